@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.26)
+project(fractile LANGUAGES C CXX)
+
+option(FRACTILE_BUILD_TESTS "Build the GoogleTest and lit suites" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
+include(tools/setup/Toolchain.cmake)
+find_package(fmt REQUIRED)
+find_package(Threads REQUIRED)
+
+add_compile_options(-Wall -Wextra -Wno-unused-parameter -ffunction-sections
+                    -fdata-sections)
+add_link_options(LINKER:--gc-sections)
+include_directories(${PROJECT_SOURCE_DIR})
+# Generated code is not ours to warn about.
+include_directories(SYSTEM ${PROJECT_BINARY_DIR})
+
+add_subdirectory(runtime)
+add_subdirectory(dialect)
+add_subdirectory(compiler)
+add_subdirectory(python_bindings)
+add_subdirectory(tools)
+if(FRACTILE_BUILD_TESTS)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,199 @@
+//===- TileAttrs.cpp - The tile type and the attributes -------------------===//
+
+#include "dialect/tile/Tile.h"
+
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace fractile::tile;
+
+using EmitError = function_ref<InFlightDiagnostic()>;
+
+namespace fractile::tile {
+static FailureOr<SmallVector<int64_t>> parseSizes(AsmParser &parser) {
+  SmallVector<int64_t> sizes;
+  if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, [&] {
+        return parser.parseInteger(sizes.emplace_back());
+      }))
+    return failure();
+  return sizes;
+}
+} // namespace fractile::tile
+
+#include "dialect/tile/TileEnums.cpp.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "dialect/tile/TileAttrs.cpp.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "dialect/tile/TileTypes.cpp.inc"
+
+void TileDialect::registerAttributesAndTypes() {
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "dialect/tile/TileAttrs.cpp.inc"
+      >();
+  addTypes<TileType>();
+}
+
+//===----------------------------------------------------------------------===//
+// TileType
+//===----------------------------------------------------------------------===//
+
+Type TileType::parse(AsmParser &parser) {
+  SMLoc loc = parser.getCurrentLocation();
+  SmallVector<int64_t> shape;
+  Type element;
+  if (parser.parseLess() || parser.parseDimensionList(shape) ||
+      parser.parseType(element) || parser.parseGreater())
+    return {};
+  return parser.getChecked<TileType>(loc, parser.getContext(), shape, element);
+}
+
+void TileType::print(AsmPrinter &printer) const {
+  printer << '<';
+  printer.printDimensionList(getShape());
+  printer << (getShape().empty() ? "" : "x") << getElementType() << '>';
+}
+
+bool TileType::isValidElementType(Type type) {
+  if (auto integer = dyn_cast<IntegerType>(type)) {
+    if (integer.isUnsigned())
+      return llvm::is_contained({8U, 32U, 64U}, integer.getWidth());
+    return integer.isSignless() &&
+           llvm::is_contained({1U, 8U, 16U, 32U, 64U}, integer.getWidth());
+  }
+  return type.isF32() || type.isF16() || type.isBF16();
+}
+
+LogicalResult TileType::verify(EmitError emitError, ArrayRef<int64_t> shape,
+                               Type elementType) {
+  if (!isValidElementType(elementType))
+    return emitError() << "a tile cannot hold " << elementType;
+  if (std::ssize(shape) > kMaxRank)
+    return emitError() << "a tile has at most " << kMaxRank << " axes";
+  double elements = 1;
+  for (int64_t size : llvm::make_filter_range(shape, ShapedType::isStatic)) {
+    if (size < 0)
+      return emitError() << "a tile's sizes cannot be negative";
+    elements *= static_cast<double>(std::max<int64_t>(size, 1));
+  }
+  if (elements > kMaxElements)
+    return emitError() << "a tile has at most 2^56 elements";
+  return success();
+}
+
+Type fractile::tile::getSignless(Type elementType) {
+  if (auto integer = dyn_cast<IntegerType>(elementType))
+    return IntegerType::get(integer.getContext(), integer.getWidth());
+  return elementType;
+}
+
+//===----------------------------------------------------------------------===//
+// LayoutAttr
+//===----------------------------------------------------------------------===//
+
+static ParseResult parseStride(AsmParser &parser, int64_t &stride) {
+  if (failed(parser.parseOptionalQuestion()))
+    return parser.parseInteger(stride);
+  stride = ShapedType::kDynamic;
+  return success();
+}
+
+Attribute LayoutAttr::parse(AsmParser &parser, Type) {
+  SMLoc loc = parser.getCurrentLocation();
+  SmallVector<AxisLayout> axes;
+  auto parseAxis = [&]() -> ParseResult {
+    AxisLayout &axis = axes.emplace_back();
+    if (failed(parser.parseOptionalLParen()))
+      return parseStride(parser, axis.stride);
+    return failure(parseStride(parser, axis.stride) || parser.parseComma() ||
+                   parser.parseInteger(axis.block) ||
+                   parser.parseKeyword("x") ||
+                   parser.parseInteger(axis.inner) || parser.parseRParen());
+  };
+  if (parser.parseCommaSeparatedList(AsmParser::Delimiter::LessGreater,
+                                     parseAxis))
+    return {};
+  return parser.getChecked<LayoutAttr>(loc, parser.getContext(), axes);
+}
+
+void LayoutAttr::print(AsmPrinter &printer) const {
+  printer << '<';
+  llvm::interleaveComma(getAxes(), printer, [&](const AxisLayout &axis) {
+    std::string stride =
+        ShapedType::isDynamic(axis.stride) ? "?" : std::to_string(axis.stride);
+    if (axis.isBlocked())
+      printer << '(' << stride << ", " << axis.block << " x " << axis.inner
+              << ')';
+    else
+      printer << stride;
+  });
+  printer << '>';
+}
+
+LogicalResult LayoutAttr::verify(EmitError emitError,
+                                 ArrayRef<AxisLayout> axes) {
+  if (llvm::any_of(axes, [](const AxisLayout &a) { return a.block < 1; }))
+    return emitError() << "a block holds at least one element";
+  return success();
+}
+
+LayoutAttr LayoutAttr::getRowMajor(MLIRContext *context,
+                                   ArrayRef<int64_t> shape) {
+  SmallVector<AxisLayout> axes(shape.size());
+  int64_t stride = 1;
+  for (auto [axis, size] : llvm::reverse(llvm::zip_equal(axes, shape))) {
+    axis.stride = stride;
+    bool known = ShapedType::isStatic(stride) && ShapedType::isStatic(size);
+    stride = known ? stride * std::max<int64_t>(size, 1) : ShapedType::kDynamic;
+  }
+  return get(context, axes);
+}
+
+LogicalResult fractile::tile::verifyLayout(EmitError emitError,
+                                           LayoutAttr layout, TileType type) {
+  if (std::ssize(layout.getAxes()) != type.getRank())
+    return emitError() << "the layout has " << layout.getAxes().size()
+                       << " axes and the tile has " << type.getRank();
+  double span = 0;
+  for (auto [axis, size] : llvm::zip_equal(layout.getAxes(), type.getShape())) {
+    auto block = static_cast<double>(axis.block);
+    span += block * (1 + std::abs(static_cast<double>(axis.inner)));
+    if (ShapedType::isStatic(axis.stride) && ShapedType::isStatic(size))
+      span += (static_cast<double>(size) / block + 1) *
+              std::abs(static_cast<double>(axis.stride));
+  }
+  if (span > 4.0 * kMaxElements)
+    return emitError() << "the layout spans more than the address space";
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// Tilings
+//===----------------------------------------------------------------------===//
+
+static bool isPositive(int64_t size) { return size > 0; }
+
+LogicalResult CubeTilesAttr::verify(EmitError emitError, ArrayRef<int64_t> m,
+                                    ArrayRef<int64_t> k, ArrayRef<int64_t> n,
+                                    bool) {
+  for (ArrayRef<int64_t> sizes : {m, k, n})
+    if (sizes.size() != 2 || !llvm::all_of(sizes, isPositive))
+      return emitError() << "m, k and n must each be two positive sizes";
+  return success();
+}
+
+LogicalResult CpuPlanAttr::verify(EmitError emitError, Scheme,
+                                  ArrayRef<int64_t> rows,
+                                  ArrayRef<int64_t> columns, int64_t mc,
+                                  int64_t kc, int64_t nc, Packing, Packing) {
+  for (ArrayRef<int64_t> steps : {rows, columns})
+    if (steps.empty() || steps.front() < 1 || steps.back() < 0 ||
+        !llvm::is_sorted(llvm::reverse(steps)))
+      return emitError() << "rows and columns must each be falling sizes";
+  if (std::min({mc, kc, nc}) < 1 || mc % rows.front() || nc % columns.front())
+    return emitError() << "cache blocks must hold whole register tiles";
+  return success();
+}

@@ -1,0 +1,105 @@
+//===- TileAttrs.td - Layouts, tilings and plans -----------*- tablegen -*-===//
+
+#ifndef FRACTILE_DIALECT_TILE_TILEATTRS_TD
+#define FRACTILE_DIALECT_TILE_TILEATTRS_TD
+
+include "dialect/tile/TileDialect.td"
+include "mlir/IR/EnumAttr.td"
+
+class Tile_Attr<string name, string attrMnemonic>
+    : AttrDef<Tile_Dialect, name> {
+  let mnemonic = attrMnemonic;
+}
+
+class Tile_Enum<string name, string summary, list<I32EnumAttrCase> cases>
+    : I32EnumAttr<name, summary, cases> {
+  let cppNamespace = Tile_Dialect.cppNamespace;
+}
+
+def Tile_Sizes : ArrayRefParameter<"int64_t"> {
+  let parser = "::fractile::tile::parseSizes($_parser)";
+  let printer = "$_printer << '[' << $_self << ']'";
+}
+
+def Tile_LayoutAttr : Tile_Attr<"Layout", "layout"> {
+  let summary = "Where the elements of a buffer lie";
+  let description = [{
+    One entry for each axis, counted in elements. A plain entry is a stride, or
+    `?` for one given at run time. `(outer, block x inner)` places index `i` at
+    `i / block * outer + i % block * inner`, and pads the axis to whole blocks.
+
+    ```mlir
+    #tile.layout<?, 1>                          // rows of any pitch
+    #tile.layout<(256, 16 x 16), (1280, 16 x 1)>  // 69 x 99 in NZ
+    ```
+  }];
+  let parameters = (ins ArrayRefParameter<"AxisLayout">:$axes);
+  let hasCustomAssemblyFormat = 1;
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    /// The dense layout of `shape` whose last axis is contiguous.
+    static LayoutAttr getRowMajor(::mlir::MLIRContext *context,
+                                  ::llvm::ArrayRef<int64_t> shape);
+  }];
+}
+
+def Tile_CubeTilesAttr : Tile_Attr<"CubeTiles", "cube_tiles"> {
+  let summary = "The tiling that `set_cube_tile_shapes` asked for";
+  let description = [{
+    Each of `m`, `k` and `n` is `[L0 size, L1 size]` in elements.
+
+    ```mlir
+    #tile.cube_tiles<m = [128, 128], k = [64, 256], n = [256, 256], split_k = false>
+    ```
+  }];
+  let parameters = (ins Tile_Sizes:$m, Tile_Sizes:$k, Tile_Sizes:$n,
+                        "bool":$split_k);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
+def Tile_Scheme : Tile_Enum<"Scheme", "the axis that vectors run along", [
+  I32EnumAttrCase<"Outer", 0, "outer">,
+  I32EnumAttrCase<"Dot", 1, "dot">
+]>;
+
+def Tile_Packing : Tile_Enum<"Packing", "how a micro-kernel gets an operand", [
+  I32EnumAttrCase<"InPlace", 0, "in_place">,
+  I32EnumAttrCase<"PerBlock", 1, "per_block">,
+  I32EnumAttrCase<"Ahead", 2, "ahead">
+]>;
+
+def Tile_CpuPlanAttr : Tile_Attr<"CpuPlan", "cpu_plan"> {
+  let summary = "Every choice made for one matmul on the CPU";
+  let description = [{
+    - `scheme`: vectors run along N (`outer`) or along K (`dot`).
+    - `rows`, `columns`: the register tile first, then the smaller tiles that
+      cover what it leaves. A last column entry of 0 is one vector under a
+      run-time mask.
+    - `mc`, `kc`, `nc`: the cache blocks.
+    - `lhs`, `rhs`: the operand is read `in_place`, packed `per_block`, or was
+      packed whole `ahead` of a loop.
+
+    ```mlir
+    #tile.cpu_plan<scheme = outer, rows = [6, 4], columns = [64], mc = 48,
+                   kc = 256, nc = 512, lhs = in_place, rhs = per_block>
+    ```
+  }];
+  let parameters = (ins EnumParameter<Tile_Scheme>:$scheme, Tile_Sizes:$rows,
+                        Tile_Sizes:$columns, "int64_t":$mc, "int64_t":$kc,
+                        "int64_t":$nc, EnumParameter<Tile_Packing>:$lhs,
+                        EnumParameter<Tile_Packing>:$rhs);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    int64_t getMr() const { return getRows().front(); }
+    int64_t getNr() const { return getColumns().front(); }
+  }];
+}
+
+def Tile_Fault : Tile_Enum<"Fault", "what a failed check reports", [
+  I32EnumAttrCase<"Index", 0, "index">,
+  I32EnumAttrCase<"Shape", 1, "shape">
+]>;
+
+#endif // FRACTILE_DIALECT_TILE_TILEATTRS_TD

@@ -1,0 +1,82 @@
+//===- TileDialect.td - The tile dialect and its type ------*- tablegen -*-===//
+
+#ifndef FRACTILE_DIALECT_TILE_TILEDIALECT_TD
+#define FRACTILE_DIALECT_TILE_TILEDIALECT_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/BuiltinTypeInterfaces.td"
+include "mlir/IR/OpBase.td"
+
+def Tile_Dialect : Dialect {
+  let name = "tile";
+  let cppNamespace = "::fractile::tile";
+  let summary = "Views, loops, matmuls and moves, with NumPy's meaning";
+  let description = [{
+    A kernel is one `func.func` over tiles. Its arguments are the caller's
+    memory, `view` aliases a tile, every other op that gives a tile gives a new
+    one, and only `move` writes. Indices are `arith` ops on `index`.
+
+    | Attribute | On | Meaning |
+    |---|---|---|
+    | `tile.name` | argument | Its name in messages. |
+    | `tile.layout` | argument | Where its elements lie; row-major if absent. |
+    | `tile.tuple` | function | A single result is returned as a tuple. |
+    | `tile.target` | module | The target that passes plan for. |
+
+    `view`, `loop`, `matmul`, `move`, `map`, `alloc`, `check` and `yield` may
+    appear in a kernel. The other ops belong to the compiler's later stages.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+  let useDefaultAttributePrinterParser = 1;
+  let useDefaultTypePrinterParser = 1;
+  let hasRegionArgAttrVerify = 1;
+  let extraClassDeclaration = [{
+    static constexpr ::llvm::StringLiteral kNameAttr = "tile.name";
+    static constexpr ::llvm::StringLiteral kLayoutAttr = "tile.layout";
+    static constexpr ::llvm::StringLiteral kTupleAttr = "tile.tuple";
+    static constexpr ::llvm::StringLiteral kTargetAttr = "tile.target";
+
+  private:
+    void registerAttributesAndTypes();
+
+  public:
+  }];
+}
+
+def Tile_Tile : TypeDef<Tile_Dialect, "Tile", [ShapedTypeInterface]> {
+  let mnemonic = "tile";
+  let summary = "An array of up to 16 axes";
+  let description = [{
+    Elements are `f32`, `f16`, `bf16`, `i1`, `i8`, `ui8`, `i16`, `i32`, `ui32`,
+    `i64` or `ui64`. A size written `?` is an SSA value held by the op that
+    defines the tile. Ops leave the `!tile.tile` prefix out.
+
+    ```mlir
+    !tile.tile<?x128xf16>
+    ```
+  }];
+  let parameters = (ins ArrayRefParameter<"int64_t">:$shape,
+                        "::mlir::Type":$elementType);
+  let builders = [
+    TypeBuilderWithInferredContext<(ins "::llvm::ArrayRef<int64_t>":$shape,
+                                        "::mlir::Type":$elementType), [{
+      return $_get(elementType.getContext(), shape, elementType);
+    }]>
+  ];
+  let hasCustomAssemblyFormat = 1;
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    static bool isValidElementType(::mlir::Type type);
+    bool hasRank() const { return true; }
+    ::mlir::ShapedType cloneWith(std::optional<::llvm::ArrayRef<int64_t>> shape,
+                                 ::mlir::Type elementType) const {
+      return get(shape.value_or(getShape()), elementType);
+    }
+    /// The bytes that one element takes in memory.
+    int64_t getElementBytes() const {
+      return (getElementType().getIntOrFloatBitWidth() + 7) / 8;
+    }
+  }];
+}
+
+#endif // FRACTILE_DIALECT_TILE_TILEDIALECT_TD

@@ -1,0 +1,133 @@
+//===- TileOps.cpp - Builders, accessors and syntax of the ops ------------===//
+
+#include "dialect/tile/Tile.h"
+
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/PatternMatch.h"
+#include "mlir/Interfaces/ViewLikeInterface.h"
+
+using namespace mlir;
+using namespace fractile::tile;
+
+static ParseResult parseInlineMap(OpAsmParser &parser, AffineMapAttr &attr) {
+  AffineMap map;
+  if (parser.parseAffineMap(map))
+    return failure();
+  attr = AffineMapAttr::get(map);
+  return success();
+}
+
+static void printInlineMap(OpAsmPrinter &printer, Operation *,
+                           AffineMapAttr attr) {
+  attr.getValue().print(printer.getStream());
+}
+
+#define GET_OP_CLASSES
+#include "dialect/tile/TileOps.cpp.inc"
+
+//===----------------------------------------------------------------------===//
+// ViewOp
+//===----------------------------------------------------------------------===//
+
+void ViewOp::build(OpBuilder &builder, OperationState &state, Value source,
+                   ArrayRef<OpFoldResult> offsets, ArrayRef<OpFoldResult> sizes,
+                   AffineMap map, bool padded) {
+  auto [staticOffsets, dynamicOffsets] = decomposeMixedValues(offsets);
+  auto [staticSizes, dynamicSizes] = decomposeMixedValues(sizes);
+  build(builder, state,
+        TileType::get(staticSizes, typeOf(source).getElementType()), source,
+        dynamicOffsets, dynamicSizes, staticOffsets, staticSizes,
+        map.isIdentity() ? nullptr : AffineMapAttr::get(map), padded);
+}
+
+SmallVector<OpFoldResult> ViewOp::getMixedOffsets() {
+  return getMixedValues(getStaticOffsets(), getOffsets(), getContext());
+}
+
+SmallVector<OpFoldResult> ViewOp::getMixedSizes() {
+  return getMixedValues(getStaticSizes(), getSizes(), getContext());
+}
+
+Walk ViewOp::getWalk(unsigned sourceAxis) {
+  if (!getMap())
+    return {static_cast<int>(sourceAxis), 1};
+  AffineExpr expr = getMap()->getResult(sourceAxis);
+  int64_t step = 1;
+  if (expr.getKind() == AffineExprKind::Mul) {
+    auto product = cast<AffineBinaryOpExpr>(expr);
+    auto factor = dyn_cast<AffineConstantExpr>(product.getRHS());
+    if (!factor)
+      return {};
+    step = factor.getValue();
+    expr = product.getLHS();
+  }
+  auto dim = dyn_cast<AffineDimExpr>(expr);
+  return dim ? Walk{static_cast<int>(dim.getPosition()), step} : Walk{};
+}
+
+//===----------------------------------------------------------------------===//
+// LoopOp and ParallelOp
+//===----------------------------------------------------------------------===//
+
+void YieldOp::build(OpBuilder &, OperationState &) {}
+
+static void addBody(OpBuilder &builder, OperationState &state,
+                    unsigned indices) {
+  OpBuilder::InsertionGuard guard(builder);
+  Block *body = builder.createBlock(state.addRegion());
+  for (unsigned i = 0; i < indices; ++i)
+    body->addArgument(builder.getIndexType(), state.location);
+  YieldOp::create(builder, state.location);
+}
+
+void LoopOp::build(OpBuilder &builder, OperationState &state, Value count) {
+  state.addOperands(count);
+  addBody(builder, state, 1);
+}
+
+void ParallelOp::build(OpBuilder &builder, OperationState &state, Value rows,
+                       Value columns, ArrayRef<int64_t> cost) {
+  state.addOperands({rows, columns});
+  state.getOrAddProperties<Properties>().cost =
+      builder.getDenseI64ArrayAttr(cost);
+  addBody(builder, state, 4);
+}
+
+ParseResult LoopOp::parse(OpAsmParser &parser, OperationState &state) {
+  Builder &builder = parser.getBuilder();
+  Properties &properties = state.getOrAddProperties<Properties>();
+  if (succeeded(parser.parseOptionalKeyword("parallel")))
+    properties.parallel = builder.getUnitAttr();
+  if (std::string label; succeeded(parser.parseOptionalString(&label)))
+    properties.label = builder.getStringAttr(label);
+
+  OpAsmParser::Argument index;
+  index.type = builder.getIndexType();
+  OpAsmParser::UnresolvedOperand count;
+  Region *body = state.addRegion();
+  if (parser.parseArgument(index) || parser.parseKeyword("in") ||
+      parser.parseOperand(count) ||
+      parser.resolveOperand(count, index.type, state.operands) ||
+      parser.parseOptionalAttrDictWithKeyword(state.attributes) ||
+      parser.parseRegion(*body, index))
+    return failure();
+  ensureTerminator(*body, builder, state.location);
+  return success();
+}
+
+void LoopOp::print(OpAsmPrinter &printer) {
+  if (getParallel())
+    printer << " parallel";
+  if (getLabel())
+    printer << ' ' << getLabelAttr();
+  printer << ' ' << getIndex() << " in " << getCount();
+  printer.printOptionalAttrDictWithKeyword(
+      (*this)->getAttrs(), {getLabelAttrName(), getParallelAttrName()});
+  printer << ' ';
+  printer.printRegion(getRegion(), /*printEntryBlockArgs=*/false,
+                      /*printBlockTerminators=*/false);
+}
+
+void LoopOp::getAsmBlockArgumentNames(Region &, OpAsmSetValueNameFn setName) {
+  setName(getIndex(), getIndexName().value_or("i"));
+}

@@ -1,0 +1,285 @@
+//===- TileOps.td - The ops of the tile dialect ------------*- tablegen -*-===//
+
+#ifndef FRACTILE_DIALECT_TILE_TILEOPS_TD
+#define FRACTILE_DIALECT_TILE_TILEOPS_TD
+
+include "dialect/tile/TileAttrs.td"
+include "mlir/IR/OpAsmInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+class Tile_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Tile_Dialect, mnemonic, traits>;
+
+defvar Tile_Body = SingleBlockImplicitTerminator<"YieldOp">;
+defvar Tile_Read = Arg<Tile_Tile, "", [MemRead]>;
+defvar Tile_New = Res<Tile_Tile, "", [MemAlloc]>;
+
+//===----------------------------------------------------------------------===//
+// What kernels are written in
+//===----------------------------------------------------------------------===//
+
+def Tile_ViewOp : Tile_Op<"view", [Pure, AttrSizedOperandSegments]> {
+  let summary = "Aliases part of a tile";
+  let description = [{
+    `result[i] = source[offsets + map(i)]`, for `i` below `sizes`. Each result of
+    the map is 0 or a multiple of one axis, so one op slices, steps, indexes,
+    transposes and broadcasts. Without a map the axes keep their order.
+
+    A view that reaches outside its source is a run-time error, unless it is
+    empty along that axis. A `padded` view, which only the compiler makes, may
+    reach into the padding of a blocked layout.
+
+    ```mlir
+    %rows = tile.view %a[%i, 0] [%n, 99] : <69x99xf16> -> <?x99xf16>
+    %t = tile.view %a[0, 0] [99, 69] by (d0, d1) -> (d1, d0)
+        : <69x99xf16> -> <99x69xf16>
+    ```
+  }];
+  let arguments = (ins Tile_Tile:$source, Variadic<Index>:$offsets,
+                       Variadic<Index>:$sizes, DenseI64ArrayAttr:$static_offsets,
+                       DenseI64ArrayAttr:$static_sizes,
+                       OptionalAttr<AffineMapAttr>:$map, UnitAttr:$padded);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    (`padded` $padded^)? $source ``
+    custom<DynamicIndexList>($offsets, $static_offsets)
+    custom<DynamicIndexList>($sizes, $static_sizes)
+    (`by` custom<InlineMap>($map)^)?
+    attr-dict `:` type($source) `->` type($result)
+  }];
+  let builders = [
+    OpBuilder<(ins "::mlir::Value":$source,
+                   "::llvm::ArrayRef<::mlir::OpFoldResult>":$offsets,
+                   "::llvm::ArrayRef<::mlir::OpFoldResult>":$sizes,
+                   "::mlir::AffineMap":$map, "bool":$padded)>
+  ];
+  let extraClassDeclaration = [{
+    ::llvm::SmallVector<::mlir::OpFoldResult> getMixedOffsets();
+    ::llvm::SmallVector<::mlir::OpFoldResult> getMixedSizes();
+    /// How the result's axes walk the given axis of the source.
+    Walk getWalk(unsigned sourceAxis);
+  }];
+  let hasVerifier = 1;
+  let hasFolder = 1;
+}
+
+def Tile_LoopOp : Tile_Op<"loop", [
+    Tile_Body, RecursiveMemoryEffects,
+    DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmBlockArgumentNames"]>]> {
+  let summary = "Runs its body for each index from 0 up to a count";
+  let description = [{
+    The meaning is sequential; a count below 1 runs nothing. Other starts and
+    steps are arithmetic on the index. `parallel` records the compiler's proof
+    that iterations are independent, and is ignored in a kernel's text.
+
+    ```mlir
+    tile.loop "rows" %i in %count {
+      ...
+    }
+    ```
+  }];
+  let arguments = (ins Index:$count, OptionalAttr<StrAttr>:$label,
+                       OptionalAttr<StrAttr>:$index_name, UnitAttr:$parallel);
+  let regions = (region SizedRegion<1>:$region);
+  let skipDefaultBuilders = 1;
+  let builders = [OpBuilder<(ins "::mlir::Value":$count)>];
+  let extraClassDeclaration = [{
+    ::mlir::Value getIndex() { return getBody()->getArgument(0); }
+  }];
+  let hasCustomAssemblyFormat = 1;
+  let hasVerifier = 1;
+  let hasCanonicalizeMethod = 1;
+}
+
+def Tile_MatmulOp : Tile_Op<"matmul"> {
+  let summary = "Multiplies matrices";
+  let description = [{
+    `result[..., m, n] = sum over k of lhs[..., m, k] * rhs[..., k, n]`. The
+    operands are floats of any width; the sum is kept in `f32` and rounded once.
+    Leading axes are equal on both sides: broadcasts and transposes are views.
+    Sizes that differ at run time are an error.
+
+    ```mlir
+    %c = tile.matmul %a, %b : <69x99xf16>, <99x129xf16> -> <69x129xf32>
+    ```
+  }];
+  let arguments = (ins Tile_Read:$lhs, Tile_Read:$rhs,
+                       OptionalAttr<Tile_CubeTilesAttr>:$cube_tiles,
+                       OptionalAttr<Tile_CpuPlanAttr>:$plan);
+  let results = (outs Tile_New:$result);
+  let assemblyFormat = [{
+    $lhs `,` $rhs attr-dict `:` type($lhs) `,` type($rhs) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_MoveOp : Tile_Op<"move"> {
+  let summary = "Copies a tile into another";
+  let description = [{
+    `dest[i] = source[i]`, as if all of the source were read first. It converts
+    within floats (to nearest even) or within integers (wrapping). Sizes that
+    differ at run time are an error.
+
+    ```mlir
+    tile.move %c to %out : <69x129xf32> to <69x129xf16>
+    ```
+  }];
+  let arguments = (ins Tile_Read:$source, Arg<Tile_Tile, "", [MemWrite]>:$dest);
+  let assemblyFormat = [{
+    $source `to` $dest attr-dict `:` type($source) `to` type($dest)
+  }];
+  let hasVerifier = 1;
+  let hasCanonicalizeMethod = 1;
+}
+
+def Tile_MapOp : Tile_Op<"map", [SingleBlock, AttrSizedOperandSegments]> {
+  let summary = "Computes each element from the same element of its inputs";
+  let description = [{
+    `result[i] = body(inputs[i]...)`. The body works on signless scalars.
+    `sizes` holds the result's `?` sizes.
+
+    ```mlir
+    %ones = tile.map() [%n] -> <?x8xf32> {
+      %one = arith.constant 1.0 : f32
+      tile.yield %one : f32
+    }
+    ```
+  }];
+  let arguments = (ins Arg<Variadic<Tile_Tile>, "", [MemRead]>:$inputs,
+                       Variadic<Index>:$sizes);
+  let results = (outs Tile_New:$result);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    `(` ($inputs^ `:` type($inputs))? `)` (` ` `[` $sizes^ `]`)? `->` type($result)
+    attr-dict-with-keyword $region
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Tile_AllocOp : Tile_Op<"alloc"> {
+  let summary = "Gives a local tile with undefined contents";
+  let description = [{
+    `sizes` holds the `?` sizes. The layout, row-major by default, and `result`,
+    which hands the buffer to the caller, are the compiler's to set.
+
+    ```mlir
+    %sum = tile.alloc [%n] : <?x64xf32>
+    ```
+  }];
+  let arguments = (ins Variadic<Index>:$sizes,
+                       OptionalAttr<Tile_LayoutAttr>:$layout,
+                       OptionalAttr<I64Attr>:$result_number);
+  let results = (outs Tile_New:$result);
+  let assemblyFormat = [{
+    (` ` `[` $sizes^ `]`)? (`result` $result_number^)? attr-dict `:` type($result)
+    (`in` qualified($layout)^)?
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_CheckOp : Tile_Op<"check"> {
+  let summary = "Stops the kernel with an error unless a condition holds";
+  let description = [{
+    `{0}` and `{1}` in the message stand for the values.
+
+    ```mlir
+    tile.check index %ok, "the slice bound {0} is negative"(%start)
+    ```
+  }];
+  let arguments = (ins Tile_Fault:$fault, I1:$condition, StrAttr:$message,
+                       Variadic<Index>:$values);
+  let assemblyFormat = [{
+    $fault $condition `,` $message (`(` $values^ `)`)? attr-dict
+  }];
+  let hasVerifier = 1;
+  let hasCanonicalizeMethod = 1;
+}
+
+def Tile_YieldOp : Tile_Op<"yield", [
+    Pure, Terminator, ParentOneOf<["LoopOp", "MapOp", "ParallelOp"]>]> {
+  let summary = "Ends a body";
+  let description = [{ In a `map` it gives the element; elsewhere it is implied. }];
+  let arguments = (ins Variadic<AnyType>:$values);
+  let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
+  let builders = [OpBuilder<(ins), [{}]>];
+  let hasVerifier = 1;
+}
+
+//===----------------------------------------------------------------------===//
+// What the compiler adds
+//===----------------------------------------------------------------------===//
+
+def Tile_ParallelOp : Tile_Op<"parallel", [Tile_Body, RecursiveMemoryEffects]> {
+  let summary = "Shares a grid of work among threads";
+  let description = [{
+    The body runs once for each rectangle of some partition of the grid, and
+    gets the rectangle's first row, end row, first column and end column. `cost`
+    estimates the cycles for one cell, and those a rectangle pays again for each
+    of its rows and each of its columns.
+
+    ```mlir
+    tile.parallel %rows x %columns cost [3000, 0, 900] {
+    ^bb0(%top: index, %bottom: index, %left: index, %right: index):
+      ...
+    }
+    ```
+  }];
+  let arguments = (ins Index:$rows, Index:$columns,
+      ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<3>]>:$cost);
+  let regions = (region SizedRegion<1>:$region);
+  let skipDefaultBuilders = 1;
+  let builders = [
+    OpBuilder<(ins "::mlir::Value":$rows, "::mlir::Value":$columns,
+                   "::llvm::ArrayRef<int64_t>":$cost)>
+  ];
+  let extraClassDeclaration = [{
+    ::mlir::Value getBegin(unsigned axis) { return getBody()->getArgument(2 * axis); }
+    ::mlir::Value getEnd(unsigned axis) { return getBody()->getArgument(2 * axis + 1); }
+  }];
+  let assemblyFormat = [{
+    $rows `x` $columns `cost` $cost attr-dict-with-keyword $region
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_MmaOp : Tile_Op<"mma"> {
+  let summary = "Multiplies one cache block into an accumulator";
+  let description = [{
+    `acc = lhs * rhs`, added to what `acc` holds if `accumulate` is true.
+
+    ```mlir
+    tile.mma %a, %b into %acc if %later {plan = #plan}
+        : <?x256xf32>, <256x?xf32> into <?x?xf32>
+    ```
+  }];
+  let arguments = (ins Tile_Read:$lhs, Tile_Read:$rhs,
+                       Arg<Tile_Tile, "", [MemRead, MemWrite]>:$acc,
+                       I1:$accumulate, Tile_CpuPlanAttr:$plan);
+  let assemblyFormat = [{
+    $lhs `,` $rhs `into` $acc `if` $accumulate attr-dict
+    `:` type($lhs) `,` type($rhs) `into` type($acc)
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_AddressOp : Tile_Op<"address", [Pure]> {
+  let summary = "The address of the first element of an argument or `alloc`";
+  let arguments = (ins Tile_Tile:$buffer);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$buffer attr-dict `:` type($buffer) `->` type($result)";
+}
+
+def Tile_StrideOp : Tile_Op<"stride", [Pure]> {
+  let summary = "A `?` stride of an argument or `alloc`, in bytes";
+  let arguments = (ins Tile_Tile:$buffer, I64Attr:$axis);
+  let results = (outs Index:$result);
+  let assemblyFormat = "$buffer `,` $axis attr-dict `:` type($buffer)";
+}
+
+def Tile_BailOp : Tile_Op<"bail"> {
+  let summary = "Returns a status from the function, unless it is 0";
+  let arguments = (ins I32:$status);
+  let assemblyFormat = "$status attr-dict";
+}
+
+#endif // FRACTILE_DIALECT_TILE_TILEOPS_TD

@@ -1,0 +1,187 @@
+//===- TileVerifiers.cpp - What makes each op well formed -----------------===//
+
+#include "dialect/tile/Tile.h"
+
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Interfaces/ViewLikeInterface.h"
+#include "llvm/ADT/SmallBitVector.h"
+
+using namespace mlir;
+using namespace fractile::tile;
+
+static bool mayEqual(int64_t a, int64_t b) {
+  return a == b || ShapedType::isDynamic(a) || ShapedType::isDynamic(b);
+}
+
+static bool holdsFloats(TileType type) {
+  return isa<FloatType>(type.getElementType());
+}
+
+static LogicalResult verifyDynamicSizes(Operation *op, TileType type,
+                                        ValueRange sizes) {
+  if (type.getNumDynamicDims() != sizes.size())
+    return op->emitOpError("needs one size for each '?' of its result");
+  return success();
+}
+
+static LogicalResult verifyIndexArguments(Operation *op, unsigned count) {
+  Region &body = op->getRegion(0);
+  if (body.getNumArguments() != count ||
+      !llvm::all_of(body.getArgumentTypes(), llvm::IsaPred<IndexType>))
+    return op->emitOpError("needs a body with ") << count << " index arguments";
+  return success();
+}
+
+static LogicalResult verifyProduct(Operation *op, TileType lhs, TileType rhs,
+                                   TileType result) {
+  int64_t rank = result.getRank();
+  if (rank < 2 || lhs.getRank() != rank || rhs.getRank() != rank)
+    return op->emitOpError("needs operands and a result of one rank, 2 or more");
+  if (!holdsFloats(lhs) || !holdsFloats(rhs) || !holdsFloats(result))
+    return op->emitOpError("works on floats only");
+  if (!mayEqual(lhs.getDimSize(rank - 1), rhs.getDimSize(rank - 2)))
+    return op->emitOpError("contracts ")
+           << lhs.getDimSize(rank - 1) << " columns with "
+           << rhs.getDimSize(rank - 2) << " rows";
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    int64_t size = result.getDimSize(axis);
+    if ((axis != rank - 1 && !mayEqual(size, lhs.getDimSize(axis))) ||
+        (axis != rank - 2 && !mayEqual(size, rhs.getDimSize(axis))))
+      return op->emitOpError("has operands and a result that differ on axis ")
+             << axis;
+  }
+  return success();
+}
+
+/// Checks one axis of a view, where all that decides it is static.
+static LogicalResult verifyStaticBounds(ViewOp view, unsigned axis) {
+  Walk walk = view.getWalk(axis);
+  int64_t first = view.getStaticOffsets()[axis];
+  int64_t size = walk.moves() ? view.getStaticSizes()[walk.axis] : 1;
+  int64_t limit = view.getSource().getType().getDimSize(axis);
+  if (view.getPadded() || size == 0 ||
+      llvm::any_of(std::array{first, size, limit}, ShapedType::isDynamic))
+    return success();
+  int64_t last = 0;
+  if (llvm::MulOverflow(size - 1, walk.step, last) ||
+      llvm::AddOverflow(first, last, last) || std::min(first, last) < 0 ||
+      std::max(first, last) >= limit)
+    return view.emitOpError("reaches outside axis ")
+           << axis << " of its source, which has size " << limit;
+  return success();
+}
+
+LogicalResult ViewOp::verify() {
+  TileType source = getSource().getType();
+  TileType result = getType();
+  if (failed(verifyListOfOperandsOrIntegers(*this, "offset", source.getRank(),
+                                            getStaticOffsets(),
+                                            getOffsets())) ||
+      failed(verifyListOfOperandsOrIntegers(*this, "size", result.getRank(),
+                                            getStaticSizes(), getSizes())))
+    return failure();
+  if (result.getShape() != getStaticSizes() ||
+      result.getElementType() != source.getElementType())
+    return emitOpError("must give its sizes and its source's element type");
+
+  AffineMap map = getMap().value_or(
+      AffineMap::getMultiDimIdentityMap(result.getRank(), getContext()));
+  if (map.getNumDims() != result.getRank() || map.getNumSymbols() != 0 ||
+      map.getNumResults() != source.getRank())
+    return emitOpError("needs a map from its ")
+           << result.getRank() << " axes to the source's " << source.getRank();
+
+  llvm::SmallBitVector walked(result.getRank());
+  for (unsigned axis = 0; axis < source.getRank(); ++axis) {
+    Walk walk = getWalk(axis);
+    if (walk.moves() ? walked[walk.axis] : map.getResult(axis) != 0)
+      return emitOpError("needs each map result to be 0 or a multiple of an "
+                         "axis that no other result uses");
+    if (walk.step < -kMaxElements || walk.step > kMaxElements)
+      return emitOpError("has a step beyond 2^56");
+    if (walk.moves())
+      walked.set(walk.axis);
+    if (failed(verifyStaticBounds(*this, axis)))
+      return failure();
+  }
+  return success();
+}
+
+LogicalResult LoopOp::verify() { return verifyIndexArguments(*this, 1); }
+
+LogicalResult ParallelOp::verify() { return verifyIndexArguments(*this, 4); }
+
+LogicalResult MatmulOp::verify() {
+  TileType lhs = getLhs().getType();
+  TileType rhs = getRhs().getType();
+  if (failed(verifyProduct(*this, lhs, rhs, getType())))
+    return failure();
+  // Nothing checks a result's size at run time, so it cannot claim more than
+  // the operands do.
+  for (int64_t axis = 0, last = lhs.getRank() - 1; axis <= last; ++axis)
+    if (!getType().isDynamicDim(axis) &&
+        (axis == last ? rhs : lhs).isDynamicDim(axis))
+      return emitOpError("needs '?' on axis ") << axis << " of its result";
+  return success();
+}
+
+LogicalResult MmaOp::verify() {
+  TileType acc = getAcc().getType();
+  if (acc.getRank() != 2 || !acc.getElementType().isF32())
+    return emitOpError("needs a matrix of f32 to accumulate into");
+  return verifyProduct(*this, getLhs().getType(), getRhs().getType(), acc);
+}
+
+LogicalResult MoveOp::verify() {
+  TileType source = getSource().getType();
+  TileType dest = getDest().getType();
+  if (failed(verifyCompatibleShape(source.getShape(), dest.getShape())))
+    return emitOpError("needs a source and a destination of one shape");
+  if (holdsFloats(source) != holdsFloats(dest))
+    return emitOpError("cannot convert between floats and integers");
+  return success();
+}
+
+LogicalResult MapOp::verifyRegions() {
+  if (failed(verifyDynamicSizes(*this, getType(), getSizes())))
+    return failure();
+  SmallVector<Type> scalars;
+  for (Value input : getInputs()) {
+    if (failed(verifyCompatibleShape(typeOf(input).getShape(),
+                                     getType().getShape())))
+      return emitOpError("needs inputs of its result's shape");
+    scalars.push_back(getSignless(typeOf(input).getElementType()));
+  }
+  if (!llvm::equal(getBody()->getArgumentTypes(), scalars))
+    return emitOpError("needs a body that takes one element of each input");
+  auto yield = dyn_cast<YieldOp>(getBody()->back());
+  if (!yield || yield.getNumOperands() != 1 ||
+      yield.getOperand(0).getType() != getSignless(getType().getElementType()))
+    return emitOpError("needs a body that yields one element of its result");
+  return success();
+}
+
+LogicalResult AllocOp::verify() {
+  if (failed(verifyDynamicSizes(*this, getType(), getSizes())))
+    return failure();
+  if (!getLayout())
+    return success();
+  if (!getType().hasStaticShape() ||
+      llvm::any_of(getLayout()->getAxes(), [](const AxisLayout &axis) {
+        return axis.stride < 0 || axis.inner < 0;
+      }))
+    return emitOpError("with a layout needs static sizes and strides");
+  return verifyLayout([&] { return emitOpError(); }, *getLayout(), getType());
+}
+
+LogicalResult CheckOp::verify() {
+  if (getValues().size() > 2)
+    return emitOpError("shows at most two values");
+  return success();
+}
+
+LogicalResult YieldOp::verify() {
+  if (getNumOperands() != 0 && !isa<MapOp>((*this)->getParentOp()))
+    return emitOpError("gives a value only in a map");
+  return success();
+}
