@@ -1,0 +1,69 @@
+//===- Arguments.h - What a kernel expects of its arguments -----*- C++ -*-===//
+
+#ifndef FRACTILE_RUNTIME_ARGUMENTS_H
+#define FRACTILE_RUNTIME_ARGUMENTS_H
+
+#include "runtime/Abi.h"
+
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace fractile::runtime {
+
+/// A size or stride that is only known at the call.
+inline constexpr int64_t kDynamic = std::numeric_limits<int64_t>::min();
+
+constexpr int64_t byteSize(DType dtype) {
+  constexpr std::array<int64_t, 11> sizes{4, 2, 2, 1, 1, 2, 4, 4, 8, 8, 1};
+  return sizes[static_cast<size_t>(dtype)];
+}
+
+/// NumPy's name for the dtype.
+std::string_view nameOf(DType dtype);
+
+/// One axis of a parameter, in elements. Index i lies at
+/// `i / block * stride + i % block * inner`.
+struct Axis {
+  int64_t size = 0;
+  int64_t stride = kDynamic;
+  int64_t block = 1;
+  int64_t inner = 0;
+};
+
+struct Parameter {
+  std::string name;
+  DType dtype = DType::F32;
+  std::vector<Axis> axes;
+  bool read = false;
+  bool written = false;
+};
+
+/// A returned tile: one of the arguments, or a new array.
+struct Result {
+  std::optional<int> argument;
+  DType dtype = DType::F32;
+  int rank = 0;
+};
+
+struct Signature {
+  std::vector<Parameter> parameters;
+  std::vector<Result> results;
+  /// Whether a single result is wrapped in a tuple.
+  bool tuple = false;
+};
+
+/// Why `argument` cannot stand for `parameter`, if it cannot.
+std::optional<std::string> findMismatch(const Parameter &parameter,
+                                        const Argument &argument);
+
+/// The strides, in elements, that code for `argument` is specialised on: all of
+/// them if its elements are dense, else those that are 1. Every other pitch
+/// then shares one compilation.
+std::array<int64_t, kMaxRank> specialiseStrides(const Argument &argument);
+
+} // namespace fractile::runtime
+
+#endif // FRACTILE_RUNTIME_ARGUMENTS_H

@@ -1,0 +1,40 @@
+//===- Launch.h - Runs a compiled kernel ------------------------*- C++ -*-===//
+
+#ifndef FRACTILE_RUNTIME_LAUNCH_H
+#define FRACTILE_RUNTIME_LAUNCH_H
+
+#include "runtime/Arguments.h"
+#include "runtime/Workspace.h"
+
+#include <span>
+
+namespace fractile::runtime {
+
+struct Failure {
+  Status status;
+  std::string message;
+  /// The user's line, if the fault has one.
+  std::string file = {};
+  int line = 0;
+};
+
+/// A row-major array that a kernel returned.
+struct NewArray {
+  Memory memory;
+  std::vector<int64_t> sizes;
+};
+
+struct Outcome {
+  std::optional<Failure> failure;
+  /// One for each result of the signature; unset where that is an argument.
+  std::vector<NewArray> results;
+};
+
+/// Checks the arguments and runs the kernel. An input that overlaps a written
+/// argument is copied first, and its entry in `arguments` redirected.
+Outcome launch(const Signature &signature, Entry entry,
+               std::span<Argument> arguments);
+
+} // namespace fractile::runtime
+
+#endif // FRACTILE_RUNTIME_LAUNCH_H

@@ -1,0 +1,111 @@
+//===- ThreadPool.cpp - The runtime's own workers -------------------------===//
+
+#include "runtime/ThreadPool.h"
+
+#include <chrono>
+#include <csignal>
+#include <system_error>
+
+namespace fractile::runtime {
+
+/// Long enough to bridge back-to-back calls from Python, short enough to leave
+/// the cores to another library's threads.
+constexpr std::chrono::microseconds kSpin(50);
+
+static void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+/// Spins until `done()` or for `kSpin`, and returns `done()`.
+template <typename Predicate>
+static bool spinUntil(Predicate done) {
+  auto deadline = std::chrono::steady_clock::now() + kSpin;
+  while (!done()) {
+    if (std::chrono::steady_clock::now() > deadline)
+      return false;
+    relax();
+  }
+  return true;
+}
+
+ThreadPool::~ThreadPool() {
+  {
+    std::scoped_lock lock(mutex);
+    stopping = true;
+  }
+  wake.notify_all();
+  for (std::thread &worker : workers)
+    worker.join();
+}
+
+void ThreadPool::grow(int workerCount) {
+  // Workers inherit a full mask, so signals go to the program's own threads.
+  sigset_t all;
+  sigset_t previous;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &previous);
+  try {
+    while (std::ssize(workers) < workerCount)
+      workers.emplace_back([this] { work(); });
+  } catch (const std::system_error &) { // NOLINT(bugprone-empty-catch)
+    // The system has no more threads to give; those that exist do the job.
+  }
+  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+}
+
+void ThreadPool::run(int threads, TeamFunction function, void *state) {
+  int offered = threads - 1;
+  if (std::ssize(workers) < offered)
+    grow(offered);
+  jobFunction = function;
+  jobState = state;
+  finished = 0;
+  seats = offered;
+  ++jobNumber;
+  if (sleepers > 0) {
+    // Taking the lock orders this after a worker's last look at the job number.
+    mutex.lock();
+    mutex.unlock();
+    wake.notify_all();
+  }
+
+  function(state);
+  int joined = offered - seats.exchange(0);
+  auto allLeft = [&] { return finished == joined; };
+  if (!spinUntil(allLeft))
+    while (!allLeft())
+      std::this_thread::yield();
+}
+
+bool ThreadPool::awaitJobAfter(uint64_t last) {
+  auto hasJob = [&] { return jobNumber != last; };
+  if (spinUntil(hasJob))
+    return true;
+  std::unique_lock lock(mutex);
+  ++sleepers;
+  wake.wait(lock, [&] { return stopping || hasJob(); });
+  --sleepers;
+  return !stopping;
+}
+
+void ThreadPool::joinJob() {
+  for (int free = seats; free > 0;)
+    if (seats.compare_exchange_weak(free, free - 1)) {
+      jobFunction(jobState);
+      ++finished;
+      return;
+    }
+}
+
+void ThreadPool::work() {
+  for (uint64_t last = 0; awaitJobAfter(last);) {
+    last = jobNumber;
+    joinJob();
+  }
+}
+
+} // namespace fractile::runtime

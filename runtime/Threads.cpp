@@ -1,0 +1,77 @@
+//===- Threads.cpp - How many threads, and whose --------------------------===//
+
+#include "runtime/Threads.h"
+
+#include "runtime/OpenMP.h"
+#include "runtime/ThreadPool.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <fstream>
+#include <pthread.h>
+#include <sched.h>
+#include <thread>
+
+namespace fractile::runtime {
+
+static int countUsableCores() {
+  auto cores = static_cast<int64_t>(std::thread::hardware_concurrency());
+#ifdef __linux__
+  if (cpu_set_t set; sched_getaffinity(0, sizeof(set), &set) == 0)
+    cores = CPU_COUNT(&set);
+  // A container sees every core of its host, but may use only its quota.
+  std::ifstream limit("/sys/fs/cgroup/cpu.max");
+  if (int64_t quota = 0, period = 0; limit >> quota >> period && period > 0)
+    cores = std::min(cores, (quota + period - 1) / period);
+#endif
+  return static_cast<int>(std::clamp<int64_t>(cores, 1, kMaxThreads));
+}
+
+static int defaultNumThreads() {
+  for (const char *name : {"FRACTILE_NUM_THREADS", "OMP_NUM_THREADS"})
+    if (const char *text = std::getenv(name))
+      if (long threads = std::strtol(text, nullptr, 10); threads > 0)
+        return static_cast<int>(std::min<long>(threads, kMaxThreads));
+  return countUsableCores();
+}
+
+static std::atomic<int> numThreads = 0;
+
+int getNumThreads() {
+  if (int unset = 0; numThreads.load(std::memory_order_relaxed) == unset)
+    numThreads.compare_exchange_strong(unset, defaultNumThreads());
+  return numThreads.load(std::memory_order_relaxed);
+}
+
+void setNumThreads(int threads) { numThreads = threads; }
+
+/// Held by the one caller that has the other threads.
+static std::atomic_flag teamIsBusy;
+
+/// Never destroyed: its threads may outlive static destructors.
+static ThreadPool *pool = nullptr;
+
+/// A child has the pool's memory but none of its threads, so it starts afresh.
+[[maybe_unused]] static const int forkHandler =
+    pthread_atfork(nullptr, nullptr, [] {
+      pool = nullptr;
+      teamIsBusy.clear();
+    });
+
+void runOnTeam(int threads, TeamFunction function, void *state) {
+  // A second caller works alone: the cores are taken already.
+  if (teamIsBusy.test_and_set(std::memory_order_acquire)) {
+    function(state);
+    return;
+  }
+  // OpenMP rebuilds its team whenever the size changes, so it always gets all.
+  if (!runOnLoadedOpenMP(getNumThreads(), function, state)) {
+    if (pool == nullptr)
+      pool = new ThreadPool;
+    pool->run(threads, function, state);
+  }
+  teamIsBusy.clear(std::memory_order_release);
+}
+
+} // namespace fractile::runtime
