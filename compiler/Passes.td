@@ -1,0 +1,80 @@
+//===- Passes.td - Every pass ------------------------------*- tablegen -*-===//
+//
+// Each pass is defined in the file of its name, whose first comment says what
+// it needs and guarantees. Their order is in driver/Pipelines.cpp.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef FRACTILE_COMPILER_PASSES_TD
+#define FRACTILE_COMPILER_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+class FractilePass<string flag, string what> : Pass<flag, "::mlir::ModuleOp"> {
+  let summary = what;
+  let dependentDialects = [
+    "::fractile::tile::TileDialect", "::mlir::LLVM::LLVMDialect",
+    "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"
+  ];
+}
+
+// transforms/: for every target.
+
+def SetTarget : FractilePass<"tile-set-target",
+    "Name the target that later passes plan for"> {
+  let options = [Option<"target", "target", "std::string", [{"cpu"}],
+                        "As in `ft.target`">];
+}
+def VerifyKernel : FractilePass<"tile-verify-kernel",
+    "Refuse what is valid IR but not a kernel">;
+def InsertChecks : FractilePass<"tile-insert-checks",
+    "Check at run time the bounds and sizes that cannot be proved">;
+def HoistChecks : FractilePass<"tile-hoist-checks",
+    "Run the checks before anything is written">;
+def BindResults : FractilePass<"tile-bind-results",
+    "Move returned tiles into the caller's memory">;
+def ZeroPadding : FractilePass<"tile-zero-padding",
+    "Clear the padding of the blocked arguments that are written">;
+def Simplify : FractilePass<"tile-simplify",
+    "Fold, hoist and deduplicate">;
+def Fuse : FractilePass<"tile-fuse",
+    "Attach each computed tile to the one move that evaluates it">;
+def ProveParallel : FractilePass<"tile-prove-parallel",
+    "Mark the loops whose iterations are independent">;
+def MergeLoops : FractilePass<"tile-merge-loops",
+    "Undo loops that only cut one move into pieces">;
+def PeelBatches : FractilePass<"tile-peel-batches",
+    "Turn the batch axes of matmuls into loops">;
+
+// cpu/
+
+def PlanMatmuls : FractilePass<"cpu-plan-matmuls",
+    "Choose register tiles, cache blocks and packing">;
+def HoistPacks : FractilePass<"cpu-hoist-packs",
+    "Pack an operand once, ahead of the loops that reuse it">;
+def Distribute : FractilePass<"cpu-distribute",
+    "Offer large independent work to the threads">;
+def TileMatmuls : FractilePass<"cpu-tile-matmuls",
+    "Cut matmuls into cache blocks">;
+def PackOperands : FractilePass<"cpu-pack-operands",
+    "Copy each block into the layout that the micro-kernel reads">;
+def LowerMmas : FractilePass<"cpu-lower-mmas",
+    "Generate vector micro-kernels">;
+def LowerMoves : FractilePass<"cpu-lower-moves",
+    "Generate vector loops for moves">;
+
+// codegen/: from loops over addresses to the LLVM dialect.
+
+def LowerToAbi : FractilePass<"lower-to-abi",
+    "Turn arguments, buffers and checks into uses of the runtime's ABI">;
+def OutlineTasks : FractilePass<"outline-tasks",
+    "Turn parallel regions into functions that the runtime calls">;
+def LowerLoops : FractilePass<"lower-loops",
+    "Give loops the shape of machine code">;
+def LowerToLLVM : FractilePass<"lower-to-llvm",
+    "Convert all that is left to the LLVM dialect"> {
+  let dependentDialects = ["::mlir::cf::ControlFlowDialect",
+                           "::mlir::LLVM::LLVMDialect", "::mlir::scf::SCFDialect"];
+}
+
+#endif // FRACTILE_COMPILER_PASSES_TD

@@ -1,0 +1,207 @@
+//===- Access.cpp - Which elements of which buffer a tile is --------------===//
+
+#include "compiler/analysis/Access.h"
+
+#include "compiler/analysis/Bounds.h"
+
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <numeric>
+
+using namespace mlir;
+
+namespace fractile {
+
+using namespace tile;
+
+Forms sizesOf(Value tile) {
+  Operation *op = tile.getDefiningOp();
+  if (auto matmul = dyn_cast_if_present<MatmulOp>(op)) {
+    Forms sizes = sizesOf(matmul.getLhs());
+    sizes.back() = sizesOf(matmul.getRhs()).back();
+    return sizes;
+  }
+  ValueRange dynamic;
+  if (op)
+    TypeSwitch<Operation *>(op).Case<ViewOp, MapOp, AllocOp>(
+        [&](auto sized) { dynamic = sized.getSizes(); });
+  Forms sizes;
+  auto next = dynamic.begin();
+  for (int64_t size : typeOf(tile).getShape())
+    sizes.push_back(ShapedType::isStatic(size) ? size
+                                               : LinearForm::of(*next++));
+  return sizes;
+}
+
+Value rootOf(Value tile) {
+  while (auto view = tile.getDefiningOp<ViewOp>())
+    tile = view.getSource();
+  return tile;
+}
+
+template <typename Attr>
+static Attr argumentAttr(Value root, StringRef name) {
+  auto argument = dyn_cast<BlockArgument>(root);
+  if (!argument)
+    return {};
+  return cast<FunctionOpInterface>(argument.getOwner()->getParentOp())
+      .getArgAttrOfType<Attr>(argument.getArgNumber(), name);
+}
+
+LayoutAttr layoutOf(Value root) {
+  auto alloc = root.getDefiningOp<AllocOp>();
+  LayoutAttr layout =
+      alloc ? alloc.getLayoutAttr()
+            : argumentAttr<LayoutAttr>(root, TileDialect::kLayoutAttr);
+  return layout ? layout
+                : LayoutAttr::getRowMajor(root.getContext(),
+                                          typeOf(root).getShape());
+}
+
+std::string describeRoot(Value tile) {
+  Value root = rootOf(tile);
+  if (auto name = argumentAttr<StringAttr>(root, TileDialect::kNameAttr))
+    return "'" + name.str() + "'";
+  if (auto argument = dyn_cast<BlockArgument>(root))
+    return "argument " + std::to_string(argument.getArgNumber());
+  return "a local tile";
+}
+
+std::string describeLoop(LoopOp loop) {
+  std::optional<StringRef> label = loop.getLabel();
+  return label ? "loop '" + label->str() + "'" : "the loop";
+}
+
+Access Access::of(Value tile) {
+  SmallVector<ViewOp> chain;
+  for (; auto view = tile.getDefiningOp<ViewOp>(); tile = view.getSource())
+    chain.push_back(view);
+
+  Access access{tile, {}, sizesOf(chain.empty() ? tile : chain.front())};
+  for (int axis = 0; axis < typeOf(tile).getRank(); ++axis)
+    access.coordinates.push_back({0, {axis, 1}});
+  for (ViewOp view : llvm::reverse(chain)) {
+    access.padded |= view.getPadded();
+    SmallVector<OpFoldResult> offsets = view.getMixedOffsets();
+    for (auto &[offset, walk] : access.coordinates) {
+      if (!walk.moves())
+        continue;
+      offset += LinearForm::of(offsets[walk.axis]) * walk.step;
+      Walk next = view.getWalk(walk.axis);
+      // A step too large for any buffer can be taken only zero times.
+      int64_t step = 0;
+      bool absurd = llvm::MulOverflow(walk.step, next.step, step) ||
+                    step < -kMaxElements || step > kMaxElements;
+      walk = next.moves() ? Walk{next.axis, absurd ? 1 : step} : Walk{};
+    }
+  }
+  return access;
+}
+
+std::optional<unsigned> Access::rootAxisOf(unsigned axis) const {
+  for (auto [rootAxis, coordinate] : llvm::enumerate(coordinates))
+    if (coordinate.walk.axis == static_cast<int>(axis))
+      return rootAxis;
+  return std::nullopt;
+}
+
+std::pair<LinearForm, LinearForm> Access::extent(unsigned rootAxis) const {
+  const auto &[first, walk] = coordinates[rootAxis];
+  if (!walk.moves())
+    return {first, first};
+  LinearForm last = first + (whenPositive(sizes[walk.axis]) - 1) * walk.step;
+  return walk.step > 0 ? std::pair(first, last) : std::pair(last, first);
+}
+
+AxisLayout Access::layoutAlong(unsigned axis) const {
+  std::optional<unsigned> rootAxis = rootAxisOf(axis);
+  return rootAxis ? layoutOf(root).getAxes()[*rootAxis].simplified()
+                  : AxisLayout{};
+}
+
+int64_t Access::runAlong(unsigned axis) const {
+  std::optional<unsigned> rootAxis = rootAxisOf(axis);
+  if (!rootAxis)
+    return 1;
+  const auto &[offset, walk] = coordinates[*rootAxis];
+  AxisLayout layout = layoutAlong(axis);
+  if (walk.step != 1 ||
+      (layout.isBlocked() ? layout.inner : layout.stride) != 1)
+    return 1;
+  return layout.isBlocked() ? std::gcd(layout.block, knownDivisor(offset))
+                            : kUnbroken;
+}
+
+int64_t Access::pitchAlong(unsigned axis) const {
+  std::optional<unsigned> rootAxis = rootAxisOf(axis);
+  if (!rootAxis)
+    return 0;
+  AxisLayout layout = layoutAlong(axis);
+  int64_t stride = layout.isBlocked() ? layout.inner : layout.stride;
+  int64_t pitch = 0;
+  if (ShapedType::isDynamic(stride) ||
+      llvm::MulOverflow(stride * elementBytes(),
+                        coordinates[*rootAxis].walk.step, pitch))
+    return kMaxElements;
+  return std::abs(pitch);
+}
+
+bool Access::isDisjointFrom(const Access &other) const {
+  if (root != other.root)
+    return true;
+  return llvm::any_of(llvm::seq(coordinates.size()), [&](unsigned rootAxis) {
+    auto [low, high] = extent(rootAxis);
+    auto [otherLow, otherHigh] = other.extent(rootAxis);
+    return provablyAtMost(high + 1, otherLow) ||
+           provablyAtMost(otherHigh + 1, low);
+  });
+}
+
+void Access::slice(unsigned axis, const LinearForm &offset,
+                   const LinearForm &size) {
+  if (std::optional<unsigned> rootAxis = rootAxisOf(axis))
+    coordinates[*rootAxis].offset += offset * coordinates[*rootAxis].walk.step;
+  sizes[axis] = size;
+}
+
+void Access::select(unsigned axis, const LinearForm &index) {
+  slice(axis, index, 1);
+  sizes.erase(sizes.begin() + axis);
+  for (auto &[offset, walk] : coordinates)
+    if (walk.axis == static_cast<int>(axis))
+      walk = {};
+    else if (walk.axis > static_cast<int>(axis))
+      --walk.axis;
+}
+
+void Access::swapAxes(unsigned a, unsigned b) {
+  std::swap(sizes[a], sizes[b]);
+  for (auto &[offset, walk] : coordinates)
+    if (walk.axis == static_cast<int>(a))
+      walk.axis = static_cast<int>(b);
+    else if (walk.axis == static_cast<int>(b))
+      walk.axis = static_cast<int>(a);
+}
+
+SmallVector<Touch> touchesOf(Operation *op) {
+  SmallVector<Touch> touches;
+  op->walk([&](MemoryEffectOpInterface user) {
+    SmallVector<MemoryEffects::EffectInstance> effects;
+    user.getEffects(effects);
+    for (const MemoryEffects::EffectInstance &effect : effects)
+      if (effect.getValue() && isa<TileType>(effect.getValue().getType()) &&
+          isa<MemoryEffects::Read, MemoryEffects::Write>(effect.getEffect()))
+        touches.push_back({user, effect.getValue(),
+                           isa<MemoryEffects::Write>(effect.getEffect())});
+  });
+  return touches;
+}
+
+bool writesTo(Operation *op, Value root) {
+  return llvm::any_of(touchesOf(op), [&](const Touch &touch) {
+    return touch.writes && rootOf(touch.tile) == root;
+  });
+}
+
+} // namespace fractile

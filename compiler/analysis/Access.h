@@ -1,0 +1,93 @@
+//===- Access.h - Which elements of which buffer a tile is ------*- C++ -*-===//
+
+#ifndef FRACTILE_COMPILER_ANALYSIS_ACCESS_H
+#define FRACTILE_COMPILER_ANALYSIS_ACCESS_H
+
+#include "compiler/analysis/LinearForm.h"
+#include "dialect/tile/Tile.h"
+
+namespace fractile {
+
+using Forms = llvm::SmallVector<LinearForm, 2>;
+
+/// The size of each axis of a tile.
+Forms sizesOf(mlir::Value tile);
+
+/// The argument or new tile that `tile` aliases. Two roots never share memory
+/// that is written: the launch sees to that for arguments.
+mlir::Value rootOf(mlir::Value tile);
+
+tile::LayoutAttr layoutOf(mlir::Value root);
+
+/// How messages refer to the root of `tile`.
+std::string describeRoot(mlir::Value tile);
+
+/// How messages refer to a loop.
+std::string describeLoop(tile::LoopOp loop);
+
+/// A chain of views, composed.
+struct Access {
+  /// The index on one axis of the root.
+  struct Coordinate {
+    LinearForm offset;
+    tile::Walk walk;
+    bool operator==(const Coordinate &) const = default;
+  };
+
+  /// A run that never breaks. It is a multiple of every vector width.
+  static constexpr int64_t kUnbroken = int64_t{1} << 30;
+
+  mlir::Value root;
+  llvm::SmallVector<Coordinate, 2> coordinates;
+  Forms sizes;
+  bool padded = false;
+
+  static Access of(mlir::Value tile);
+  bool operator==(const Access &) const = default;
+
+  unsigned rank() const { return sizes.size(); }
+  mlir::Type elementType() const { return tile::typeOf(root).getElementType(); }
+  int64_t elementBytes() const { return tile::typeOf(root).getElementBytes(); }
+
+  /// The axis of the root that `axis` walks; none if it is a broadcast.
+  std::optional<unsigned> rootAxisOf(unsigned axis) const;
+
+  /// The least and greatest index on an axis of the root, unless it is empty.
+  std::pair<LinearForm, LinearForm> extent(unsigned rootAxis) const;
+
+  /// The layout of the root along `axis`, with blocks that change nothing
+  /// removed. A broadcast has stride 0.
+  tile::AxisLayout layoutAlong(unsigned axis) const;
+
+  /// Elements along `axis` are adjacent in memory within each aligned group of
+  /// this many.
+  int64_t runAlong(unsigned axis) const;
+
+  /// The bytes between neighbours along `axis`; large if unknown.
+  int64_t pitchAlong(unsigned axis) const;
+
+  /// Whether the two provably have no element in common.
+  bool isDisjointFrom(const Access &other) const;
+
+  void slice(unsigned axis, const LinearForm &offset, const LinearForm &size);
+  /// Fixes `axis` at `index` and removes it.
+  void select(unsigned axis, const LinearForm &index);
+  void swapAxes(unsigned a, unsigned b);
+};
+
+/// One read or write of memory.
+struct Touch {
+  mlir::Operation *op;
+  mlir::Value tile;
+  bool writes;
+};
+
+/// Everything that `op` and the ops inside it read and write.
+llvm::SmallVector<Touch> touchesOf(mlir::Operation *op);
+
+/// Whether `op` or an op inside it writes to `root`.
+bool writesTo(mlir::Operation *op, mlir::Value root);
+
+} // namespace fractile
+
+#endif // FRACTILE_COMPILER_ANALYSIS_ACCESS_H

@@ -1,0 +1,49 @@
+//===- Statement.h - A move with the tiles computed for it ------*- C++ -*-===//
+//
+// After `tile-fuse`, a computed tile (a map or a matmul) is never stored. It
+// belongs to one move and is evaluated there: the move is the root of a tree
+// whose leaves are memory. The tree has at most one matmul; the maps above it
+// are its epilogue, and those below it produce its operands.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef FRACTILE_COMPILER_ANALYSIS_STATEMENT_H
+#define FRACTILE_COMPILER_ANALYSIS_STATEMENT_H
+
+#include "compiler/analysis/Access.h"
+
+namespace fractile {
+
+/// For each axis of a tile in a statement, the axis of the move that it runs
+/// along, or `kContracted`.
+using Axes = llvm::SmallVector<int, 4>;
+inline constexpr int kContracted = -1;
+
+bool isComputed(mlir::Value tile);
+
+/// The axes of the tile at the root of a tree.
+Axes ownAxes(mlir::Value tile);
+
+/// The tiles that the computed `op` reads, given the axes of its result.
+llvm::SmallVector<std::pair<mlir::Value, Axes>, 2> inputsOf(mlir::Operation *op,
+                                                            const Axes &axes);
+
+struct Leaf {
+  mlir::Value tile;
+  Axes axes;
+
+  bool feedsMatmul() const { return llvm::is_contained(axes, kContracted); }
+};
+
+/// The memory that evaluating `tile` reads.
+llvm::SmallVector<Leaf, 2> leavesOf(mlir::Value tile);
+
+/// The matmul in the tree of `tile`, if there is one.
+tile::MatmulOp matmulOf(mlir::Value tile);
+
+/// Erases `op` and the tiles that were computed only for it.
+void eraseWithTree(mlir::Operation *op);
+
+} // namespace fractile
+
+#endif // FRACTILE_COMPILER_ANALYSIS_STATEMENT_H

@@ -1,0 +1,169 @@
+//===- CpuTarget.cpp - What the compiler knows about a CPU ----------------===//
+
+#include "compiler/cpu/CpuTarget.h"
+
+#include "dialect/tile/Tile.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "llvm/MC/MCSubtargetInfo.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/SubtargetFeature.h"
+
+#include <mutex>
+#include <unistd.h>
+
+using namespace llvm;
+
+namespace fractile {
+
+constexpr int64_t kKiB = 1024;
+
+// A CPU gets the first row of its architecture whose features it has. Without
+// FMA, one register is left for the product.
+// clang-format off
+constexpr std::array kX86Isas{
+  //        name       features                         lanes regs unroll masks  halves L1         L2
+  VectorIsa{"AVX-512", "+avx512f,+avx512bw,+avx512vl",  16,   32,  2,     true,  true,  32 * kKiB, 1024 * kKiB},
+  VectorIsa{"AVX2",    "+avx2,+fma,+f16c",              8,    16,  4,     false, true,  32 * kKiB, 512 * kKiB},
+  VectorIsa{"SSE2",    "+sse2",                         4,    15,  1,     false, false, 32 * kKiB, 256 * kKiB},
+};
+constexpr std::array kArmIsas{
+  VectorIsa{"NEON",    "+neon",                         4,    28,  1,     false, true,  64 * kKiB, 512 * kKiB},
+};
+// clang-format on
+
+/// The features that generated code may use, beyond each architecture's base.
+constexpr std::array kFeaturesThatMatter{
+    "sse3",  "ssse3", "sse4", "sse4a",   "popcnt",   "lzcnt", "bmi",
+    "movbe", "avx",   "fma",  "f16c",    "xop",      "tbm",   "gfni",
+    "egpr",  "ndd",   "sve",  "dotprod", "fullfp16", "bf16",  "i8mm"};
+
+static void initializeBackEnds() {
+  LLVMInitializeX86TargetInfo();
+  LLVMInitializeX86Target();
+  LLVMInitializeX86TargetMC();
+  LLVMInitializeX86AsmPrinter();
+  LLVMInitializeAArch64TargetInfo();
+  LLVMInitializeAArch64Target();
+  LLVMInitializeAArch64TargetMC();
+  LLVMInitializeAArch64AsmPrinter();
+}
+
+/// A machine for `cpu` on whichever architecture knows that name.
+static std::unique_ptr<TargetMachine> createMachine(StringRef cpu,
+                                                    StringRef features) {
+  for (const Triple &triple :
+       {Triple(sys::getProcessTriple()), Triple("x86_64-unknown-linux-gnu"),
+        Triple("aarch64-unknown-linux-gnu")}) {
+    std::string error;
+    const Target *target = TargetRegistry::lookupTarget(triple, error);
+    if (target == nullptr)
+      continue;
+    std::unique_ptr<MCSubtargetInfo> generic(
+        target->createMCSubtargetInfo(triple, "", ""));
+    if (!generic->isCPUStringValid(cpu))
+      continue;
+    return std::unique_ptr<TargetMachine>(target->createTargetMachine(
+        triple, cpu, features, TargetOptions(), Reloc::PIC_, CodeModel::Small,
+        CodeGenOptLevel::Less));
+  }
+  return nullptr;
+}
+
+static std::unique_ptr<TargetMachine> createHostMachine() {
+  SubtargetFeatures features;
+  for (const auto &[feature, present] : sys::getHostCPUFeatures())
+    features.AddFeature(feature, present);
+  return createMachine(sys::getHostCPUName(), features.getString());
+}
+
+static std::optional<VectorIsa> findIsa(const TargetMachine &machine) {
+  const MCSubtargetInfo &cpu = *machine.getMCSubtargetInfo();
+  bool isX86 = machine.getTargetTriple().isX86();
+  if (isX86 && !cpu.checkFeatures("+64bit"))
+    return std::nullopt;
+  for (const VectorIsa &isa :
+       isX86 ? ArrayRef<VectorIsa>(kX86Isas) : ArrayRef<VectorIsa>(kArmIsas))
+    if (cpu.checkFeatures(isa.features))
+      return isa;
+  return std::nullopt;
+}
+
+static void readHostCaches([[maybe_unused]] VectorIsa &isa) {
+#ifdef _SC_LEVEL2_CACHE_SIZE
+  if (int64_t l1 = sysconf(_SC_LEVEL1_DCACHE_SIZE); l1 >= 16 * kKiB)
+    isa.l1 = l1;
+  if (int64_t l2 = sysconf(_SC_LEVEL2_CACHE_SIZE); l2 >= 128 * kKiB)
+    isa.l2 = std::min(l2, 2048 * kKiB);
+#endif
+}
+
+static std::vector<std::string> findMissing(const TargetMachine &machine,
+                                            const TargetMachine &host) {
+  const Triple &triple = machine.getTargetTriple();
+  if (triple.getArch() != host.getTargetTriple().getArch())
+    return {triple.getArchName().str()};
+  std::vector<std::string> missing;
+  for (const SubtargetFeatureKV &feature :
+       machine.getMCSubtargetInfo()->getEnabledProcessorFeatures())
+    if (!host.getMCSubtargetInfo()->hasFeature(feature.Value) &&
+        any_of(kFeaturesThatMatter, [&](StringRef prefix) {
+          return StringRef(feature.Key).starts_with(prefix);
+        }))
+      missing.emplace_back(feature.Key);
+  return missing;
+}
+
+static Expected<CpuTarget> describe(StringRef name) {
+  CpuTarget target{name.str(), kX86Isas.back(), nullptr, {}};
+  StringRef cpu = name;
+  if (name == "cpu")
+    target.machine = createHostMachine();
+  else if (cpu.consume_front("cpu:"))
+    target.machine = createMachine(cpu, "");
+  std::optional<VectorIsa> isa =
+      target.machine ? findIsa(*target.machine) : std::nullopt;
+  if (!isa)
+    return createStringError(
+        "unknown target '" + name +
+        "'; use 'cpu', or 'cpu:' and LLVM's name for an x86-64 or AArch64 CPU, "
+        "such as 'cpu:x86-64-v3' or 'cpu:neoverse-n1'");
+  target.isa = *isa;
+  if (name == "cpu")
+    readHostCaches(target.isa);
+  else
+    target.missingOnHost = findMissing(*target.machine, *createHostMachine());
+  return target;
+}
+
+Expected<const CpuTarget &> CpuTarget::get(StringRef name) {
+  static std::mutex mutex;
+  static auto &targets = *new StringMap<CpuTarget>;
+  std::scoped_lock lock(mutex);
+  if (auto found = targets.find(name); found != targets.end())
+    return found->second;
+  if (targets.empty())
+    initializeBackEnds();
+  Expected<CpuTarget> target = describe(name);
+  if (!target)
+    return target.takeError();
+  return targets.try_emplace(name, std::move(*target)).first->second;
+}
+
+const CpuTarget &CpuTarget::of(mlir::Operation *op) {
+  while (op->getParentOp() != nullptr)
+    op = op->getParentOp();
+  auto name =
+      op->getAttrOfType<mlir::StringAttr>(tile::TileDialect::kTargetAttr);
+  Expected<const CpuTarget &> target = get(name ? name.getValue() : "cpu");
+  if (target)
+    return *target;
+  // Only hand-written IR gets here: `tile-set-target` checks the name.
+  op->emitError(toString(target.takeError()));
+  return cantFail(get("cpu"));
+}
+
+} // namespace fractile

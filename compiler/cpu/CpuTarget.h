@@ -1,0 +1,59 @@
+//===- CpuTarget.h - What the compiler knows about a CPU --------*- C++ -*-===//
+
+#ifndef FRACTILE_COMPILER_CPU_CPUTARGET_H
+#define FRACTILE_COMPILER_CPU_CPUTARGET_H
+
+#include "llvm/ADT/StringRef.h"
+#include "llvm/Support/Error.h"
+
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace llvm {
+class TargetMachine;
+} // namespace llvm
+
+namespace mlir {
+class Operation;
+} // namespace mlir
+
+namespace fractile {
+
+/// A family of vector instructions.
+struct VectorIsa {
+  llvm::StringLiteral name;
+  /// The LLVM features that select it.
+  llvm::StringLiteral features;
+  /// The 32-bit lanes of a register.
+  int64_t lanes;
+  /// The registers that a micro-kernel may fill.
+  int64_t registers;
+  /// The steps along K in one trip of the main micro-kernel's loop.
+  int64_t unroll;
+  /// Whether masked loads and stores of every width are cheap.
+  bool hasMasks;
+  /// Whether it converts between fp16 and fp32.
+  bool convertsHalves;
+  /// Cache sizes in bytes, for a CPU that is named and cannot be asked.
+  int64_t l1;
+  int64_t l2;
+};
+
+struct CpuTarget {
+  /// The target "cpu" (the host) or "cpu:<LLVM CPU name>". It lives for good.
+  static llvm::Expected<const CpuTarget &> get(llvm::StringRef name);
+
+  /// The target of the module around `op`; the host if it names none.
+  static const CpuTarget &of(mlir::Operation *op);
+
+  std::string name;
+  VectorIsa isa;
+  std::shared_ptr<llvm::TargetMachine> machine;
+  /// What the host lacks to run this target's code.
+  std::vector<std::string> missingOnHost;
+};
+
+} // namespace fractile
+
+#endif // FRACTILE_COMPILER_CPU_CPUTARGET_H

@@ -1,0 +1,213 @@
+//===- Distribute.cpp - Offers work to the threads ------------------------===//
+//
+// Needs planned statements and proved loops. Wraps parallel loops and
+// statements that are worth waking threads for in `tile.parallel`. The runtime
+// picks the cuts, which fall between register tiles and never along K, so every
+// element has the same bits on any number of threads.
+//
+//   out = a @ b   ->   tile.parallel %strips x %panels {
+//                      ^bb0(%top, %bottom, %left, %right):
+//                        out[top:bottom, left:right] = a[...] @ b[...]
+//
+//===----------------------------------------------------------------------===//
+
+#include "compiler/Passes.h"
+#include "compiler/analysis/Bounds.h"
+#include "compiler/cpu/CpuTarget.h"
+#include "compiler/support/TileBuilder.h"
+#include "runtime/Partition.h"
+
+using namespace mlir;
+
+namespace fractile {
+
+using namespace tile;
+
+#define GEN_PASS_DEF_DISTRIBUTE
+#include "compiler/Passes.h.inc"
+
+constexpr double kWorthThreads = 2 * runtime::kWakeCost;
+
+/// With this many iterations, threads need no finer work inside them.
+constexpr int64_t kPlenty = 256;
+
+/// The cycles to bring one vector in from a distant cache.
+constexpr double kFetchCycles = 6;
+
+static double guess(const LinearForm &size) {
+  return static_cast<double>(upperBound(size).value_or(1024));
+}
+
+static int64_t asCost(double cycles) {
+  return static_cast<int64_t>(std::clamp(cycles, 1.0, 1e15));
+}
+
+/// The cycles that one element of the statement's result takes.
+static double elementCycles(MoveOp move, const VectorIsa &isa) {
+  auto lanes = static_cast<double>(isa.lanes);
+  double cycles =
+      static_cast<double>(1 + leavesOf(move.getSource()).size()) / lanes;
+  if (MatmulOp matmul = matmulOf(move.getSource())) {
+    // Narrow products are bound by loads, not by FMAs.
+    Forms sizes = sizesOf(move.getDest());
+    double fetch = kFetchCycles / std::min(guess(sizes[0]), guess(sizes[1]));
+    cycles +=
+        guess(sizesOf(matmul.getLhs())[1]) * std::max(0.5, fetch / 2) / lanes;
+  }
+  return cycles;
+}
+
+static double cyclesOf(Operation *op, const VectorIsa &isa) {
+  if (auto move = dyn_cast<MoveOp>(op)) {
+    double cycles = elementCycles(move, isa);
+    for (const LinearForm &size : sizesOf(move.getDest()))
+      cycles *= guess(size);
+    return cycles;
+  }
+  double cycles = 0;
+  if (llvm::isa<LoopOp, scf::IfOp>(op))
+    for (Region &region : op->getRegions())
+      for (Operation &inner : region.getOps())
+        cycles += cyclesOf(&inner, isa);
+  if (auto loop = dyn_cast<LoopOp>(op))
+    return (cycles + 2) * guess(LinearForm::of(loop.getCount()));
+  return cycles;
+}
+
+/// Where a move may be cut along `axis` without splitting a vector or a block.
+static int64_t granuleOf(const Access &dest, unsigned axis) {
+  int64_t block = dest.layoutAlong(axis).block;
+  if (dest.runAlong(axis) == Access::kUnbroken)
+    return 256;
+  return provablyAtMost(dest.sizes[axis], 63) && block == 1
+             ? 1
+             : std::lcm(block, 16);
+}
+
+static void distributeStatement(MoveOp move, const VectorIsa &isa) {
+  Access dest = Access::of(move.getDest());
+  MatmulOp matmul = matmulOf(move.getSource());
+  TileBuilder builder(move);
+
+  // A move is cut along its longest axis alone.
+  SmallVector<unsigned, 2> axes{0, 1};
+  SmallVector<int64_t, 2> granules;
+  std::array<int64_t, 3> cost{};
+  if (matmul) {
+    CpuPlanAttr plan = matmul.getPlanAttr();
+    granules = {plan.getMr(), plan.getNr()};
+    auto mr = static_cast<double>(plan.getMr());
+    auto nr = static_cast<double>(plan.getNr());
+    double fetch = guess(sizesOf(matmul.getLhs())[1]) * kFetchCycles /
+                   static_cast<double>(isa.lanes);
+    cost = {asCost(mr * nr * elementCycles(move, isa)), asCost(mr * fetch / 4),
+            asCost(nr * fetch)};
+  } else {
+    auto pieces = [&](unsigned axis) {
+      return guess(dest.sizes[axis]) /
+             static_cast<double>(granuleOf(dest, axis));
+    };
+    axes = {
+        std::ranges::max(llvm::to_vector(llvm::seq(dest.rank())), {}, pieces)};
+    granules = {granuleOf(dest, axes[0])};
+    cost[0] = asCost(cyclesOf(move, isa) / std::max(pieces(axes[0]), 1.0));
+  }
+
+  Forms extents{1, 1};
+  for (auto [i, axis] : llvm::enumerate(axes))
+    extents[i] = builder.ceilDivide(dest.sizes[axis], granules[i]);
+  auto parallel = ParallelOp::create(builder, builder.value(extents[0]),
+                                     builder.value(extents[1]), cost);
+  builder.setInsertionPoint(parallel.getBody()->getTerminator());
+  SmallVector<Span> spans;
+  for (const LinearForm &size : dest.sizes)
+    spans.push_back({0, size});
+  for (auto [i, axis] : llvm::enumerate(axes)) {
+    if (extents[i] == 1)
+      continue;
+    LinearForm begin = LinearForm::ofAtom(parallel.getBegin(i)) * granules[i];
+    LinearForm end = LinearForm::ofAtom(parallel.getEnd(i)) * granules[i];
+    spans[axis] = {begin, builder.min(end, dest.sizes[axis]) - begin};
+  }
+  Value part = builder.slice(move.getDest(), spans);
+  builder.move(builder.slice(move.getSource(), spans), part);
+  if (matmul)
+    emitRemark(matmul.getLoc()) << "the matmul is shared among threads";
+  eraseWithTree(move);
+}
+
+/// The parallel loop that is all that `loop` does, if its count is the same
+/// each time.
+static LoopOp perfectlyNested(LoopOp loop) {
+  auto busy = llvm::filter_to_vector(
+      llvm::make_pointer_range(*loop.getBody()),
+      [](Operation *op) { return !isMemoryEffectFree(op); });
+  auto inner = busy.size() == 1 ? dyn_cast<LoopOp>(busy.front()) : nullptr;
+  return inner && inner.getParallel() &&
+                 LinearForm::of(inner.getCount()).isInvariantIn(loop)
+             ? inner
+             : nullptr;
+}
+
+/// Makes `loop` run over its range of one axis of `parallel`.
+static void restrictTo(LoopOp loop, ParallelOp parallel, unsigned axis) {
+  OpBuilder builder(loop);
+  Location loc = loop.getLoc();
+  loop.getCountMutable().set(arith::SubIOp::create(
+      builder, loc, parallel.getEnd(axis), parallel.getBegin(axis)));
+  builder.setInsertionPointToStart(loop.getBody());
+  auto index = arith::AddIOp::create(builder, loc, parallel.getBegin(axis),
+                                     loop.getIndex());
+  loop.getIndex().replaceAllUsesExcept(index, index);
+}
+
+static void distribute(Block &block, const VectorIsa &isa);
+
+static void distributeLoop(LoopOp loop, const VectorIsa &isa) {
+  LoopOp inner = perfectlyNested(loop);
+  LinearForm rows = LinearForm::of(loop.getCount());
+  LinearForm columns = inner ? LinearForm::of(inner.getCount()) : 1;
+  double cellCycles = cyclesOf(loop, isa) / guess(rows) / guess(columns);
+  if (!provablyAtMost(kPlenty, rows) && !provablyAtMost(kPlenty, columns))
+    distribute(*(inner ? inner : loop).getBody(), isa);
+
+  IndexBuilder builder(loop);
+  auto parallel =
+      ParallelOp::create(builder, builder.value(rows), builder.value(columns),
+                         ArrayRef<int64_t>{asCost(cellCycles), 0, 0});
+  loop->moveBefore(parallel.getBody()->getTerminator());
+  restrictTo(loop, parallel, 0);
+  if (inner)
+    restrictTo(inner, parallel, 1);
+  emitRemark(loop.getLoc()) << describeLoop(loop) << " is shared among threads";
+}
+
+static void distribute(Block &block, const VectorIsa &isa) {
+  // Distributing a statement erases the ops of its tree, so they are not
+  // listed.
+  auto worthy = llvm::filter_to_vector(
+      llvm::make_pointer_range(block),
+      [&](Operation *op) { return cyclesOf(op, isa) >= kWorthThreads; });
+  for (Operation *op : worthy) {
+    auto loop = dyn_cast<LoopOp>(op);
+    if (auto move = dyn_cast<MoveOp>(op))
+      distributeStatement(move, isa);
+    else if (loop && loop.getParallel())
+      distributeLoop(loop, isa);
+    else
+      for (Region &region : op->getRegions())
+        for (Block &inner : region)
+          distribute(inner, isa);
+  }
+}
+
+namespace {
+struct Distribute : impl::DistributeBase<Distribute> {
+  void runOnOperation() override {
+    for (auto kernel : getOperation().getOps<func::FuncOp>())
+      distribute(kernel.front(), CpuTarget::of(kernel).isa);
+  }
+};
+} // namespace
+
+} // namespace fractile

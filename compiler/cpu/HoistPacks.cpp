@@ -1,0 +1,99 @@
+//===- HoistPacks.cpp - Packs once for a whole loop -----------------------===//
+//
+// Needs planned matmuls. Where a loop would pack the same right operand in each
+// iteration, packs all of it ahead of the outermost such loop.
+//
+//   tile.loop %i in %n {            %packed = tile.alloc ... in <panels>
+//     tile.matmul %rows, %b    ->   tile.move %b to %packed
+//   }                               tile.loop %i in %n {
+//                                     tile.matmul %rows, %packed
+//
+//===----------------------------------------------------------------------===//
+
+#include "compiler/Passes.h"
+#include "compiler/analysis/Bounds.h"
+#include "compiler/cpu/Packs.h"
+
+using namespace mlir;
+
+namespace fractile {
+
+using namespace tile;
+
+#define GEN_PASS_DEF_HOISTPACKS
+#include "compiler/Passes.h.inc"
+
+static bool isInvariantIn(LoopOp loop, Value tile) {
+  auto isInvariant = [&](const LinearForm &form) {
+    return form.isInvariantIn(loop);
+  };
+  return llvm::all_of(sizesOf(tile), isInvariant) &&
+         llvm::all_of(leavesOf(tile), [&](const Leaf &leaf) {
+           Access access = Access::of(leaf.tile);
+           return !loop.getRegion().isAncestor(access.root.getParentRegion()) &&
+                  llvm::all_of(access.sizes, isInvariant) &&
+                  llvm::all_of(access.coordinates,
+                               [&](const Access::Coordinate &coordinate) {
+                                 return isInvariant(coordinate.offset);
+                               }) &&
+                  !writesTo(loop, access.root);
+         });
+}
+
+/// The outermost loop around `matmul` that its right operand can leave. It does
+/// not leave a condition or a check, either of which may guard its bounds.
+static LoopOp findLoopToLeave(MatmulOp matmul) {
+  LoopOp outermost;
+  for (auto loop = dyn_cast<LoopOp>(matmul->getParentOp());
+       loop && isInvariantIn(loop, matmul.getRhs()) &&
+       collect<CheckOp>(loop).empty();
+       loop = dyn_cast<LoopOp>(loop->getParentOp())) {
+    outermost = loop;
+    // A loop that may not run must stay outside, to guard the pack.
+    if (!provablyAtMost(1, LinearForm::of(loop.getCount())))
+      break;
+  }
+  return outermost;
+}
+
+static void hoistPack(MatmulOp matmul) {
+  CpuPlanAttr plan = matmul.getPlanAttr();
+  LoopOp loop = plan && plan.getRhs() == Packing::PerBlock
+                    ? findLoopToLeave(matmul)
+                    : nullptr;
+  Forms sizes = sizesOf(matmul.getRhs());
+  std::optional<int64_t> k = upperBound(sizes[0]);
+  std::optional<int64_t> n = upperBound(sizes[1]);
+  if (!loop || k <= 0 || n <= 0 || *k > kMaxElements / 1024 / *n)
+    return;
+
+  const VectorIsa &isa = CpuTarget::of(matmul).isa;
+  TileBuilder builder(loop);
+  builder.setLoc(matmul.getLoc());
+  Value buffer = allocRhs(builder, plan, isa, *k, *n);
+  builder.when(builder.atMost(1, LinearForm::of(loop.getCount())), [&] {
+    Value rhs =
+        builder.rebuild(matmul.getRhs(), {[](Access &, const Axes &) {}});
+    packRhs(builder, plan, isa, rhs, buffer);
+  });
+  Value original = matmul.getRhs();
+  matmul.getRhsMutable().set(corner(builder, buffer, sizes));
+  if (isComputed(original))
+    eraseWithTree(original.getDefiningOp());
+  matmul.setPlanAttr(CpuPlanAttr::get(
+      plan.getContext(), plan.getScheme(), plan.getRows(), plan.getColumns(),
+      plan.getMc(), plan.getKc(), plan.getNc(), plan.getLhs(), Packing::Ahead,
+      plan.getPrefetch()));
+  emitRemark(matmul.getLoc())
+      << "the right operand is packed once, ahead of " << describeLoop(loop);
+}
+
+namespace {
+struct HoistPacks : impl::HoistPacksBase<HoistPacks> {
+  void runOnOperation() override {
+    llvm::for_each(collect<MatmulOp>(getOperation()), hoistPack);
+  }
+};
+} // namespace
+
+} // namespace fractile

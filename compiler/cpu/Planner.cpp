@@ -1,0 +1,239 @@
+//===- Planner.cpp - Chooses how to run one matmul on a CPU ---------------===//
+//
+// Every register tile that fits is costed on a model of a core with two FMA
+// units and two load ports. Cache blocks then follow from the winner: a block
+// of B stays in L2, and strips of A pass over it.
+//
+//===----------------------------------------------------------------------===//
+
+#include "compiler/cpu/Planner.h"
+
+using namespace mlir;
+
+namespace fractile {
+
+using namespace tile;
+
+using Steps = SmallVector<int64_t, 4>;
+
+/// More rows than this, at a power-of-two pitch, overflow one set of L1.
+constexpr int64_t kMostRows = 8;
+constexpr int64_t kMostVectors = 8;
+constexpr double kFmaLatency = 4;
+constexpr double kL2BytesPerCycle = 24;
+constexpr int64_t kFloatBytes = 4;
+
+static int64_t ceilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+/// The smallest multiple of `unit` that cuts `size` into as few blocks as
+/// `most` would.
+static int64_t balance(int64_t size, int64_t most, int64_t unit) {
+  int64_t units = ceilDiv(size, unit);
+  return ceilDiv(units, ceilDiv(units, std::max<int64_t>(most / unit, 1))) *
+         unit;
+}
+
+/// The tile sizes that cover an extent: `main`, then its exact remainder if
+/// that is known. Otherwise a few sizes down to `unit`, and a masked vector.
+static Steps cover(const Problem::Extent &extent, int64_t main, int64_t unit) {
+  if (extent.isExact && extent.size <= main)
+    return {extent.size};
+  Steps steps{main};
+  if (extent.divisor % main == 0)
+    return steps;
+  if (extent.isExact)
+    return {main, extent.size % main};
+  if (unit == 1 && main > 3)
+    steps.push_back(main / 2);
+  if (main > unit)
+    steps.push_back(unit);
+  if (extent.divisor % unit != 0)
+    steps.push_back(0);
+  return steps;
+}
+
+/// Calls `visit(step, times)` for the tiles that cover `size`.
+static void forEachTile(int64_t size, ArrayRef<int64_t> steps,
+                        function_ref<void(int64_t, double)> visit) {
+  for (int64_t step : steps) {
+    int64_t length = step != 0 ? step : size;
+    if (size == 0 || size < length)
+      continue;
+    int64_t times = size / length;
+    visit(length, static_cast<double>(times));
+    size %= length;
+  }
+}
+
+namespace {
+
+struct Candidate {
+  Scheme scheme;
+  Steps rows;
+  Steps columns;
+  Packing lhs = Packing::PerBlock;
+  Packing rhs = Packing::PerBlock;
+};
+
+class Planner {
+public:
+  Planner(const Problem &problem, const VectorIsa &isa)
+      : problem(problem), isa(isa), m(problem.m.size), k(problem.k.size),
+        n(problem.n.size) {}
+
+  Planned plan(MLIRContext *context) {
+    for (int64_t mr = 1; mr <= std::min(kMostRows, m); ++mr)
+      for (int64_t width = 1; width <= kMostVectors; ++width) {
+        if (mr * width + std::min(mr, width) + 1 > isa.registers)
+          break;
+        if (mr * width + width + 1 <= isa.registers)
+          consider(outer(mr, width));
+        if (width <= n && mr <= 4 && width <= 4)
+          consider(dot(mr, width));
+      }
+    return {block(context), bestCycles};
+  }
+
+private:
+  Candidate outer(int64_t mr, int64_t vectors) const {
+    Candidate c{Scheme::Outer, cover(problem.m, mr, 1),
+                cover(problem.n, vectors * isa.lanes, isa.lanes)};
+    // A broadcast loads one fp32 from anywhere, but a large A that runs along M
+    // would waste most of each cache line.
+    const Problem::Operand &lhs = problem.lhs;
+    if (lhs.isPlain && lhs.isF32 && (lhs.runsAlongK || fitsL1(m, k)))
+      c.lhs = Packing::InPlace;
+    // A pack costs about what two passes over B in place do.
+    const Problem::Operand &rhs = problem.rhs;
+    if (rhs.isPlain && rhs.runsAlongOwn &&
+        (m <= 2 * mr || (rhs.isF32 && fitsL1(k, n))))
+      c.rhs = Packing::InPlace;
+    return c;
+  }
+
+  Candidate dot(int64_t mr, int64_t nr) const {
+    auto packing = [](const Problem::Operand &operand) {
+      return operand.isPlain && operand.runsAlongK ? Packing::InPlace
+                                                   : Packing::PerBlock;
+    };
+    return {Scheme::Dot, cover(problem.m, mr, 1), cover(problem.n, nr, 1),
+            packing(problem.lhs), packing(problem.rhs)};
+  }
+
+  bool fitsL1(int64_t rows, int64_t columns) const {
+    return rows <= isa.l1 / kFloatBytes / columns;
+  }
+
+  void consider(const Candidate &candidate) {
+    double cycles = multiplyCycles(candidate) + copyCycles(candidate);
+    if (cycles < bestCycles) {
+      best = candidate;
+      bestCycles = cycles;
+    }
+  }
+
+  /// The cycles of one register tile over all of K.
+  double tileCycles(const Candidate &c, int64_t height, int64_t width) const {
+    bool isDot = c.scheme == Scheme::Dot;
+    auto rows = static_cast<double>(height);
+    auto columns =
+        static_cast<double>(isDot ? width : ceilDiv(width, isa.lanes));
+    auto widenings = [](Packing packing, const Problem::Operand &operand) {
+      return packing == Packing::InPlace && !operand.isF32 ? 1.5 : 0.0;
+    };
+    double sums = rows * columns;
+    double arithmetic = sums + rows * widenings(c.lhs, problem.lhs) +
+                        columns * widenings(c.rhs, problem.rhs);
+    double loads = rows + columns;
+    double streamed =
+        fitsL1(k, n) ? 0
+                     : columns * static_cast<double>(isa.lanes * kFloatBytes);
+    // Short of these limits, fewer loads still mean fewer stalls.
+    double step =
+        std::max({arithmetic / 2, loads / 2, kFmaLatency,
+                  (arithmetic + loads + 2) / 4, streamed / kL2BytesPerCycle}) +
+        0.05 * loads;
+    auto steps = static_cast<double>(isDot ? ceilDiv(k, isa.lanes) : k);
+    return steps * step + 15 + sums * (isDot ? 6 : 1);
+  }
+
+  double multiplyCycles(const Candidate &c) const {
+    double cycles = 0;
+    forEachTile(m, c.rows, [&](int64_t height, double down) {
+      forEachTile(n, c.columns, [&](int64_t width, double across) {
+        cycles += down * across * tileCycles(c, height, width);
+      });
+    });
+    return cycles;
+  }
+
+  /// The cycles to copy a matrix into memory that runs along one of its axes.
+  double copyCycles(int64_t rows, int64_t columns, bool runsAlike,
+                    bool runsAcross) const {
+    double perVector = runsAlike    ? 2
+                       : runsAcross ? 5
+                                    : static_cast<double>(isa.lanes);
+    return static_cast<double>(rows) * static_cast<double>(columns) *
+           perVector / static_cast<double>(isa.lanes);
+  }
+
+  double copyCycles(const Candidate &c) const {
+    const Problem::Operand &lhs = problem.lhs;
+    const Problem::Operand &rhs = problem.rhs;
+    double cycles = 0;
+    if (c.lhs == Packing::PerBlock)
+      cycles += copyCycles(m, k, lhs.runsAlongK, lhs.runsAlongOwn);
+    if (c.rhs == Packing::PerBlock)
+      cycles += c.scheme == Scheme::Dot
+                    ? copyCycles(k, n, rhs.runsAlongK, rhs.runsAlongOwn)
+                    : copyCycles(k, n, rhs.runsAlongOwn, rhs.runsAlongK);
+    if (c.scheme == Scheme::Outer && !problem.destRunsAlongN)
+      cycles += copyCycles(m, n, false, problem.destRunsAlongM);
+    return cycles;
+  }
+
+  /// Prefetches take issue slots, and pay only for data from beyond L2.
+  bool shouldPrefetch() const {
+    auto bytes = [](int64_t rows, int64_t columns) {
+      return static_cast<double>(rows) * static_cast<double>(columns) *
+             kFloatBytes;
+    };
+    return best.scheme == Scheme::Outer && best.rhs != Packing::InPlace &&
+           bytes(m, k) + bytes(m, n) > 2 * static_cast<double>(isa.l2);
+  }
+
+  CpuPlanAttr block(MLIRContext *context) const {
+    int64_t mr = best.rows.front();
+    int64_t nr = best.columns.front();
+    int64_t budget = isa.l2 / 2 / kFloatBytes;
+    // Deeper blocks go over the sums less often, but over A more often.
+    int64_t depth = isa.l2 >= (1 << 20) ? 512 : 256;
+    if (best.scheme == Scheme::Dot)
+      depth = 4096;
+    else if (best.rhs == Packing::InPlace && k > 4 * budget / n)
+      depth = 32; // Few rows at a time, so that the prefetcher can follow them.
+    int64_t kc = std::min(balance(k, depth, 16), k);
+    int64_t nc =
+        std::min(std::max<int64_t>(budget / kc / nr, 1), ceilDiv(n, nr)) * nr;
+    // A strip of A is transposed in whole cache lines of its source.
+    int64_t strips = problem.lhs.runsAlongK ? 1 : std::lcm(mr, 16) / mr;
+    int64_t mc = std::min(strips, ceilDiv(m, mr)) * mr;
+    return CpuPlanAttr::get(context, best.scheme, best.rows, best.columns, mc,
+                            kc, nc, best.lhs, best.rhs, shouldPrefetch());
+  }
+
+  const Problem &problem;
+  const VectorIsa &isa;
+  int64_t m, k, n;
+  Candidate best{};
+  double bestCycles = std::numeric_limits<double>::infinity();
+};
+
+} // namespace
+
+Planned planMatmul(MLIRContext *context, const Problem &problem,
+                   const VectorIsa &isa) {
+  return Planner(problem, isa).plan(context);
+}
+
+} // namespace fractile

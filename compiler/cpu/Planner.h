@@ -1,0 +1,53 @@
+//===- Planner.h - Chooses how to run one matmul on a CPU -------*- C++ -*-===//
+
+#ifndef FRACTILE_COMPILER_CPU_PLANNER_H
+#define FRACTILE_COMPILER_CPU_PLANNER_H
+
+#include "compiler/cpu/CpuTarget.h"
+#include "dialect/tile/Tile.h"
+
+namespace fractile {
+
+/// All that planning knows about a matmul.
+struct Problem {
+  struct Extent {
+    /// The size; if it varies, its bound or a guess.
+    int64_t size;
+    bool isExact;
+    /// A number that divides every value of the size.
+    int64_t divisor;
+  };
+
+  /// An operand has two axes: K, and its own (M or N).
+  struct Operand {
+    /// Whether a micro-kernel can address it: stored, and not blocked.
+    bool isPlain;
+    bool isF32;
+    bool runsAlongK;
+    bool runsAlongOwn;
+  };
+
+  Extent m, k, n;
+  Operand lhs, rhs;
+  bool destRunsAlongM;
+  bool destRunsAlongN;
+
+  /// The problem of computing the result's transpose.
+  Problem transposed() const {
+    return {n, k, m, rhs, lhs, destRunsAlongN, destRunsAlongM};
+  }
+};
+
+struct Planned {
+  tile::CpuPlanAttr plan;
+  double cycles;
+};
+
+/// The plan with the lowest estimate. It does not depend on the thread count,
+/// so neither does the order of any sum.
+Planned planMatmul(mlir::MLIRContext *context, const Problem &problem,
+                   const VectorIsa &isa);
+
+} // namespace fractile
+
+#endif // FRACTILE_COMPILER_CPU_PLANNER_H

@@ -1,0 +1,176 @@
+//===- TileMatmuls.cpp - Cuts matmuls into cache blocks -------------------===//
+//
+// Needs planned statements. Guarantees that no `tile.matmul` is left.
+//
+//   for each block of N:
+//     for each block of K:
+//       for each strip of M:
+//         tile.mma a[strip, k], b[k, n] into sums[strip, n]
+//         after the last block of K: out[strip, n] = epilogue(sums[strip, n])
+//
+// The sums are the destination itself if that is plain fp32 and there is no
+// epilogue. Otherwise they are a local buffer, so they never lose precision.
+//
+//===----------------------------------------------------------------------===//
+
+#include "compiler/Passes.h"
+#include "compiler/analysis/Bounds.h"
+#include "compiler/cpu/Packs.h"
+
+using namespace mlir;
+
+namespace fractile {
+
+using namespace tile;
+
+#define GEN_PASS_DEF_TILEMATMULS
+#include "compiler/Passes.h.inc"
+
+/// The most bytes that the sums of one thread take while they wait for the
+/// next block of K.
+constexpr int64_t kMostPartialBytes = 2 << 20;
+
+namespace {
+
+class Tiler : TileBuilder {
+public:
+  Tiler(MoveOp move, MatmulOp matmul)
+      : TileBuilder(move), statement(move), matmul(matmul),
+        plan(matmul.getPlanAttr()), m(sizesOf(move.getDest())[0]),
+        k(sizesOf(matmul.getLhs())[1]), n(sizesOf(move.getDest())[1]) {
+    setLoc(matmul.getLoc());
+  }
+
+  void tile() {
+    // A band is the rows whose sums exist at once.
+    LinearForm bandHeight = m;
+    if (!sumsInDestination()) {
+      int64_t rows = plan.getMc();
+      if (keepsPartialSums()) {
+        int64_t most = kMostPartialBytes / 4 / plan.getNc() / rows + 1;
+        rows *= std::min(most, upperBound(ceilDivide(m, rows)).value_or(most));
+        bandHeight = evenStep(m, rows, plan.getMc());
+      }
+      buffer = allocRows(*this, std::max(rows, plan.getMc()), plan.getNc());
+    }
+    forEachBlock(n, evenStep(n, plan.getNc(), plan.getNr()),
+                 [&](const LinearForm &left, const LinearForm &width) {
+                   forEachBlock(
+                       m, bandHeight,
+                       [&](const LinearForm &top, const LinearForm &height) {
+                         multiplyBand({top, height}, {left, width});
+                       });
+                 });
+  }
+
+private:
+  bool sumsInDestination() {
+    Access dest = Access::of(statement.getDest());
+    return statement.getSource() == matmul.getResult() &&
+           matmul.getType().getElementType().isF32() &&
+           dest.elementType().isF32() && !dest.layoutAlong(1).isBlocked() &&
+           (plan.getScheme() == Scheme::Dot ||
+            dest.runAlong(1) == Access::kUnbroken);
+  }
+
+  bool keepsPartialSums() { return !provablyAtMost(k, plan.getKc()); }
+
+  /// A multiple of `unit`, at most `most`, that cuts `size` into even blocks.
+  LinearForm evenStep(const LinearForm &size, int64_t most, int64_t unit) {
+    if (provablyAtMost(size, most) || most <= unit)
+      return std::max(most, unit);
+    LinearForm units = max(ceilDivide(size, unit), 1);
+    return ceilDivide(units, ceilDivide(units, most / unit)) * unit;
+  }
+
+  void multiplyBand(const Span &band, const Span &columns) {
+    // An empty K still has one block, which stores the zeros.
+    LinearForm blocks = max(ceilDivide(k, plan.getKc()), 1);
+    loop(blocks, [&](const LinearForm &block) {
+      LinearForm start = block * plan.getKc();
+      Span depth{start, min(plan.getKc(), k - start)};
+      Value rhs = slice(matmul.getRhs(), {depth, columns});
+      bool needsStrips =
+          buffer || plan.getLhs() != Packing::InPlace || plan.getPrefetch();
+      forEachBlock(
+          band.size, needsStrips ? plan.getMc() : band.size,
+          [&](const LinearForm &row, const LinearForm &height) {
+            Span rows{band.offset + row, height};
+            Value sums =
+                buffer ? slice(buffer, {{keepsPartialSums() ? row : 0, height},
+                                        {0, columns.size}})
+                       : slice(statement.getDest(), {rows, columns});
+            Value lhs = slice(matmul.getLhs(), {rows, depth});
+            SmallVector<Value> upcoming;
+            if (plan.getPrefetch()) {
+              addNextStrip(upcoming, lhs, plan.getKc());
+              // A buffer of one strip is in the cache already; its destination
+              // is not.
+              bool isReused = buffer && !keepsPartialSums();
+              addNextStrip(
+                  upcoming,
+                  isReused ? slice(statement.getDest(), {rows, columns}) : sums,
+                  plan.getNc());
+            }
+            MmaOp::create(*this, lhs, rhs, sums, atMost(1, block), upcoming,
+                          plan);
+            if (buffer)
+              when(atMost(blocks - 1, block),
+                   [&] { finish(sums, rows, columns); });
+          });
+    });
+  }
+
+  /// Adds the memory that will follow `strip`.
+  void addNextStrip(SmallVectorImpl<Value> &upcoming, Value strip,
+                    int64_t width) {
+    for (const Leaf &leaf : leavesOf(strip)) {
+      Access access = Access::of(leaf.tile);
+      access.slice(0, plan.getMc(), plan.getMc());
+      access.slice(1, 0, width);
+      access.padded = true;
+      upcoming.push_back(view(access));
+    }
+  }
+
+  void finish(Value sums, const Span &rows, const Span &columns) {
+    Value dest = slice(statement.getDest(), {rows, columns});
+    // The move rounds by itself where it stores the matmul's own type.
+    Type type = matmul.getType().getElementType();
+    if (!type.isF32() && (statement.getSource() != matmul.getResult() ||
+                          typeOf(dest).getElementType() != type))
+      sums = map(sums, sizesOf(sums), type, [&](ValueRange sum) {
+        return arith::TruncFOp::create(*this, type, sum.front());
+      });
+    move(slice(statement.getSource(), {rows, columns}, sums), dest);
+  }
+
+  MoveOp statement;
+  MatmulOp matmul;
+  CpuPlanAttr plan;
+  LinearForm m, k, n;
+  /// Holds the sums, unless the destination does.
+  Value buffer;
+};
+
+} // namespace
+
+namespace {
+struct TileMatmuls : impl::TileMatmulsBase<TileMatmuls> {
+  void runOnOperation() override {
+    for (MoveOp move : collect<MoveOp>(getOperation())) {
+      MatmulOp matmul = matmulOf(move.getSource());
+      if (!matmul)
+        continue;
+      if (!matmul.getPlan()) {
+        matmul.emitOpError("has no plan; run cpu-plan-matmuls first");
+        return signalPassFailure();
+      }
+      Tiler(move, matmul).tile();
+      eraseWithTree(move);
+    }
+  }
+};
+} // namespace
+
+} // namespace fractile

@@ -1,0 +1,178 @@
+//===- VectorBuilder.cpp - Builds loads, stores and conversions -----------===//
+
+#include "compiler/cpu/VectorBuilder.h"
+
+#include "compiler/cpu/Conversions.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+
+namespace fractile {
+
+using namespace tile;
+
+/// Arguments may have any alignment.
+constexpr unsigned kAlignment = 1;
+
+Type withWidth(Type scalar, int64_t width) {
+  return width == 1 ? scalar : VectorType::get(width, scalar);
+}
+
+int64_t widthOf(Value value) {
+  auto type = dyn_cast<VectorType>(value.getType());
+  return type ? type.getNumElements() : 1;
+}
+
+VectorBuilder::VectorBuilder(Operation *op)
+    : IndexBuilder(op), isa(CpuTarget::of(op).isa) {}
+
+LinearForm VectorBuilder::byteOffset(const Access &access, unsigned rootAxis,
+                                     const LinearForm &index) {
+  Value root = access.root;
+  AxisLayout layout = layoutOf(root).getAxes()[rootAxis].simplified();
+  LinearForm stride = LinearForm(layout.stride) * access.elementBytes();
+  if (ShapedType::isDynamic(layout.stride))
+    stride = LinearForm::ofAtom(shared<StrideOp>(root, {}, rootAxis, [&] {
+      return StrideOp::create(*this, getIndexType(), root, rootAxis);
+    }));
+  if (!layout.isBlocked())
+    return multiply(index, stride);
+  LinearForm block = divide(index, layout.block);
+  return multiply(block, stride) +
+         (index - block * layout.block) * layout.inner * access.elementBytes();
+}
+
+Value VectorBuilder::address(const Access &access, ArrayRef<LinearForm> index) {
+  LinearForm bytes;
+  for (auto [rootAxis, coordinate] : llvm::enumerate(access.coordinates)) {
+    LinearForm position = coordinate.offset;
+    if (coordinate.walk.moves())
+      position += index[coordinate.walk.axis] * coordinate.walk.step;
+    bytes += byteOffset(access, rootAxis, position);
+  }
+  Value base = shared<AddressOp>(access.root, {}, 0, [&] {
+    return AddressOp::create(*this, getType<LLVM::LLVMPointerType>(),
+                             access.root);
+  });
+  return offsetBy(base, bytes);
+}
+
+Value VectorBuilder::offsetBy(Value pointer, const LinearForm &bytes) {
+  // One step for each loop level, outermost first, so that inner loops share
+  // what outer ones computed and a constant ends up in the addressing mode.
+  auto advance = [&](const LinearForm &distance) {
+    Value index = value(distance);
+    Value step = shared<arith::IndexCastOp>(index, {}, 0, [&] {
+      return createOrFold<arith::IndexCastOp>(getI64Type(), index);
+    });
+    pointer = shared<LLVM::GEPOp>(pointer, step, 0, [&] {
+      return LLVM::GEPOp::create(*this, pointer.getType(), getI8Type(), pointer,
+                                 step);
+    });
+  };
+  for (auto [atom, factor] : bytes.terms())
+    advance(LinearForm::ofAtom(atom) * factor);
+  int64_t rest = bytes.constantTerm();
+  if (!llvm::isInt<LLVM::kGEPConstantBitWidth>(rest))
+    advance(rest);
+  else if (rest != 0)
+    return LLVM::GEPOp::create(*this, pointer.getType(), getI8Type(), pointer,
+                               LLVM::GEPArg(static_cast<int32_t>(rest)));
+  return pointer;
+}
+
+Value VectorBuilder::mask(const Lanes &lanes) {
+  auto type = VectorType::get(lanes.width, getI1Type());
+  if (std::optional<int64_t> count = lanes.count.asConstant()) {
+    SmallVector<bool> bits(lanes.width);
+    std::fill_n(bits.begin(), *count, true);
+    return constant(DenseElementsAttr::get(type, bits));
+  }
+  Value numbers = constant(getI32VectorAttr(
+      llvm::to_vector(llvm::seq(static_cast<int32_t>(lanes.width)))));
+  Value limit =
+      arith::IndexCastOp::create(*this, getI32Type(), value(lanes.count));
+  return arith::CmpIOp::create(*this, arith::CmpIPredicate::slt, numbers,
+                               splat(limit, lanes.width));
+}
+
+Value VectorBuilder::loadBits(Value pointer, Type scalar, const Lanes &lanes) {
+  Type type = withWidth(scalar, lanes.width);
+  if (lanes.isFull())
+    return LLVM::LoadOp::create(*this, type, pointer, kAlignment);
+  int64_t count = lanes.count.constantTerm();
+  if (isa.hasMasks || !lanes.count.asConstant())
+    return LLVM::MaskedLoadOp::create(*this, type, pointer, mask(lanes),
+                                      constant(getZeroAttr(type)), kAlignment);
+  auto part = VectorType::get(count, scalar);
+  SmallVector<int64_t> picks(lanes.width, count);
+  std::iota(picks.begin(), picks.begin() + count, 0);
+  return shuffle(LLVM::LoadOp::create(*this, part, pointer, kAlignment),
+                 constant(getZeroAttr(part)), picks);
+}
+
+void VectorBuilder::storeBits(Value bits, Value pointer, const Lanes &lanes) {
+  if (!lanes.isFull()) {
+    if (isa.hasMasks || !lanes.count.asConstant()) {
+      LLVM::MaskedStoreOp::create(*this, bits, pointer, mask(lanes),
+                                  kAlignment);
+      return;
+    }
+    bits = shuffle(bits, bits,
+                   llvm::to_vector(llvm::seq(lanes.count.constantTerm())));
+  }
+  LLVM::StoreOp::create(*this, bits, pointer, kAlignment);
+}
+
+Value VectorBuilder::load(const Access &access, ArrayRef<LinearForm> index,
+                          const Lanes &lanes) {
+  Type element = access.elementType();
+  return fromStorage(
+      *this, loadBits(address(access, index), storageType(element), lanes),
+      element);
+}
+
+void VectorBuilder::store(Value value, const Access &access,
+                          ArrayRef<LinearForm> index, const Lanes &lanes) {
+  storeBits(toStorage(*this, value, access.elementType()),
+            address(access, index), lanes);
+}
+
+Value VectorBuilder::splat(Value scalar, int64_t width) {
+  if (width == 1)
+    return scalar;
+  return vector::BroadcastOp::create(
+      *this, VectorType::get(width, scalar.getType()), scalar);
+}
+
+Value VectorBuilder::splatConstant(TypedAttr scalar, int64_t width) {
+  if (width == 1)
+    return constant(scalar);
+  return constant(
+      DenseElementsAttr::get(VectorType::get(width, scalar.getType()), scalar));
+}
+
+Value VectorBuilder::shuffle(Value a, Value b, ArrayRef<int64_t> picks) {
+  return vector::ShuffleOp::create(*this, a, b, picks);
+}
+
+void VectorBuilder::cover(
+    const LinearForm &size, ArrayRef<int64_t> steps, int64_t granule,
+    function_ref<void(const LinearForm &, const LinearForm &)> body) {
+  LinearForm done;
+  for (int64_t step : steps) {
+    LinearForm left = size - done;
+    if (step == 0 || step % granule != 0) {
+      when(atMost(std::max<int64_t>(step, 1), left),
+           [&] { body(done, step == 0 ? left : step); });
+      return;
+    }
+    LinearForm count = divide(left, step);
+    loop(count, [&](const LinearForm &i) { body(done + i * step, step); });
+    done += count * step;
+  }
+}
+
+} // namespace fractile

@@ -1,0 +1,68 @@
+//===- VectorBuilder.h - Builds loads, stores and conversions ---*- C++ -*-===//
+
+#ifndef FRACTILE_COMPILER_CPU_VECTORBUILDER_H
+#define FRACTILE_COMPILER_CPU_VECTORBUILDER_H
+
+#include "compiler/analysis/Access.h"
+#include "compiler/cpu/CpuTarget.h"
+#include "compiler/support/IndexBuilder.h"
+
+namespace fractile {
+
+/// A vector of `width` lanes, of which the first `count` are in use. Width 1 is
+/// a scalar.
+struct Lanes {
+  int64_t width;
+  LinearForm count;
+
+  static Lanes full(int64_t width) { return {width, width}; }
+  bool isFull() const { return count == width; }
+};
+
+/// Reaches the elements of tiles by byte address, at any alignment. In
+/// registers every float is an `f32`; see Conversions.h.
+class VectorBuilder : public IndexBuilder {
+public:
+  explicit VectorBuilder(mlir::Operation *op);
+
+  const VectorIsa &isa;
+
+  mlir::Value address(const Access &access, llvm::ArrayRef<LinearForm> index);
+  mlir::Value offsetBy(mlir::Value pointer, const LinearForm &bytes);
+
+  /// Touches only the lanes in use. A load gives zero in the others.
+  mlir::Value loadBits(mlir::Value pointer, mlir::Type scalar,
+                       const Lanes &lanes);
+  void storeBits(mlir::Value bits, mlir::Value pointer, const Lanes &lanes);
+
+  /// Adjacent elements from `index` on, converted to or from register form.
+  mlir::Value load(const Access &access, llvm::ArrayRef<LinearForm> index,
+                   const Lanes &lanes);
+  void store(mlir::Value value, const Access &access,
+             llvm::ArrayRef<LinearForm> index, const Lanes &lanes);
+
+  mlir::Value splat(mlir::Value scalar, int64_t width);
+  mlir::Value splatConstant(mlir::TypedAttr scalar, int64_t width);
+  mlir::Value shuffle(mlir::Value a, mlir::Value b,
+                      llvm::ArrayRef<int64_t> picks);
+
+  /// Covers `size` with pieces of each of the falling `steps` in turn, building
+  /// `body(offset, length)`. A step of 0 takes all that is left. A step that is
+  /// no multiple of `granule` comes last and is taken at most once.
+  void
+  cover(const LinearForm &size, llvm::ArrayRef<int64_t> steps, int64_t granule,
+        llvm::function_ref<void(const LinearForm &, const LinearForm &)> body);
+
+private:
+  LinearForm byteOffset(const Access &access, unsigned rootAxis,
+                        const LinearForm &index);
+  mlir::Value mask(const Lanes &lanes);
+};
+
+/// `scalar` itself for width 1, else a vector of it.
+mlir::Type withWidth(mlir::Type scalar, int64_t width);
+int64_t widthOf(mlir::Value value);
+
+} // namespace fractile
+
+#endif // FRACTILE_COMPILER_CPU_VECTORBUILDER_H

@@ -1,0 +1,46 @@
+//===- Jit.cpp - Loads objects into this process --------------------------===//
+
+#include "compiler/driver/Jit.h"
+
+#include "compiler/codegen/RuntimeCalls.h"
+
+#include "llvm/ExecutionEngine/Orc/LLJIT.h"
+
+using namespace llvm;
+
+namespace fractile {
+
+/// Never destroyed: a kernel may still be running at exit.
+static orc::LLJIT *jit = nullptr;
+
+Expected<std::unique_ptr<LoadedCode>> LoadedCode::load(StringRef object) {
+  if (jit == nullptr) {
+    auto created = orc::LLJITBuilder()
+                       .setPlatformSetUp(orc::setUpInactivePlatform)
+                       .create();
+    if (!created)
+      return created.takeError();
+    jit = created->release();
+  }
+
+  static uint64_t count = 0;
+  auto library = jit->createJITDylib("kernel" + std::to_string(count++));
+  if (!library)
+    return library.takeError();
+  auto code = std::make_unique<LoadedCode>(*library);
+  if (Error error =
+          jit->addObjectFile(*library, MemoryBuffer::getMemBufferCopy(object)))
+    return error;
+  auto symbol = jit->lookup(*library, kEntryName);
+  if (!symbol)
+    return symbol.takeError();
+  code->address = symbol->toPtr<runtime::Entry>();
+  return code;
+}
+
+LoadedCode::~LoadedCode() {
+  // At worst the pages stay mapped.
+  consumeError(jit->getExecutionSession().removeJITDylib(library));
+}
+
+} // namespace fractile

@@ -1,0 +1,97 @@
+//===- Pipelines.cpp - The order of the passes ----------------------------===//
+
+#include "compiler/driver/Pipelines.h"
+
+#include "compiler/Passes.h"
+
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Pass/PassRegistry.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+
+using namespace mlir;
+
+namespace fractile {
+
+#define GEN_PASS_REGISTRATION
+#include "compiler/Passes.h.inc"
+
+static void addPreparation(OpPassManager &passes) {
+  passes.addPass(createVerifyKernel());
+  passes.addPass(createInsertChecks());
+  passes.addPass(createHoistChecks());
+  passes.addPass(createBindResults());
+  passes.addPass(createZeroPadding());
+  passes.addPass(createSimplify());
+  passes.addPass(createFuse());
+  passes.addPass(createProveParallel());
+  passes.addPass(createMergeLoops());
+  passes.addPass(createPeelBatches());
+  passes.addPass(createSimplify());
+}
+
+void buildPipeline(OpPassManager &passes, StringRef target, Stage stage) {
+  passes.addPass(createSetTarget({target.str()}));
+  addPreparation(passes);
+  if (stage >= Stage::Tiled) {
+    passes.addPass(createPlanMatmuls());
+    passes.addPass(createHoistPacks());
+    passes.addPass(createDistribute());
+    passes.addPass(createTileMatmuls());
+  }
+  if (stage >= Stage::Layout)
+    passes.addPass(createPackOperands());
+  if (stage >= Stage::Vector) {
+    passes.addPass(createLowerMmas());
+    passes.addPass(createLowerMoves());
+  }
+  if (stage >= Stage::Lowered) {
+    passes.addPass(createLowerToAbi());
+    passes.addPass(createOutlineTasks());
+    passes.addPass(createLowerLoops());
+    passes.addPass(createLowerToLLVM());
+  } else if (stage > Stage::Prepared) {
+    // For the reader only: lowering has no need of it.
+    passes.addPass(createSimplify());
+  }
+}
+
+namespace {
+struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
+  Option<std::string> target{*this, "target", llvm::cl::desc("As in ft.target"),
+                             llvm::cl::init("cpu")};
+};
+} // namespace
+
+static void registerPipeline(StringRef flag, StringRef summary, Stage stage) {
+  PassPipelineRegistration<PipelineOptions>(
+      flag, summary,
+      [stage](OpPassManager &passes, const PipelineOptions &options) {
+        buildPipeline(passes, options.target, stage);
+      });
+}
+
+void registerPassesAndPipelines() {
+  registerPasses();
+  registerPipeline("fractile-prepare", "Check, fuse and prove a kernel",
+                   Stage::Prepared);
+  registerPipeline("fractile-tiled", "Compile to the 'tiled' stage",
+                   Stage::Tiled);
+  registerPipeline("fractile-layout", "Compile to the 'layout' stage",
+                   Stage::Layout);
+  registerPipeline("fractile-vector", "Compile to loops over vectors",
+                   Stage::Vector);
+  registerPipeline("fractile-llvm", "Compile to the LLVM dialect",
+                   Stage::Lowered);
+}
+
+void registerDialects(DialectRegistry &registry) {
+  registry.insert<arith::ArithDialect, cf::ControlFlowDialect,
+                  func::FuncDialect, LLVM::LLVMDialect, scf::SCFDialect,
+                  tile::TileDialect, vector::VectorDialect>();
+  registerBuiltinDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
+}
+
+} // namespace fractile

@@ -1,0 +1,138 @@
+//===- Program.cpp - The compiler's interface -----------------------------===//
+
+#include "compiler/driver/Program.h"
+
+#include "compiler/driver/Jit.h"
+#include "compiler/driver/MachineCode.h"
+#include "compiler/driver/Session.h"
+#include "compiler/driver/Signature.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+
+namespace fractile {
+
+/// Runs `work` on the parsed kernel. It gives nothing once it has emitted an
+/// error.
+template <typename T>
+static OrError<T> withKernel(
+    const Source &source,
+    function_ref<std::optional<T>(Session &, ModuleOp, func::FuncOp)> work) {
+  OrError<T> result = Message{};
+  Session::run([&](Session &session) {
+    std::optional<T> value;
+    if (OwningOpRef<ModuleOp> module = session.parse(source))
+      value = work(session, *module, *module->getOps<func::FuncOp>().begin());
+    if (value)
+      result = std::move(*value);
+    else
+      result = session.error();
+  });
+  return result;
+}
+
+static std::optional<std::string> generate(Session &session, ModuleOp module,
+                                           StringRef target, Format format) {
+  if (failed(session.lower(module, target, Stage::Lowered)))
+    return std::nullopt;
+  return emitMachineCode(module, CpuTarget::of(module), format);
+}
+
+static std::string print(Operation *op, bool withLocations) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  op->print(stream,
+            OpPrintingFlags().enableDebugInfo(withLocations).useLocalScope());
+  return text + '\n';
+}
+
+Program::Program(Source source) : input(std::move(source)) {}
+
+Program::~Program() {
+  if (code)
+    Session::exclude([&] { code.reset(); });
+}
+
+OrError<std::unique_ptr<Program>> Program::compile(Source source) {
+  using Compiled = std::unique_ptr<Program>;
+  return withKernel<Compiled>(
+      source,
+      [&](Session &session, ModuleOp module,
+          func::FuncOp kernel) -> std::optional<Compiled> {
+        auto program = std::make_unique<Program>(source);
+        program->interface = readSignature(kernel);
+        std::optional<std::string> object =
+            generate(session, module, source.target, Format::Object);
+        if (!object)
+          return std::nullopt;
+        program->notes = session.remarks;
+
+        const CpuTarget &target = CpuTarget::of(module);
+        if (!target.missingOnHost.empty()) {
+          program->whyNotRunnable = "this machine cannot run code for '" +
+                                    target.name + "': it lacks " +
+                                    llvm::join(target.missingOnHost, ", ") +
+                                    "; use the target 'cpu'";
+          return program;
+        }
+        auto loaded = LoadedCode::load(*object);
+        if (!loaded) {
+          emitError(module.getLoc(), toString(loaded.takeError()));
+          return std::nullopt;
+        }
+        program->code = std::move(*loaded);
+        return program;
+      });
+}
+
+runtime::Outcome Program::run(std::span<runtime::Argument> arguments) const {
+  if (!code)
+    return {runtime::Failure{runtime::Status::WrongHost, whyNotRunnable}, {}};
+  return runtime::launch(interface, code->entry(), arguments);
+}
+
+OrError<std::string> printStage(const Source &source,
+                                const std::string &stage) {
+  if (stage == "tile")
+    return source.text;
+  if (!llvm::is_contained({"tiled", "layout", "llvm", "asm"}, StringRef(stage)))
+    return Message{"unknown stage '" + stage +
+                   "'; the stages are tile, tiled, layout, llvm and asm"};
+  return withKernel<std::string>(
+      source,
+      [&](Session &session, ModuleOp module,
+          func::FuncOp) -> std::optional<std::string> {
+        if (stage == "llvm" || stage == "asm")
+          return generate(session, module, source.target,
+                          stage == "asm" ? Format::Assembly : Format::LLVMIR);
+        if (failed(
+                session.lower(module, source.target,
+                              stage == "tiled" ? Stage::Tiled : Stage::Layout)))
+          return std::nullopt;
+        return print(module, /*withLocations=*/false);
+      });
+}
+
+OrError<std::string>
+withLayouts(const Source &source,
+            const std::vector<std::vector<runtime::Axis>> &layouts) {
+  return withKernel<std::string>(source,
+                                 [&](Session &, ModuleOp, func::FuncOp kernel) {
+                                   setLayouts(kernel, layouts);
+                                   return print(kernel, /*withLocations=*/true);
+                                 });
+}
+
+OrError<std::string> describeTarget(const std::string &target) {
+  OrError<std::string> result;
+  Session::exclude([&] {
+    if (llvm::Expected<const CpuTarget &> cpu = CpuTarget::get(target))
+      result = cpu->isa.name.str();
+    else
+      result = Message{toString(cpu.takeError())};
+  });
+  return result;
+}
+
+} // namespace fractile

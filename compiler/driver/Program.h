@@ -1,0 +1,77 @@
+//===- Program.h - The compiler's interface ---------------------*- C++ -*-===//
+//
+// Text in, a runnable kernel out. This header has no LLVM in it, and all of it
+// may be called from any thread.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef FRACTILE_COMPILER_DRIVER_PROGRAM_H
+#define FRACTILE_COMPILER_DRIVER_PROGRAM_H
+
+#include "runtime/Launch.h"
+
+#include <variant>
+
+namespace fractile {
+
+class LoadedCode;
+
+/// An error or a remark, at a line of the user's source if it has one.
+struct Message {
+  std::string text;
+  std::string file = {};
+  int line = 0;
+};
+
+template <typename T>
+using OrError = std::variant<T, Message>;
+
+/// The `tile` text of a kernel, and the target to compile it for.
+struct Source {
+  std::string text;
+  std::string target;
+  /// What errors in the text itself call it.
+  std::string name = "<tile text>";
+};
+
+class Program {
+public:
+  static OrError<std::unique_ptr<Program>> compile(Source source);
+
+  explicit Program(Source source);
+  Program(const Program &) = delete;
+  Program &operator=(const Program &) = delete;
+  ~Program();
+
+  const Source &source() const { return input; }
+  const runtime::Signature &signature() const { return interface; }
+
+  /// What was fused, packed and made parallel, and what was not.
+  const std::vector<Message> &remarks() const { return notes; }
+
+  /// Refuses if the host cannot execute the target's code.
+  runtime::Outcome run(std::span<runtime::Argument> arguments) const;
+
+private:
+  Source input;
+  runtime::Signature interface;
+  std::vector<Message> notes;
+  std::unique_ptr<LoadedCode> code;
+  /// Why there is no code, if there is none.
+  std::string whyNotRunnable;
+};
+
+/// The text of stage "tile", "tiled", "layout", "llvm" or "asm".
+OrError<std::string> printStage(const Source &source, const std::string &stage);
+
+/// The `tile` text of `source` with other layouts for its arguments.
+OrError<std::string>
+withLayouts(const Source &source,
+            const std::vector<std::vector<runtime::Axis>> &layouts);
+
+/// The name of the target's vector instructions, such as "AVX2".
+OrError<std::string> describeTarget(const std::string &target);
+
+} // namespace fractile
+
+#endif // FRACTILE_COMPILER_DRIVER_PROGRAM_H

@@ -1,0 +1,85 @@
+//===- Signature.cpp - A kernel's arguments, in the runtime's terms -------===//
+
+#include "compiler/driver/Signature.h"
+
+#include "compiler/analysis/Access.h"
+
+using namespace mlir;
+
+namespace fractile {
+
+using namespace tile;
+using runtime::DType;
+
+static_assert(runtime::kDynamic == ShapedType::kDynamic);
+
+static DType dtypeOf(Value tile) {
+  Type type = typeOf(tile).getElementType();
+  bool isUnsigned = type.isUnsignedInteger();
+  switch (type.getIntOrFloatBitWidth()) {
+  case 1:
+    return DType::Bool;
+  case 8:
+    return isUnsigned ? DType::U8 : DType::I8;
+  case 16:
+    if (type.isInteger())
+      return DType::I16;
+    return type.isF16() ? DType::F16 : DType::BF16;
+  case 32:
+    if (type.isF32())
+      return DType::F32;
+    return isUnsigned ? DType::U32 : DType::I32;
+  default:
+    return isUnsigned ? DType::U64 : DType::I64;
+  }
+}
+
+runtime::Signature readSignature(func::FuncOp kernel) {
+  runtime::Signature signature;
+  for (BlockArgument argument : kernel.getArguments()) {
+    unsigned number = argument.getArgNumber();
+    auto name =
+        kernel.getArgAttrOfType<StringAttr>(number, TileDialect::kNameAttr);
+    runtime::Parameter &parameter = signature.parameters.emplace_back();
+    parameter.name = name ? name.str() : "arg" + std::to_string(number);
+    parameter.dtype = dtypeOf(argument);
+    for (auto [size, axis] : llvm::zip_equal(typeOf(argument).getShape(),
+                                             layoutOf(argument).getAxes()))
+      parameter.axes.push_back({size, axis.stride, axis.block, axis.inner});
+  }
+
+  auto note = [&](Value tile, bool writes) {
+    if (auto argument = dyn_cast<BlockArgument>(rootOf(tile))) {
+      runtime::Parameter &parameter =
+          signature.parameters[argument.getArgNumber()];
+      (writes ? parameter.written : parameter.read) = true;
+    }
+  };
+  for (const Touch &touch : touchesOf(kernel))
+    note(touch.tile, touch.writes);
+  for (Value tile : kernel.front().getTerminator()->getOperands()) {
+    runtime::Result &result = signature.results.emplace_back();
+    result.dtype = dtypeOf(tile);
+    result.rank = static_cast<int>(typeOf(tile).getRank());
+    if (auto argument = dyn_cast<BlockArgument>(tile))
+      result.argument = argument.getArgNumber();
+    else
+      note(tile, /*writes=*/false);
+  }
+  signature.tuple = kernel->hasAttr(TileDialect::kTupleAttr);
+  return signature;
+}
+
+void setLayouts(func::FuncOp kernel,
+                ArrayRef<std::vector<runtime::Axis>> layouts) {
+  for (auto [number, axes] :
+       llvm::zip(llvm::seq(kernel.getNumArguments()), layouts)) {
+    SmallVector<AxisLayout> layout;
+    for (const runtime::Axis &axis : axes)
+      layout.push_back({axis.stride, axis.block, axis.inner});
+    kernel.setArgAttr(number, TileDialect::kLayoutAttr,
+                      LayoutAttr::get(kernel.getContext(), layout));
+  }
+}
+
+} // namespace fractile

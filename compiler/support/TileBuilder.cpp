@@ -1,0 +1,129 @@
+//===- TileBuilder.cpp - Builds views and statements ----------------------===//
+
+#include "compiler/support/TileBuilder.h"
+
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+
+namespace fractile {
+
+using namespace tile;
+
+Value TileBuilder::view(const Access &access) {
+  if (access == Access::of(access.root))
+    return access.root;
+  SmallVector<OpFoldResult> offsets;
+  SmallVector<AffineExpr> walks;
+  for (const auto &[offset, walk] : access.coordinates) {
+    offsets.push_back(mixed(offset));
+    walks.push_back(walk.moves() ? getAffineDimExpr(walk.axis) * walk.step
+                                 : getAffineConstantExpr(0));
+  }
+  SmallVector<OpFoldResult> sizes = llvm::map_to_vector(
+      access.sizes, [&](const LinearForm &size) { return mixed(size); });
+  return ViewOp::create(*this, access.root, offsets, sizes,
+                        AffineMap::get(access.rank(), 0, walks, getContext()),
+                        access.padded);
+}
+
+std::pair<TileType, SmallVector<Value>>
+TileBuilder::typeAndSizes(const Forms &sizes, Type elementType) {
+  SmallVector<int64_t> shape;
+  SmallVector<Value> dynamic;
+  for (const LinearForm &size : sizes) {
+    shape.push_back(size.asConstant().value_or(ShapedType::kDynamic));
+    if (!size.asConstant())
+      dynamic.push_back(value(size));
+  }
+  return {TileType::get(shape, elementType), dynamic};
+}
+
+AllocOp TileBuilder::alloc(const Forms &sizes, Type elementType) {
+  auto [type, dynamic] = typeAndSizes(sizes, elementType);
+  return AllocOp::create(*this, type, dynamic, nullptr, nullptr);
+}
+
+AllocOp TileBuilder::alloc(ArrayRef<int64_t> shape, Type elementType,
+                           ArrayRef<AxisLayout> layout) {
+  return AllocOp::create(*this, TileType::get(shape, elementType), ValueRange(),
+                         LayoutAttr::get(getContext(), layout), nullptr);
+}
+
+Value TileBuilder::map(ValueRange inputs, const Forms &sizes, Type elementType,
+                       function_ref<Value(ValueRange)> compute) {
+  auto [type, dynamic] = typeAndSizes(sizes, elementType);
+  auto op = MapOp::create(*this, type, inputs, dynamic);
+  InsertionGuard guard(*this);
+  Block *body = createBlock(&op.getRegion());
+  for (Value input : inputs)
+    body->addArgument(getSignless(typeOf(input).getElementType()), getLoc());
+  YieldOp::create(*this, compute(body->getArguments()));
+  return op;
+}
+
+void TileBuilder::move(Value source, Value dest) {
+  MoveOp::create(*this, source, dest);
+}
+
+void TileBuilder::fillWithZero(const Access &dest) {
+  Value target = view(dest);
+  Value zero = constant(getZeroAttr(getSignless(dest.elementType())));
+  move(
+      map({}, dest.sizes, dest.elementType(), [&](ValueRange) { return zero; }),
+      target);
+}
+
+Value TileBuilder::rebuild(Value tile, const Axes &axes,
+                           const Reindexing &how) {
+  if (!isComputed(tile)) {
+    Access access = Access::of(tile);
+    how.edit(access, axes);
+    return view(access);
+  }
+  Operation *op = tile.getDefiningOp();
+  if (isa<MatmulOp>(op) && how.product)
+    return how.product;
+  SmallVector<Value> inputs;
+  for (const auto &[input, inputAxes] : inputsOf(op, axes))
+    inputs.push_back(rebuild(input, inputAxes, how));
+
+  Type elementType = typeOf(tile).getElementType();
+  if (auto matmul = dyn_cast<MatmulOp>(op)) {
+    if (how.transposes)
+      std::swap(inputs[0], inputs[1]);
+    SmallVector<int64_t> shape(typeOf(inputs[0]).getShape());
+    shape.back() = typeOf(inputs[1]).getShape().back();
+    return MatmulOp::create(
+        *this, op->getLoc(), TileType::get(shape, elementType), inputs[0],
+        inputs[1], matmul.getCubeTilesAttr(), matmul.getPlanAttr());
+  }
+  Access shape = Access::of(tile);
+  how.edit(shape, axes);
+  auto [type, dynamic] = typeAndSizes(shape.sizes, elementType);
+  auto copy = MapOp::create(*this, op->getLoc(), type, inputs, dynamic);
+  IRMapping mapping;
+  op->getRegion(0).cloneInto(&copy.getRegion(), mapping);
+  return copy;
+}
+
+Value TileBuilder::rebuild(Value tile, const Reindexing &how) {
+  return rebuild(tile, ownAxes(tile), how);
+}
+
+MoveOp TileBuilder::rebuild(MoveOp move, const Reindexing &how) {
+  Value dest = rebuild(move.getDest(), how);
+  return MoveOp::create(*this, move.getLoc(), rebuild(move.getSource(), how),
+                        dest);
+}
+
+Value TileBuilder::slice(Value tile, ArrayRef<Span> spans, Value product) {
+  auto edit = [&](Access &access, const Axes &axes) {
+    for (auto [own, axis] : llvm::enumerate(axes))
+      if (axis != kContracted)
+        access.slice(own, spans[axis].offset, spans[axis].size);
+  };
+  return rebuild(tile, {.edit = edit, .product = product});
+}
+
+} // namespace fractile

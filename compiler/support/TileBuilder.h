@@ -1,0 +1,58 @@
+//===- TileBuilder.h - Builds views and statements --------------*- C++ -*-===//
+
+#ifndef FRACTILE_COMPILER_SUPPORT_TILEBUILDER_H
+#define FRACTILE_COMPILER_SUPPORT_TILEBUILDER_H
+
+#include "compiler/analysis/Statement.h"
+#include "compiler/support/IndexBuilder.h"
+
+namespace fractile {
+
+/// How to copy a tree of computed tiles.
+struct Reindexing {
+  /// Changes each leaf, and the shape of each map, in the same way.
+  llvm::function_ref<void(Access &, const Axes &)> edit;
+  /// The edit swaps the last two axes, so the matmul's operands swap too.
+  bool transposes = false;
+  /// Stands for the matmul, if set.
+  mlir::Value product = {};
+};
+
+class TileBuilder : public IndexBuilder {
+public:
+  using IndexBuilder::IndexBuilder;
+
+  mlir::Value view(const Access &access);
+
+  /// A row-major local tile.
+  tile::AllocOp alloc(const Forms &sizes, mlir::Type elementType);
+  tile::AllocOp alloc(llvm::ArrayRef<int64_t> shape, mlir::Type elementType,
+                      llvm::ArrayRef<tile::AxisLayout> layout);
+
+  /// A map whose body is `compute`.
+  mlir::Value map(mlir::ValueRange inputs, const Forms &sizes,
+                  mlir::Type elementType,
+                  llvm::function_ref<mlir::Value(mlir::ValueRange)> compute);
+
+  void move(mlir::Value source, mlir::Value dest);
+  void fillWithZero(const Access &dest);
+
+  /// Copies the tree of `tile`, or both sides of `move`.
+  mlir::Value rebuild(mlir::Value tile, const Reindexing &how);
+  tile::MoveOp rebuild(tile::MoveOp move, const Reindexing &how);
+
+  /// The part of a tree that `spans` selects, one for each axis. `product` then
+  /// stands for that part of its matmul.
+  mlir::Value slice(mlir::Value tile, llvm::ArrayRef<Span> spans,
+                    mlir::Value product = {});
+
+private:
+  mlir::Value rebuild(mlir::Value tile, const Axes &axes,
+                      const Reindexing &how);
+  std::pair<tile::TileType, llvm::SmallVector<mlir::Value>>
+  typeAndSizes(const Forms &sizes, mlir::Type elementType);
+};
+
+} // namespace fractile
+
+#endif // FRACTILE_COMPILER_SUPPORT_TILEBUILDER_H

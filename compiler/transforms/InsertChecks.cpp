@@ -1,0 +1,135 @@
+//===- InsertChecks.cpp - Checks what cannot be proved --------------------===//
+//
+// Guarantees that every view is in bounds, sizes that must agree do, and
+// nothing divides by zero, so that later passes may assume all three.
+//
+//   %v = tile.view %a[%i] [] ...   ->   %ok = arith.cmpi sle, %i, %last
+//                                       tile.check index %ok, "..."(%i, %size)
+//                                       %v = tile.view %a[%i] [] ...
+//
+//===----------------------------------------------------------------------===//
+
+#include "compiler/Passes.h"
+#include "compiler/analysis/Access.h"
+#include "compiler/analysis/Bounds.h"
+#include "compiler/support/IndexBuilder.h"
+
+#include "mlir/IR/Matchers.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace fractile {
+
+using namespace tile;
+
+#define GEN_PASS_DEF_INSERTCHECKS
+#include "compiler/Passes.h.inc"
+
+namespace {
+
+class Checker : IndexBuilder {
+public:
+  using IndexBuilder::IndexBuilder;
+
+  void check(ViewOp view) {
+    Forms sizes = checkSizes(view);
+    Forms limits = sizesOf(view.getSource());
+    for (auto [axis, offset] : llvm::enumerate(view.getMixedOffsets())) {
+      Walk walk = view.getWalk(axis);
+      LinearForm size = walk.moves() ? whenPositive(sizes[walk.axis]) : 1;
+      LinearForm first = LinearForm::of(offset);
+      // No axis is longer than `kMaxElements`, so a view of more steps than
+      // this is out of range already, and the product cannot overflow.
+      int64_t mostSteps =
+          kMaxElements / std::max<int64_t>(std::abs(walk.step), 1) + 1;
+      LinearForm last = first + min(size - 1, mostSteps) * walk.step;
+      LinearForm low = walk.step < 0 ? last : first;
+      LinearForm high = walk.step < 0 ? first : last;
+      Value empty = atMost(size, 0);
+      StringRef message = "index {0} is out of range for an axis of size {1}";
+      require(Fault::Index, either(empty, atMost(0, low)), message,
+              {low, limits[axis]});
+      require(Fault::Index,
+              either(empty, atMost(high + 1, whenPositive(limits[axis]))),
+              message, {high, limits[axis]});
+    }
+  }
+
+  void check(MatmulOp matmul) {
+    Forms lhs = sizesOf(matmul.getLhs());
+    Forms rhs = sizesOf(matmul.getRhs());
+    size_t rank = lhs.size();
+    requireEqual(lhs[rank - 1], rhs[rank - 2],
+                 "matmul of {0} columns by {1} rows; they must be equal");
+    for (size_t axis = 0; axis + 2 < rank; ++axis)
+      requireEqual(lhs[axis], rhs[axis],
+                   "matmul of batches of {0} and {1}; they must be equal");
+  }
+
+  void check(MoveOp move) {
+    for (auto [from, to] :
+         llvm::zip_equal(sizesOf(move.getSource()), sizesOf(move.getDest())))
+      requireEqual(from, to,
+                   "cannot write an axis of size {0} into one of size {1}; "
+                   "only a compile-time size of 1 broadcasts");
+  }
+
+  void check(MapOp map) {
+    Forms sizes = checkSizes(map);
+    for (Value input : map.getInputs())
+      for (auto [own, size] : llvm::zip_equal(sizesOf(input), sizes))
+        requireEqual(own, size,
+                     "the operands have sizes {0} and {1} on one axis; only a "
+                     "compile-time size of 1 broadcasts");
+  }
+
+  void check(AllocOp alloc) { checkSizes(alloc); }
+
+  void check(arith::FloorDivSIOp division) {
+    LinearForm divisor = LinearForm::of(division.getRhs());
+    require(Fault::Index, either(atMost(1, divisor), atMost(divisor, -1)),
+            "an index is divided by zero", {});
+  }
+
+private:
+  Forms checkSizes(Value tile) {
+    Forms sizes = sizesOf(tile);
+    for (const LinearForm &size : sizes)
+      require(Fault::Shape, atMost(0, size), "the size {0} is negative", size);
+    return sizes;
+  }
+
+  Value either(Value a, Value b) { return createOrFold<arith::OrIOp>(a, b); }
+
+  void requireEqual(const LinearForm &a, const LinearForm &b,
+                    StringRef message) {
+    require(Fault::Shape,
+            createOrFold<arith::AndIOp>(atMost(a, b), atMost(b, a)), message,
+            {a, b});
+  }
+
+  void require(Fault fault, Value condition, StringRef message,
+               ArrayRef<LinearForm> shown) {
+    if (matchPattern(condition, m_One()))
+      return;
+    SmallVector<Value> values = llvm::map_to_vector(
+        shown, [&](const LinearForm &form) { return value(form); });
+    CheckOp::create(*this, fault, condition, message, values);
+  }
+};
+
+} // namespace
+
+namespace {
+struct InsertChecks : impl::InsertChecksBase<InsertChecks> {
+  void runOnOperation() override {
+    for (Operation *op : collect<Operation *>(getOperation()))
+      TypeSwitch<Operation *>(op)
+          .Case<ViewOp, MatmulOp, MoveOp, MapOp, AllocOp, arith::FloorDivSIOp>(
+              [](auto checked) { Checker(checked).check(checked); });
+  }
+};
+} // namespace
+
+} // namespace fractile

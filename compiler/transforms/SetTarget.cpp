@@ -1,0 +1,34 @@
+//===- SetTarget.cpp - Names the target -----------------------------------===//
+//
+// Sets `tile.target` on the module, for the passes that plan and lower.
+//
+//===----------------------------------------------------------------------===//
+
+#include "compiler/Passes.h"
+#include "compiler/cpu/CpuTarget.h"
+
+using namespace mlir;
+
+namespace fractile {
+
+using namespace tile;
+
+#define GEN_PASS_DEF_SETTARGET
+#include "compiler/Passes.h.inc"
+
+namespace {
+struct SetTarget : impl::SetTargetBase<SetTarget> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    if (llvm::Error error = CpuTarget::get(target).takeError()) {
+      emitError(UnknownLoc::get(&getContext()), toString(std::move(error)));
+      return signalPassFailure();
+    }
+    getOperation()->setAttr(TileDialect::kTargetAttr,
+                            StringAttr::get(&getContext(), target));
+  }
+};
+} // namespace
+
+} // namespace fractile

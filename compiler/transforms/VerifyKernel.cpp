@@ -1,0 +1,201 @@
+//===- VerifyKernel.cpp - Refuses what is not a kernel --------------------===//
+//
+// Needs IR that the op verifiers accept, from any source. Guarantees one
+// function over tiles, only ops that later passes handle, and index arithmetic
+// that cannot overflow. Proofs and plans in the text are dropped, not trusted.
+//
+//===----------------------------------------------------------------------===//
+
+#include "compiler/Passes.h"
+#include "compiler/analysis/Access.h"
+#include "compiler/analysis/Bounds.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace fractile {
+
+using namespace tile;
+
+#define GEN_PASS_DEF_VERIFYKERNEL
+#include "compiler/Passes.h.inc"
+
+/// Limits that keep the analyses' recursion within a small stack.
+constexpr int kMaxNesting = 32;
+constexpr int kMaxChain = 200;
+
+/// Leaves room for the compiler's own sums of indices.
+constexpr double kMaxIndex = 0x1p61;
+
+static bool isIndexOrBool(Type type) {
+  return type.isIndex() || type.isSignlessInteger(1);
+}
+
+static bool isIndexArithmetic(Operation *op) {
+  if (!llvm::all_of(op->getOperandTypes(), isIndexOrBool) ||
+      !llvm::all_of(op->getResultTypes(), isIndexOrBool))
+    return false;
+  if (isa<arith::AndIOp, arith::OrIOp, arith::XOrIOp>(op))
+    return !op->getResult(0).getType().isIndex();
+  if (isa<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::FloorDivSIOp,
+          arith::MinSIOp, arith::MaxSIOp>(op))
+    return op->getResult(0).getType().isIndex();
+  return isa<arith::CmpIOp, arith::SelectOp>(op);
+}
+
+static bool isScalar(Type type) {
+  return type.isIndex() ||
+         (type.isSignlessIntOrFloat() && TileType::isValidElementType(type));
+}
+
+static bool isAllowed(Operation *op) {
+  if (isa<arith::ConstantOp>(op))
+    return isScalar(op->getResult(0).getType());
+  if (isa<MapOp>(op->getParentOp()))
+    return isa<YieldOp>(op) || (isa<arith::ExtFOp, arith::TruncFOp>(op) &&
+                                isScalar(op->getResult(0).getType()));
+  return TypeSwitch<Operation *, bool>(op)
+      .Case<LoopOp, MatmulOp, MoveOp, MapOp, CheckOp, YieldOp, scf::YieldOp>(
+          [](Operation *) { return true; })
+      .Case([](ViewOp view) { return !view.getPadded(); })
+      .Case([](AllocOp alloc) {
+        return !alloc.getLayout() && !alloc.getResultNumber();
+      })
+      .Case([](scf::IfOp branch) { return branch.getNumResults() == 0; })
+      .Case([](func::ReturnOp ret) {
+        return llvm::all_of(ret.getOperandTypes(), llvm::IsaPred<TileType>);
+      })
+      .Default(isIndexArithmetic);
+}
+
+/// Checks one axis of a view, where all that decides it is static. The op's own
+/// verifier cannot: folding makes such views behind checks that never pass.
+static LogicalResult verifyStaticBounds(ViewOp view, unsigned axis) {
+  Walk walk = view.getWalk(axis);
+  int64_t first = view.getStaticOffsets()[axis];
+  int64_t size = walk.moves() ? view.getStaticSizes()[walk.axis] : 1;
+  int64_t limit = view.getSource().getType().getDimSize(axis);
+  if (size == 0 ||
+      llvm::any_of(std::array{first, size, limit}, ShapedType::isDynamic))
+    return success();
+  int64_t last = 0;
+  if (llvm::MulOverflow(size - 1, walk.step, last) ||
+      llvm::AddOverflow(first, last, last) || std::min(first, last) < 0 ||
+      std::max(first, last) >= limit)
+    return view.emitOpError("reaches outside axis ")
+           << axis << " of its source, which has size " << limit;
+  return success();
+}
+
+static bool writesThroughBroadcast(MoveOp move) {
+  Access dest = Access::of(move.getDest());
+  return llvm::any_of(llvm::seq(dest.rank()), [&](unsigned axis) {
+    return !dest.rootAxisOf(axis) && !provablyAtMost(dest.sizes[axis], 1);
+  });
+}
+
+namespace {
+
+class KernelVerifier {
+public:
+  LogicalResult verify(Block &block, int nesting = 0) {
+    for (Operation &op : block) {
+      if (!isAllowed(&op))
+        return op.emitOpError("cannot appear here in a kernel");
+      if (failed(measure(&op)))
+        return failure();
+      if (auto move = dyn_cast<MoveOp>(op);
+          move && writesThroughBroadcast(move))
+        return emitError(op.getLoc(), "cannot write through a broadcast");
+      if (auto view = dyn_cast<ViewOp>(op))
+        for (unsigned axis : llvm::seq(view.getStaticOffsets().size()))
+          if (failed(verifyStaticBounds(view, axis)))
+            return failure();
+      if (auto matmul = dyn_cast<MatmulOp>(op))
+        matmul.removePlanAttr();
+      if (auto loop = dyn_cast<LoopOp>(op)) {
+        loop.setParallel(false);
+        facts[loop.getIndex()] = facts.lookup(loop.getCount());
+      }
+      if (op.getNumRegions() > 0 && nesting == kMaxNesting)
+        return emitError(op.getLoc(), "loops and conditions nest at most ")
+               << kMaxNesting << " deep";
+      for (Region &region : op.getRegions())
+        for (Block &inner : region)
+          if (failed(verify(inner, nesting + 1)))
+            return failure();
+    }
+    return success();
+  }
+
+private:
+  struct Facts {
+    /// The most that an index can be, in either direction.
+    double magnitude = 0;
+    /// The longest chain of ops behind the value.
+    int chain = 0;
+  };
+
+  static double magnitudeOf(Operation *op, ArrayRef<Facts> operands) {
+    if (auto constant = dyn_cast<arith::ConstantIndexOp>(op))
+      return std::abs(static_cast<double>(constant.value()));
+    if (isa<arith::AddIOp, arith::SubIOp>(op))
+      return operands[0].magnitude + operands[1].magnitude;
+    if (isa<arith::MulIOp>(op))
+      return operands[0].magnitude * operands[1].magnitude;
+    double most = 0;
+    for (const Facts &operand : operands)
+      most = std::max(most, operand.magnitude);
+    return most;
+  }
+
+  LogicalResult measure(Operation *op) {
+    if (op->getNumResults() == 0 || isa<MapOp, MatmulOp>(op))
+      return success();
+    Value result = op->getResult(0);
+    SmallVector<Facts> operands = llvm::map_to_vector(
+        op->getOperands(), [&](Value value) { return facts.lookup(value); });
+    Facts own{result.getType().isIndex() ? magnitudeOf(op, operands) : 0, 0};
+    for (const Facts &operand : operands)
+      own.chain = std::max(own.chain, operand.chain + 1);
+    if (own.magnitude > kMaxIndex)
+      return emitError(op->getLoc(), "this index may overflow; indices stay "
+                                     "within 2^61");
+    if (own.chain > kMaxChain)
+      return emitError(op->getLoc(), "an index or view is built from at most ")
+             << kMaxChain << " steps in a row";
+    facts[result] = own;
+    return success();
+  }
+
+  DenseMap<Value, Facts> facts;
+};
+
+} // namespace
+
+static LogicalResult verifyKernel(ModuleOp module) {
+  Block *body = module.getBody();
+  auto kernel = llvm::hasSingleElement(*body)
+                    ? dyn_cast<func::FuncOp>(body->front())
+                    : nullptr;
+  if (!kernel || !kernel.getBody().hasOneBlock())
+    return emitError(module.getLoc(), "a kernel is one func.func of one block");
+  for (Type type : kernel.getArgumentTypes())
+    if (!isa<TileType>(type) || !cast<TileType>(type).hasStaticShape())
+      return emitError(kernel.getLoc(), "a kernel's arguments are tiles of "
+                                        "static shape, not ")
+             << type;
+  return KernelVerifier().verify(kernel.front());
+}
+
+namespace {
+struct VerifyKernel : impl::VerifyKernelBase<VerifyKernel> {
+  void runOnOperation() override {
+    if (failed(verifyKernel(getOperation())))
+      signalPassFailure();
+  }
+};
+} // namespace
+
+} // namespace fractile
