@@ -1,0 +1,15 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+
+pybind11_add_module(_core NO_EXTRAS
+  module/Dispatcher.cpp
+  module/Hooks.cpp
+  module/Keys.cpp
+  module/Module.cpp
+  module/Tensors.cpp)
+target_precompile_headers(_core PRIVATE <pybind11/numpy.h> <pybind11/stl.h>)
+target_link_libraries(_core PRIVATE FractileCompiler)
+# Another library in the process may bring its own LLVM and MLIR.
+target_link_options(_core PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/module/exports.map)
+install(TARGETS _core LIBRARY DESTINATION fractile)

@@ -1,0 +1,114 @@
+"""The Python half of the cached call: what the compiled dispatcher looks up."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from fractile import _core
+from fractile._annotations import Tensor
+from fractile._errors import ArgumentError, BindingError
+from fractile._guards import Guard
+
+_MOST_KEYS = 512
+_MOST_ENTRIES_PER_KEY = 8
+
+Args = tuple[Any, ...]
+Kwargs = dict[str, Any]
+
+
+class Entry(NamedTuple):
+    """A program, good while its guards read what they did. The dispatcher reads by position."""
+
+    program: _core.Program
+    guards: tuple[Guard, ...] = ()
+    expected: bytes = b""
+    on_launch: Callable[[], None] | None = None
+    # The objects whose addresses are in the key or in `expected`.
+    referents: tuple[object, ...] = ()
+
+
+class Parameters(NamedTuple):
+    """Enough of a signature for the dispatcher to put arguments in order."""
+
+    names: tuple[str, ...]
+    defaults: dict[str, object]
+    positional: int
+
+
+class Argument(NamedTuple):
+    name: str
+    parameter: inspect.Parameter
+    value: Any
+
+
+def _is_variadic(parameter: inspect.Parameter) -> bool:
+    return parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+
+
+class Cached(_core.Dispatcher):
+    """A callable that runs a program chosen by its arguments, and remembers the choice."""
+
+    def __init__(self, name: str, signature: inspect.Signature) -> None:
+        # No keyword matches the name that a positional-only parameter gets here.
+        named = {
+            f"/{name}" if p.kind is p.POSITIONAL_ONLY else name: p
+            for name, p in signature.parameters.items()
+            if not _is_variadic(p)
+        }
+        self._name = name
+        self._signature = signature
+        self._parameters = Parameters(
+            tuple(named),
+            {name: p.default for name, p in named.items() if p.default is not p.empty},
+            sum(p.kind is not p.KEYWORD_ONLY for p in named.values()),
+        )
+        self._entries: dict[bytes, tuple[Entry, ...]] = {}
+
+    def _specialise(self, arguments: list[Argument]) -> Entry:
+        raise NotImplementedError
+
+    def _inline(self, args: Args, kwargs: Kwargs) -> object:
+        """Stands for a call that is made while a kernel is being traced."""
+        raise NotImplementedError
+
+    def _bind(self, args: Args, kwargs: Kwargs) -> list[Argument]:
+        """The arguments in the dispatcher's order: named, extra positional, extra keyword."""
+        try:
+            bound = self._signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise BindingError._at(f"{self._name}(): {error}") from None
+        bound.apply_defaults()
+        named, extra = [], []
+        for name, value in bound.arguments.items():
+            parameter = self._signature.parameters[name]
+            if parameter.kind is parameter.VAR_POSITIONAL:
+                extra += [Argument(f"{name}[{i}]", parameter, v) for i, v in enumerate(value)]
+            elif parameter.kind is parameter.VAR_KEYWORD:
+                extra += [Argument(key, parameter, v) for key, v in value.items()]
+            else:
+                named.append(Argument(name, parameter, value))
+        return named + extra
+
+    def _miss(self, key: bytes, referents: Args, args: Args, kwargs: Kwargs) -> Entry:
+        arguments = self._bind(args, kwargs)
+        for name, _, value in arguments:
+            if isinstance(value, Tensor):
+                raise ArgumentError._at(
+                    f"argument '{name}' is an ft.Tensor, which holds no data",
+                    "Pass an array, or use .compile() to compile without running.",
+                )
+        entry = self._specialise(arguments)
+        entry = entry._replace(referents=entry.referents + referents)
+        self._entries[key] = (entry, *self._entries.get(key, ()))[:_MOST_ENTRIES_PER_KEY]
+        for oldest in list(self._entries)[:-_MOST_KEYS]:
+            self._entries.pop(oldest, None)
+        return entry
+
+
+def unbind(arguments: list[Argument]) -> tuple[Args, Kwargs]:
+    """The call that binds to ``arguments``."""
+    by_keyword = (inspect.Parameter.KEYWORD_ONLY, inspect.Parameter.VAR_KEYWORD)
+    return (
+        tuple(a.value for a in arguments if a.parameter.kind not in by_keyword),
+        {a.name: a.value for a in arguments if a.parameter.kind in by_keyword},
+    )

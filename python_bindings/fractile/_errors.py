@@ -1,0 +1,87 @@
+"""The exceptions, and how they point at the user's source."""
+
+import linecache
+import os
+import sys
+from types import FrameType
+from typing import NamedTuple, Self
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+def is_ours(frame: FrameType) -> bool:
+    return frame.f_code.co_filename.startswith(_PACKAGE)
+
+
+def user_frame() -> FrameType:
+    """The innermost caller outside this package."""
+    frame = sys._getframe(1)
+    while frame.f_back is not None and is_ours(frame):
+        frame = frame.f_back
+    return frame
+
+
+def user_place() -> Place:
+    frame = user_frame()
+    return Place(frame.f_code.co_filename, frame.f_lineno or 0)
+
+
+class Error(Exception):
+    """The base of Fractile's errors."""
+
+    __module__ = "fractile"
+
+    @classmethod
+    def _at(cls, message: str, remedy: str = "", place: Place | None = None) -> Self:
+        """An error that quotes the user's line: ``place``, or the one now running."""
+        place = place or user_place()
+        lines = [f"{place}: {message}"]
+        if source := linecache.getline(*place).strip():
+            lines.append(f"    {source}")
+        if remedy:
+            lines.append(f"  {remedy}")
+        return cls("\n".join(lines))
+
+
+class ArgumentError(Error, ValueError):
+    """A bad call. Nothing has been written."""
+
+    __module__ = "fractile"
+
+
+class CompileError(Error):
+    """A kernel that cannot be compiled."""
+
+    __module__ = "fractile"
+
+
+class CapacityError(CompileError):
+    """An on-chip buffer overflows."""
+
+    __module__ = "fractile"
+
+
+class ExecutionError(Error):
+    """A kernel stopped while it ran."""
+
+    __module__ = "fractile"
+
+
+class BindingError(ArgumentError, TypeError):
+    """Arguments that do not fit the parameters, as for any Python function."""
+
+
+class OperandError(ArgumentError, CompileError):
+    """An op got what it cannot take. The fault may be the call's or the kernel's."""
+
+
+class SizeError(ArgumentError, ExecutionError):
+    """Sizes that had to agree turned out, at run time, not to."""

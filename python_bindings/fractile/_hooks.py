@@ -1,0 +1,48 @@
+"""What the compiled module calls back into."""
+
+from typing import Any
+
+import numpy as np
+
+from fractile._core import Status
+from fractile._dtypes import DataType, to_numpy
+from fractile._errors import ArgumentError, CompileError, Error, ExecutionError, Place, SizeError
+from fractile._targets import chosen_target
+from fractile._tensors import from_bits
+from fractile._trace.builder import active_trace
+from fractile._values import classify, freeze
+
+__all__ = ["active_trace", "chosen_target", "classify", "freeze"]
+
+
+def compile_error(message: str, file: str, line: int) -> Error:
+    return CompileError._at(message, place=Place(file, line)) if line else CompileError(message)
+
+
+def launch_error(status: Status, message: str, file: str, line: int) -> Error:
+    classes: dict[Status, type[Error]] = {
+        Status.BAD_ARGUMENT: ArgumentError,
+        Status.BAD_SHAPE: SizeError,
+    }
+    return classes.get(status, ExecutionError)._at(
+        message, place=Place(file, line) if line else None
+    )
+
+
+def export_dlpack(tensor: Any) -> object:
+    """A DLPack capsule, or None if the producer refuses."""
+    try:
+        try:
+            return tensor.__dlpack__(max_version=(1, 0))
+        except TypeError:
+            return tensor.__dlpack__()
+    except (BufferError, RuntimeError):
+        return None
+
+
+def numpy_dtype(dtype: int) -> np.dtype[Any]:
+    return to_numpy(DataType(dtype))
+
+
+def bits_to_torch(bits: np.ndarray[Any, Any], dtype: int) -> object:
+    return from_bits(bits, DataType(dtype), as_torch=True)

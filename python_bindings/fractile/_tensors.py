@@ -1,0 +1,96 @@
+"""Describes the tensors of a call, and says why one cannot be used."""
+
+import math
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fractile import _core
+from fractile._annotations import STATIC, Tensor
+from fractile._dtypes import BY_NAME, DataType, foreign_name, name_of, to_numpy
+from fractile._errors import ArgumentError
+
+
+class Axis(NamedTuple):
+    """Index ``i`` lies ``i // block * stride + i % block * inner`` elements along."""
+
+    size: int
+    stride: int
+    block: int = 1
+    inner: int = 0
+
+
+class Description(NamedTuple):
+    """All that compiled code depends on."""
+
+    dtype: DataType
+    axes: tuple[Axis, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(axis.size for axis in self.axes)
+
+    @classmethod
+    def from_core(cls, dtype: int, axes: list[list[int]]) -> "Description":
+        return cls(DataType(dtype), tuple(Axis(*axis) for axis in axes))
+
+
+def is_torch(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def describe(name: str, tensor: object) -> Description:
+    """Describes an array, or the row-major one that an ``ft.Tensor`` stands for."""
+    if isinstance(tensor, Tensor):
+        return _describe_stand_in(name, tensor)
+    described = _core.describe_tensor(tensor)
+    if described is None:
+        problem, remedy = _diagnose(tensor, name)
+        raise ArgumentError._at(f"argument '{name}' {problem}", remedy)
+    return Description.from_core(*described)
+
+
+def _describe_stand_in(name: str, tensor: Tensor) -> Description:
+    if tensor._open or STATIC in tensor._dims or tensor._dtype is None:
+        raise ArgumentError._at(
+            f"argument '{name}' is {tensor!r}, which leaves a size or the dtype open",
+            "Give them all, as in ft.Tensor([64, 128], ft.DT_FP32).",
+        )
+    shape = [size for size in tensor._dims if isinstance(size, int)]
+    # The strides that such an array would be specialised on.
+    strides = [
+        1 if size == 1 or 0 in shape else math.prod(shape[axis + 1 :])
+        for axis, size in enumerate(shape)
+    ]
+    return Description(tensor._dtype, tuple(map(Axis, shape, strides)))
+
+
+def _diagnose(tensor: Any, name: str) -> tuple[str, str]:
+    """What is wrong with a tensor that cannot be described, and the remedy."""
+    if hasattr(tensor, "_axes"):
+        describe(name, tensor.data)
+        return "no longer has the storage that it was made with", "Make a new ft.Blocked."
+    dtype = foreign_name(getattr(tensor, "dtype", "float32"))
+    if dtype not in BY_NAME:
+        cast = f"{name}.float()" if is_torch(tensor) else f"{name}.astype(np.float32)"
+        return f"has dtype {dtype}, which is not supported", f"Cast it first: {cast}."
+    if getattr(tensor, "ndim", 0) > _core.MAX_RANK:
+        return f"has {tensor.ndim} axes, and the limit is {_core.MAX_RANK}", ""
+    if isinstance(tensor, np.ndarray):
+        return "is byte-swapped", f"Convert it first: {name}.astype(np.{dtype})."
+    if not is_torch(tensor):
+        return "does not export CPU memory of a supported dtype", "Convert it to a NumPy array."
+    if not tensor.is_cpu:
+        return f"is on the device {tensor.device}", f"Move it first: {name}.cpu()."
+    if tensor.is_neg():
+        return "is a negated view", f"Resolve it first: {name}.resolve_neg()."
+    return "has no plain strided memory", f"Convert it first, as with {name}.to_dense()."
+
+
+def from_bits(bits: np.ndarray[Any, Any], dtype: DataType, as_torch: bool) -> Any:
+    """A NumPy array or torch tensor of ``dtype`` over an array of unsigned integers."""
+    if not as_torch:
+        return bits.view(to_numpy(dtype))
+    torch = sys.modules["torch"]
+    return torch.from_numpy(bits).view(getattr(torch, name_of(dtype)))

@@ -1,0 +1,1 @@
+"""The tracer: runs a kernel's Python once, and writes down what it does as ``tile`` text."""

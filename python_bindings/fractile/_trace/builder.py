@@ -1,0 +1,121 @@
+"""The text of the kernel being traced, and which of its values may be used where."""
+
+import re
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import NamedTuple
+
+from fractile._errors import CompileError, Place, user_place
+from fractile._guards import Guard
+
+
+def quote(text: str) -> str:
+    """``text`` as an MLIR string."""
+    raw = text.encode(errors="surrogateescape")
+    return '"' + re.sub(rb'[^ -~]|["\\]', lambda m: b"\\%02X" % m[0][0], raw).decode() + '"'
+
+
+def location(place: Place) -> str:
+    return f"loc({quote(place.file)}:{place.line}:0)"
+
+
+@dataclass(eq=False)
+class Scope:
+    """The kernel's body, or one pass over the body of a loop."""
+
+    # Stands for the loop; its passes share it.
+    loop: object
+    place: Place
+    lines: list[str] = field(default_factory=list)
+    # The index arithmetic emitted here, by its text.
+    shared: dict[str, "Value"] = field(default_factory=dict)
+    is_open: bool = True
+
+
+class Value(NamedTuple):
+    name: str
+    scope: Scope
+
+
+class Trace:
+    def __init__(self, place: Place, guards: tuple[Guard, ...], frame: FrameType) -> None:
+        self.scopes = [Scope(None, place)]
+        self.guards = guards
+        # The frames inside this one are the kernel's.
+        self.frame = frame
+        self.counter = 0
+        # The attributes that `set_*_tile_shapes` has put in force.
+        self.tiling: dict[str, str] = {}
+        # Whether this is the second pass over some loop's body.
+        self.is_repeat = False
+        # A loop that was left by `break` or `return`.
+        self.abandoned: Place | None = None
+
+    def new_value(self) -> Value:
+        self.counter += 1
+        return Value(f"%{self.counter - 1}", self.scopes[-1])
+
+    def emit(self, op: str, place: Place | None = None) -> None:
+        self.require_innermost(self.scopes[-1])
+        self.scopes[-1].lines.append(f"{op} {location(place or user_place())}")
+
+    def define(self, op: str) -> Value:
+        value = self.new_value()
+        self.emit(f"{value.name} = {op}")
+        return value
+
+    def share(self, op: str) -> Value:
+        """As ``define``, for an op without effects, which is emitted once."""
+        for scope in self.scopes:
+            if op in scope.shared:
+                return scope.shared[op]
+        value = self.scopes[-1].shared[op] = self.define(op)
+        return value
+
+    def use(self, value: Value, place: Place | None = None) -> str:
+        """The value's name, if it may be used here."""
+        scope = value.scope
+        if scope in self.scopes:
+            return value.name
+        if scope.loop is None or scope.is_open:
+            raise CompileError._at(
+                "this value comes from another kernel, or an earlier call of this one",
+                "Pass it as an argument.",
+                place,
+            )
+        if any(scope.loop is other.loop for other in self.scopes):
+            raise CompileError._at(
+                f"this value is carried from one iteration of the loop at {scope.place} to the "
+                "next by rebinding a Python name",
+                "Write it into a tile made before the loop, as in `acc[...] = value`, or "
+                "compute it from the loop's index.",
+            )
+        self.require_innermost(self.scopes[-1])
+        raise CompileError._at(
+            f"this value was made in the loop at {scope.place}, and is used after it",
+            "Write it into a tile made before the loop, as in `acc[...] = value`.",
+            place,
+        )
+
+    def require_innermost(self, scope: Scope) -> None:
+        """Raises if a loop inside ``scope`` did not run to its end."""
+        place = self.abandoned or (self.scopes[-1].place if self.scopes[-1] is not scope else None)
+        if place:
+            raise CompileError._at(
+                "this loop is left early, by `break` or `return`, or does not nest",
+                "An ft.loop runs to its end: shorten its range, or use Python's `range`.",
+                place,
+            )
+
+
+active_trace: ContextVar[Trace | None] = ContextVar("fractile.trace", default=None)
+
+
+def current_trace(what: str) -> Trace:
+    trace = active_trace.get()
+    if trace is None:
+        raise CompileError._at(
+            f"{what} can be used only inside a kernel", "Put @ft.jit on the function."
+        )
+    return trace

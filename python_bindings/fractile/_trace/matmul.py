@@ -1,0 +1,75 @@
+"""``ft.matmul``."""
+
+from __future__ import annotations
+
+from fractile._dtypes import DataType, as_dtype, is_float, name_of
+from fractile._errors import OperandError
+from fractile._trace import tile as tiles
+from fractile._trace import views
+from fractile._trace.builder import current_trace
+
+
+def _operand(value: object, name: str, transposed: bool) -> tiles.Tile:
+    tile = tiles.as_tile(value, f"operand '{name}' of matmul")
+    if tile.ndim < 1 + bool(transposed):
+        need = f"{name}_trans needs two axes" if transposed else "matmul needs at least one axis"
+        raise OperandError._at(f"{need}, and '{name}' has shape {tiles.show(tile.shape)}")
+    if not is_float(tile.dtype):
+        raise OperandError._at(
+            f"matmul takes floats, and '{name}' is {name_of(tile.dtype)}",
+            f"Cast it first: {name}.astype(np.float32).",
+        )
+    last = tile.ndim - 1
+    return views.permute(tile, [*range(last - 1), last, last - 1]) if transposed else tile
+
+
+def _result_dtype(lhs: DataType, rhs: DataType, out_dtype: object) -> DataType:
+    if out_dtype is None:
+        return lhs if lhs is rhs else DataType.DT_FP32
+    dtype = as_dtype(out_dtype)
+    if not is_float(dtype):
+        raise OperandError._at(f"a matmul of floats cannot give {name_of(dtype)}")
+    return dtype
+
+
+def _multiply(lhs: tiles.Tile, rhs: tiles.Tile, dtype: DataType, shapes: str) -> tiles.Tile:
+    if views.differ(lhs.shape[-1], rhs.shape[-2]):
+        raise OperandError._at(
+            f"{shapes}: {lhs.shape[-1]} columns do not match {rhs.shape[-2]} rows",
+            "If an operand is stored transposed, pass a_trans=True or b_trans=True.",
+        )
+    batch = views.broadcast_shapes(lhs.shape[:-2], rhs.shape[:-2])
+    left, right = (
+        None if batch is None else views.broadcast(x, batch + x.shape[-2:]) for x in (lhs, rhs)
+    )
+    if left is None or right is None:
+        raise OperandError._at(f"{shapes}: the batch axes do not broadcast")
+
+    trace = current_trace("ft.matmul")
+    shape = left.shape[:-1] + right.shape[-1:]
+    tiling = trace.tiling.get("cube_tiles")
+    value = trace.define(
+        f"tile.matmul {left._name}, {right._name}{f' {{cube_tiles = {tiling}}}' if tiling else ''}"
+        f" : {left._type}, {right._type} -> {tiles.tile_type(shape, dtype)}"
+    )
+    return tiles.Tile(value, shape, dtype)
+
+
+def matmul(
+    a: object, b: object, out_dtype: object = None, *, a_trans: bool = False, b_trans: bool = False
+) -> tiles.Tile:
+    """NumPy's matmul. Sums are kept in fp32 and rounded once, to ``out_dtype``.
+
+    ``a_trans`` and ``b_trans`` swap an operand's last two axes first.
+    """
+    current_trace("ft.matmul")
+    lhs, rhs = _operand(a, "a", a_trans), _operand(b, "b", b_trans)
+    product = _multiply(
+        lhs[None, :] if lhs.ndim == 1 else lhs,
+        rhs[:, None] if rhs.ndim == 1 else rhs,
+        _result_dtype(lhs.dtype, rhs.dtype, out_dtype),
+        f"matmul of {tiles.show(lhs.shape)} by {tiles.show(rhs.shape)}",
+    )
+    if lhs.ndim > 1 and rhs.ndim > 1:
+        return product
+    return product[..., 0 if lhs.ndim == 1 else slice(None), 0 if rhs.ndim == 1 else slice(None)]

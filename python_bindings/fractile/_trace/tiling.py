@@ -1,0 +1,45 @@
+"""The tiling that a kernel asks for."""
+
+import numbers
+from collections.abc import Iterable
+
+from fractile._errors import OperandError
+from fractile._trace.builder import current_trace
+
+_LARGEST = 2**31
+
+
+def _sizes(values: Iterable[object], what: str) -> list[int]:
+    sizes = list(values)
+    for size in sizes:
+        if not isinstance(size, numbers.Integral) or not 0 < int(size) < _LARGEST:
+            raise OperandError._at(
+                f"{what}: a tile size is a positive compile-time integer, not {size!r}"
+            )
+    return [int(size) for size in sizes if isinstance(size, numbers.Integral)]
+
+
+def set_cube_tile_shapes(
+    m: Iterable[int], k: Iterable[int], n: Iterable[int], enable_split_k: bool = False
+) -> None:
+    """Sets ``[L0 size, L1 size]`` along each axis of the matmuls that follow.
+
+    It is a hint on the CPU, which blocks for its own caches.
+    """
+    trace = current_trace("ft.set_cube_tile_shapes")
+    fields = []
+    for name, pair in (("m", m), ("k", k), ("n", n)):
+        sizes = _sizes(pair, name) if isinstance(pair, Iterable) else []
+        if len(sizes) != 2:
+            raise OperandError._at(f"{name} must be [L0 size, L1 size], not {pair!r}")
+        fields.append(f"{name} = {sizes}")
+    fields.append(f"split_k = {'true' if enable_split_k else 'false'}")
+    trace.tiling = trace.tiling | {"cube_tiles": f"#tile.cube_tiles<{', '.join(fields)}>"}
+
+
+def set_vec_tile_shapes(*sizes: int) -> None:
+    """Sets the tile of the vector ops that follow. It is a hint on the CPU."""
+    trace = current_trace("ft.set_vec_tile_shapes")
+    if not sizes:
+        raise OperandError._at("set_vec_tile_shapes needs at least one size")
+    trace.tiling = trace.tiling | {"vec_tiles": str(_sizes(sizes, "set_vec_tile_shapes"))}

@@ -1,0 +1,197 @@
+//===- Dispatcher.cpp - The cached call -----------------------------------===//
+
+#include "python_bindings/module/Dispatcher.h"
+
+#include "python_bindings/module/Keys.h"
+#include "python_bindings/module/Tensors.h"
+
+namespace fractile::python {
+namespace {
+
+/// Objects that every call needs. They live as long as the process.
+struct Constants {
+  PyObject *parameters = PyUnicode_InternFromString("_parameters");
+  PyObject *entries = PyUnicode_InternFromString("_entries");
+  PyObject *activeTrace = hook("active_trace").release().ptr();
+  PyObject *chosenTarget = hook("chosen_target").release().ptr();
+
+  static const Constants &get() {
+    static const Constants *constants = nullptr;
+    if (constants == nullptr)
+      constants = new Constants;
+    return *constants;
+  }
+};
+
+/// The fields of `fractile._dispatch.Entry` and `Parameters`.
+enum EntryField : uint8_t { kProgram, kGuards, kExpected, kOnLaunch };
+enum ParametersField : uint8_t { kNames, kDefaults, kPositional };
+
+py::object readVariable(PyObject *variable) {
+  PyObject *value = nullptr;
+  if (PyContextVar_Get(variable, Py_None, &value) != 0)
+    throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(value);
+}
+
+class Call {
+public:
+  Call(py::handle self, py::handle args, py::handle kwargs)
+      : self(self), args(args), kwargs(kwargs) {}
+
+  py::object run() {
+    if (!readVariable(constants.activeTrace).is_none())
+      return self.attr("_inline")(args, keywords());
+    key.addValue(readVariable(constants.chosenTarget));
+    if (const char *target = std::getenv("FRACTILE_TARGET"))
+      key.addBytes(target);
+    key.addRaw('\0');
+    addArguments();
+
+    py::bytes bytes = key.toBytes();
+    py::object entry = find(bytes);
+    if (!entry)
+      entry = self.attr("_miss")(bytes, key.referents(), args, keywords());
+    if (py::handle log = PyTuple_GET_ITEM(entry.ptr(), kOnLaunch);
+        !log.is_none())
+      log();
+    return launch(py::handle(PyTuple_GET_ITEM(entry.ptr(), kProgram))
+                      .cast<const Program &>());
+  }
+
+private:
+  py::dict keywords() const {
+    return kwargs ? py::reinterpret_borrow<py::dict>(kwargs) : py::dict();
+  }
+
+  void add(py::handle value) {
+    Kind kind = value ? kindOf(value) : Kind::Identity;
+    if (!isTensor(kind)) {
+      key.addValue(value);
+      return;
+    }
+    tensors.push_back(value);
+    arguments.resize_for_overwrite(arguments.size() + 1);
+    TensorInfo &info = infos.emplace_back();
+    // No entry is ever stored under a '!', so the package gets to say why.
+    if (!describeTensor(value, kind, arguments.back(), info)) {
+      key.addRaw('!');
+      return;
+    }
+    key.addRaw(kind == Kind::Blocked ? 'B' : 'A');
+    key.addRaw(static_cast<char>(arguments.back().dtype));
+    key.addRaw(static_cast<char>(info.axes.size()));
+    for (const runtime::Axis &axis : info.axes)
+      key.addRaw(axis);
+  }
+
+  /// Named parameters come first, then extra positional arguments, then extra
+  /// keywords. A call that does not bind gets a key that no good call has.
+  void addArguments() {
+    py::object parameters = self.attr(constants.parameters);
+    PyObject *names = PyTuple_GET_ITEM(parameters.ptr(), kNames);
+    PyObject *defaults = PyTuple_GET_ITEM(parameters.ptr(), kDefaults);
+    Py_ssize_t given = PyTuple_GET_SIZE(args.ptr());
+    Py_ssize_t bound = std::min(given, PyLong_AsSsize_t(PyTuple_GET_ITEM(
+                                           parameters.ptr(), kPositional)));
+    auto rest = py::reinterpret_steal<py::object>(
+        kwargs ? PyDict_Copy(kwargs.ptr()) : nullptr);
+
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(names); ++i) {
+      PyObject *name = PyTuple_GET_ITEM(names, i);
+      if (i < bound) {
+        add(PyTuple_GET_ITEM(args.ptr(), i));
+      } else if (PyObject *value =
+                     rest ? PyDict_GetItem(rest.ptr(), name) : nullptr) {
+        add(value);
+        PyDict_DelItem(rest.ptr(), name);
+      } else {
+        add(PyDict_GetItem(defaults, name));
+      }
+    }
+    for (Py_ssize_t i = bound; i < given; ++i)
+      add(PyTuple_GET_ITEM(args.ptr(), i));
+    if (rest)
+      for (auto [name, value] : py::reinterpret_borrow<py::dict>(rest)) {
+        key.addRaw('=');
+        key.addValue(name);
+        add(value);
+      }
+  }
+
+  /// The entry for these arguments whose guards still hold.
+  py::object find(py::handle bytes) const {
+    auto candidates = py::reinterpret_borrow<py::object>(
+        PyDict_GetItem(self.attr(constants.entries).ptr(), bytes.ptr()));
+    if (!candidates)
+      return {};
+    for (py::handle entry : py::reinterpret_borrow<py::tuple>(candidates)) {
+      Key now;
+      now.addGuards(PyTuple_GET_ITEM(entry.ptr(), kGuards));
+      if (now.equals(PyTuple_GET_ITEM(entry.ptr(), kExpected)))
+        return py::reinterpret_borrow<py::object>(entry);
+    }
+    return {};
+  }
+
+  py::object launch(const Program &program) {
+    const runtime::Signature &signature = program.signature();
+    runtime::Outcome outcome;
+    {
+      py::gil_scoped_release released;
+      outcome = program.run(arguments);
+    }
+    if (outcome.failure)
+      raise(*outcome.failure);
+
+    auto result = [&](size_t i) {
+      if (std::optional<int> number = signature.results[i].argument)
+        return py::reinterpret_borrow<py::object>(tensors[*number]);
+      return wrapResult(std::move(outcome.results[i]),
+                        signature.results[i].dtype,
+                        !infos.empty() && infos.front().isTorch);
+    };
+    if (signature.results.size() <= 1 && !signature.tuple)
+      return signature.results.empty() ? py::none() : result(0);
+    py::tuple results(signature.results.size());
+    for (size_t i = 0; i < signature.results.size(); ++i)
+      results[i] = result(i);
+    return results;
+  }
+
+  const Constants &constants = Constants::get();
+  py::handle self, args, kwargs;
+  Key key;
+  llvm::SmallVector<py::handle, 6> tensors;
+  llvm::SmallVector<runtime::Argument, 6> arguments;
+  llvm::SmallVector<TensorInfo, 6> infos;
+};
+
+PyObject *call(PyObject *self, PyObject *args, PyObject *kwargs) {
+  try {
+    return Call(self, args, kwargs).run().release().ptr();
+  } catch (py::error_already_set &error) {
+    error.restore();
+  } catch (const std::bad_alloc &) {
+    PyErr_NoMemory();
+  } catch (const std::exception &error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+  return nullptr;
+}
+
+} // namespace
+
+py::object makeDispatcherType() {
+  // A slot, not a pybind11 method: overload resolution would cost as much as
+  // all the rest.
+  static std::array slots{
+      PyType_Slot{Py_tp_call, reinterpret_cast<void *>(call)},
+      PyType_Slot{0, nullptr}};
+  static PyType_Spec spec{"fractile._core.Dispatcher", sizeof(PyObject), 0,
+                          Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
+                          slots.data()};
+  return py::reinterpret_steal<py::object>(PyType_FromSpec(&spec));
+}
+
+} // namespace fractile::python

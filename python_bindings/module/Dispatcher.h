@@ -1,0 +1,17 @@
+//===- Dispatcher.h - The cached call ---------------------------*- C++ -*-===//
+
+#ifndef FRACTILE_PYTHON_BINDINGS_MODULE_DISPATCHER_H
+#define FRACTILE_PYTHON_BINDINGS_MODULE_DISPATCHER_H
+
+#include "python_bindings/module/Hooks.h"
+
+namespace fractile::python {
+
+/// The type whose call finds and runs a program without entering Python. Its
+/// state is in the attributes of its one subclass, `fractile._dispatch.Cached`,
+/// where the garbage collector sees it.
+py::object makeDispatcherType();
+
+} // namespace fractile::python
+
+#endif // FRACTILE_PYTHON_BINDINGS_MODULE_DISPATCHER_H

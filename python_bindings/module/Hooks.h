@@ -1,0 +1,42 @@
+//===- Hooks.h - What the module asks of the package ------------*- C++ -*-===//
+
+#ifndef FRACTILE_PYTHON_BINDINGS_MODULE_HOOKS_H
+#define FRACTILE_PYTHON_BINDINGS_MODULE_HOOKS_H
+
+#include "compiler/driver/Program.h"
+
+#include <pybind11/pybind11.h>
+
+namespace fractile::python {
+
+namespace py = pybind11;
+
+/// A name in `fractile._hooks`.
+py::object hook(const char *name);
+
+/// How values of one type take part in a call; the package decides.
+enum class Kind : uint8_t {
+  /// Constants, by how they are keyed.
+  Identity,
+  Fields,
+  Sequence,
+  Mapping,
+  Frozen,
+  /// Tensors, by how their memory is found.
+  NumPy,
+  Torch,
+  DLPack,
+  Blocked
+};
+
+Kind kindOf(py::handle value);
+
+/// Text from the compiler, whose file names need not be UTF-8.
+py::str decode(const std::string &text);
+
+[[noreturn]] void raise(const Message &compileError);
+[[noreturn]] void raise(const runtime::Failure &failure);
+
+} // namespace fractile::python
+
+#endif // FRACTILE_PYTHON_BINDINGS_MODULE_HOOKS_H

@@ -1,0 +1,135 @@
+//===- Module.cpp - fractile._core ----------------------------------------===//
+
+#include "python_bindings/module/Dispatcher.h"
+#include "python_bindings/module/Keys.h"
+#include "python_bindings/module/Tensors.h"
+#include "runtime/Threads.h"
+
+#include <pybind11/stl.h>
+
+using namespace fractile;
+using namespace fractile::python;
+
+using Layout = std::vector<std::array<int64_t, 4>>;
+
+/// Runs the compiler without the GIL, and raises its error.
+template <typename Work>
+static auto compiling(Work work) {
+  auto result = [&] {
+    py::gil_scoped_release released;
+    return work();
+  }();
+  if (const auto *error = std::get_if<Message>(&result))
+    raise(*error);
+  return std::get<0>(std::move(result));
+}
+
+template <typename Axes>
+static Layout toLayout(const Axes &axes) {
+  Layout layout;
+  for (const runtime::Axis &axis : axes)
+    layout.push_back({axis.size, axis.stride, axis.block, axis.inner});
+  return layout;
+}
+
+static std::string relayout(const Program &program,
+                            const std::vector<Layout> &layouts) {
+  std::vector<std::vector<runtime::Axis>> axes(layouts.size());
+  for (size_t i = 0; i < layouts.size(); ++i)
+    for (auto [size, stride, block, inner] : layouts[i])
+      axes[i].push_back({size, stride, block, inner});
+  return compiling([&] { return withLayouts(program.source(), axes); });
+}
+
+static py::list parametersOf(const Program &program) {
+  py::list list;
+  for (const runtime::Parameter &parameter : program.signature().parameters)
+    list.append(py::make_tuple(decode(parameter.name),
+                               static_cast<int>(parameter.dtype),
+                               toLayout(parameter.axes)));
+  return list;
+}
+
+static py::list remarksOf(const Program &program) {
+  py::list list;
+  for (const Message &remark : program.remarks())
+    list.append(
+        py::make_tuple(decode(remark.text), decode(remark.file), remark.line));
+  return list;
+}
+
+static void bindCompiler(py::module_ &module) {
+  py::class_<Program>(module, "Program")
+      .def(py::init([](const std::string &text, const std::string &target) {
+        return compiling([&] { return Program::compile({text, target}); });
+      }))
+      .def("ir",
+           [](const Program &program, const std::string &stage) {
+             return decode(compiling(
+                 [&] { return printStage(program.source(), stage); }));
+           })
+      .def("parameters", parametersOf)
+      .def("remarks", remarksOf)
+      .def("relayout", relayout);
+  module.def("describe_target", [](const std::string &target) {
+    return compiling([&] { return describeTarget(target); });
+  });
+}
+
+/// Gives `use(argument, info)`, or None for a tensor that kernels cannot use.
+template <typename Use>
+static py::object withTensor(py::handle tensor, Use use) {
+  runtime::Argument argument;
+  TensorInfo info;
+  if (!describeTensor(tensor, kindOf(tensor), argument, info))
+    return py::none();
+  return use(argument, info);
+}
+
+static void bindValues(py::module_ &module) {
+  py::enum_<Kind>(module, "Kind")
+      .value("IDENTITY", Kind::Identity)
+      .value("FIELDS", Kind::Fields)
+      .value("SEQUENCE", Kind::Sequence)
+      .value("MAPPING", Kind::Mapping)
+      .value("FROZEN", Kind::Frozen)
+      .value("NUMPY", Kind::NumPy)
+      .value("TORCH", Kind::Torch)
+      .value("DLPACK", Kind::DLPack)
+      .value("BLOCKED", Kind::Blocked);
+  module.def("is_tensor",
+             [](py::handle value) { return isTensor(kindOf(value)); });
+  module.def("describe_tensor", [](py::handle tensor) {
+    return withTensor(tensor, [](const auto &argument, const auto &info) {
+      return py::make_tuple(static_cast<int>(argument.dtype),
+                            toLayout(info.axes));
+    });
+  });
+  module.def("view_bits", [](py::handle tensor) {
+    return withTensor(tensor, [&](const auto &argument, const auto &info) {
+      return viewBits(tensor, argument, info);
+    });
+  });
+  module.def("fingerprint", [](const py::tuple &guards) {
+    Key key;
+    key.addGuards(guards);
+    return py::make_tuple(key.toBytes(), key.referents());
+  });
+}
+
+PYBIND11_MODULE(_core, module) {
+  module.attr("DYNAMIC") = runtime::kDynamic;
+  module.attr("MAX_RANK") = runtime::kMaxRank;
+  module.attr("MAX_THREADS") = runtime::kMaxThreads;
+  module.attr("Dispatcher") = makeDispatcherType();
+  module.def("get_num_threads", runtime::getNumThreads);
+  module.def("set_num_threads", runtime::setNumThreads);
+  py::enum_<runtime::Status>(module, "Status")
+      .value("BAD_ARGUMENT", runtime::Status::BadArgument)
+      .value("BAD_INDEX", runtime::Status::BadIndex)
+      .value("BAD_SHAPE", runtime::Status::BadShape)
+      .value("NO_MEMORY", runtime::Status::NoMemory)
+      .value("WRONG_HOST", runtime::Status::WrongHost);
+  bindCompiler(module);
+  bindValues(module);
+}

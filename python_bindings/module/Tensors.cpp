@@ -1,0 +1,217 @@
+//===- Tensors.cpp - Finds the memory of Python's tensors -----------------===//
+
+#include "python_bindings/module/Tensors.h"
+
+#include "python_bindings/module/DLPack.h"
+
+#include <bit>
+#include <pybind11/numpy.h>
+
+namespace fractile::python {
+
+using dlpack::TypeCode;
+using runtime::Argument;
+using runtime::DType;
+
+static std::optional<DType> findDType(TypeCode code, int64_t bytes) {
+  using enum TypeCode;
+  // In the order of `DType`.
+  constexpr std::array codes{Float, Float, BFloat, Int,  UInt, Int,
+                             Int,   UInt,  Int,    UInt, Bool};
+  for (size_t i = 0; i < codes.size(); ++i)
+    if (auto dtype = static_cast<DType>(i);
+        codes[i] == code && runtime::byteSize(dtype) == bytes)
+      return dtype;
+  return std::nullopt;
+}
+
+static std::optional<DType> findDType(const py::dtype &dtype) {
+  if (dtype.byteorder() ==
+      (std::endian::native == std::endian::little ? '>' : '<'))
+    return std::nullopt;
+  // `ml_dtypes` registers its types at run time, with no fixed number.
+  auto *scalar = reinterpret_cast<PyTypeObject *>(
+      py::detail::array_descriptor_proxy(dtype.ptr())->typeobj);
+  constexpr int firstUserType = 256;
+  if (dtype.num() >= firstUserType)
+    return std::string_view(scalar->tp_name).ends_with("bfloat16")
+               ? std::optional(DType::BF16)
+               : std::nullopt;
+  switch (dtype.kind()) {
+  case 'f':
+    return findDType(TypeCode::Float, dtype.itemsize());
+  case 'i':
+    return findDType(TypeCode::Int, dtype.itemsize());
+  case 'u':
+    return findDType(TypeCode::UInt, dtype.itemsize());
+  case 'b':
+    return DType::Bool;
+  default:
+    return std::nullopt;
+  }
+}
+
+static bool describeNumPy(py::handle tensor, Argument &argument) {
+  auto array = py::reinterpret_borrow<py::array>(tensor);
+  std::optional<DType> dtype = findDType(array.dtype());
+  if (!dtype || array.ndim() > runtime::kMaxRank)
+    return false;
+  argument.data = const_cast<void *>(array.data());
+  argument.dtype = *dtype;
+  argument.rank = static_cast<int32_t>(array.ndim());
+  argument.writable = array.writeable();
+  std::copy_n(array.shape(), argument.rank, argument.sizes.begin());
+  std::copy_n(array.strides(), argument.rank, argument.strides.begin());
+  return true;
+}
+
+static bool describeDLTensor(const dlpack::Tensor &tensor, Argument &argument) {
+  std::optional<DType> dtype = findDType(tensor.code, tensor.bits / 8);
+  if (!dtype || tensor.lanes != 1 || tensor.deviceType != dlpack::kCpu ||
+      tensor.rank > runtime::kMaxRank)
+    return false;
+  argument.data = static_cast<std::byte *>(tensor.data) + tensor.byteOffset;
+  argument.dtype = *dtype;
+  argument.rank = tensor.rank;
+  argument.writable = true;
+  int64_t elements = 1;
+  for (int i = tensor.rank - 1; i >= 0; --i) {
+    argument.sizes[i] = tensor.shape[i];
+    argument.strides[i] =
+        runtime::byteSize(*dtype) *
+        (tensor.strides != nullptr ? tensor.strides[i] : elements);
+    elements *= tensor.shape[i];
+  }
+  return tensor.data != nullptr || elements == 0;
+}
+
+/// The capsule is left unconsumed, so it frees the export when it goes.
+static bool describeExport(py::handle tensor, Argument &argument,
+                           TensorInfo &info) {
+  info.capsule = hook("export_dlpack")(tensor);
+  PyObject *capsule = info.capsule.ptr();
+  if (PyCapsule_IsValid(capsule, "dltensor") != 0)
+    return describeDLTensor(*static_cast<dlpack::Tensor *>(
+                                PyCapsule_GetPointer(capsule, "dltensor")),
+                            argument);
+  if (PyCapsule_IsValid(capsule, "dltensor_versioned") == 0)
+    return false;
+  const auto &versioned = *static_cast<dlpack::VersionedTensor *>(
+      PyCapsule_GetPointer(capsule, "dltensor_versioned"));
+  if (versioned.major != 1 || !describeDLTensor(versioned.tensor, argument))
+    return false;
+  argument.writable =
+      (versioned.flags & (dlpack::kReadOnly | dlpack::kIsCopy)) == 0;
+  return true;
+}
+
+static const dlpack::ExchangeApi *findExchangeApi(py::handle tensor) {
+  py::object capsule = py::getattr(py::type::of(tensor),
+                                   "__dlpack_c_exchange_api__", py::none());
+  if (PyCapsule_IsValid(capsule.ptr(), "dlpack_exchange_api") == 0)
+    return nullptr;
+  const auto *api = static_cast<const dlpack::ExchangeApi *>(
+      PyCapsule_GetPointer(capsule.ptr(), "dlpack_exchange_api"));
+  return api->major == 1 && api->describe != nullptr ? api : nullptr;
+}
+
+static bool describeTorch(py::handle tensor, Argument &argument,
+                          TensorInfo &info) {
+  static const dlpack::ExchangeApi *api = findExchangeApi(tensor);
+  static PyObject *isNegated = PyUnicode_InternFromString("is_neg");
+  info.isTorch = true;
+  // Such a tensor's memory holds the opposite of its values.
+  auto negated = py::reinterpret_steal<py::object>(
+      PyObject_CallMethodNoArgs(tensor.ptr(), isNegated));
+  if (negated.ptr() == Py_False) {
+    if (api == nullptr)
+      return describeExport(tensor, argument, info);
+    if (dlpack::Tensor described; api->describe(tensor.ptr(), &described) == 0)
+      return describeDLTensor(described, argument);
+  }
+  PyErr_Clear();
+  return false;
+}
+
+static bool describePlain(py::handle tensor, Kind kind, Argument &argument,
+                          TensorInfo &info) {
+  if (kind == Kind::NumPy)
+    return describeNumPy(tensor, argument);
+  if (kind == Kind::Torch)
+    return describeTorch(tensor, argument, info);
+  return kind == Kind::DLPack && describeExport(tensor, argument, info);
+}
+
+/// `Blocked._axes` gives, for each logical axis, its size, the storage axis
+/// that counts its blocks, and the one within a block or -1.
+static bool describeBlocked(py::handle blocked, Argument &argument,
+                            TensorInfo &info) {
+  py::object data = blocked.attr("data");
+  Argument storage;
+  if (!describePlain(data, kindOf(data), storage, info))
+    return false;
+  argument = storage;
+  argument.rank = 0;
+  int64_t bytes = runtime::byteSize(storage.dtype);
+  for (py::handle entry : blocked.attr("_axes")) {
+    auto [size, outer, inner] = entry.cast<std::tuple<int64_t, int, int>>();
+    if (std::max(outer, inner) >= storage.rank)
+      return false;
+    int64_t block = inner < 0 ? 1 : storage.sizes[inner];
+    int64_t within = block > 1 ? storage.strides[inner] : 0;
+    int64_t between = storage.strides[outer];
+    if (block == 0 || storage.sizes[outer] != (size + block - 1) / block ||
+        within % bytes != 0 || between % bytes != 0)
+      return false;
+    argument.sizes[argument.rank] = size;
+    argument.strides[argument.rank++] = between;
+    info.axes.push_back({size, between / bytes, block, within / bytes});
+  }
+  return true;
+}
+
+bool describeTensor(py::handle tensor, Kind kind, Argument &argument,
+                    TensorInfo &info) {
+  if (kind == Kind::Blocked)
+    return describeBlocked(tensor, argument, info);
+  if (!describePlain(tensor, kind, argument, info))
+    return false;
+  std::array strides = runtime::specialiseStrides(argument);
+  for (int i = 0; i < argument.rank; ++i)
+    info.axes.push_back({argument.sizes[i], strides[i]});
+  return true;
+}
+
+static py::dtype unsignedLike(DType dtype) {
+  return py::dtype("u" + std::to_string(runtime::byteSize(dtype)));
+}
+
+py::object viewBits(py::handle tensor, const Argument &argument,
+                    const TensorInfo &info) {
+  return py::array(unsignedLike(argument.dtype),
+                   std::vector(argument.sizes.begin(),
+                               argument.sizes.begin() + argument.rank),
+                   std::vector(argument.strides.begin(),
+                               argument.strides.begin() + argument.rank),
+                   argument.data,
+                   info.capsule ? py::handle(info.capsule) : tensor);
+}
+
+py::object wrapResult(runtime::NewArray array, DType dtype, bool asTorch) {
+  static std::array<PyObject *, 11> numpyDTypes{};
+  PyObject *&known = numpyDTypes[static_cast<size_t>(dtype)];
+  if (known == nullptr && !asTorch)
+    known = hook("numpy_dtype")(static_cast<int>(dtype)).release().ptr();
+
+  void *data = array.memory.get();
+  py::capsule owner(data, [](void *memory) { runtime::Free()(memory); });
+  std::ignore = array.memory.release();
+  if (!asTorch)
+    return py::array(py::reinterpret_borrow<py::dtype>(known), array.sizes,
+                     data, owner);
+  return hook("bits_to_torch")(
+      py::array(unsignedLike(dtype), array.sizes, data, owner),
+      static_cast<int>(dtype));
+}
+
+} // namespace fractile::python

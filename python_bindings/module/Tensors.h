@@ -1,0 +1,38 @@
+//===- Tensors.h - Finds the memory of Python's tensors ---------*- C++ -*-===//
+
+#ifndef FRACTILE_PYTHON_BINDINGS_MODULE_TENSORS_H
+#define FRACTILE_PYTHON_BINDINGS_MODULE_TENSORS_H
+
+#include "python_bindings/module/Hooks.h"
+
+#include "llvm/ADT/SmallVector.h"
+
+namespace fractile::python {
+
+inline bool isTensor(Kind kind) { return kind >= Kind::NumPy; }
+
+/// What a tensor has besides its `runtime::Argument`.
+struct TensorInfo {
+  /// The layout that code for this tensor is specialised on.
+  llvm::SmallVector<runtime::Axis, 4> axes;
+  bool isTorch = false;
+  /// Keeps exported memory alive.
+  py::object capsule;
+};
+
+/// Fills in `argument` and `info`. Returns false if a kernel cannot use the
+/// tensor; the package works out why.
+bool describeTensor(py::handle tensor, Kind kind, runtime::Argument &argument,
+                    TensorInfo &info);
+
+/// A NumPy array of unsigned integers over the memory of a plain tensor.
+py::object viewBits(py::handle tensor, const runtime::Argument &argument,
+                    const TensorInfo &info);
+
+/// Takes over a result, as a NumPy array or a torch tensor.
+py::object wrapResult(runtime::NewArray array, runtime::DType dtype,
+                      bool asTorch);
+
+} // namespace fractile::python
+
+#endif // FRACTILE_PYTHON_BINDINGS_MODULE_TENSORS_H
