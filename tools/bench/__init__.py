@@ -1,0 +1,1 @@
+"""Times Fractile beside its peers. See docs/performance.md for the method."""

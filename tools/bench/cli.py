@@ -1,0 +1,55 @@
+"""The command line."""
+
+import argparse
+import re
+from pathlib import Path
+
+from bench import latency, loops, machine, matmul, report
+from bench.timing import Row, Suite, measure
+
+SUITES: dict[str, Suite] = {
+    "matmul": matmul.cases,
+    "loops": loops.cases,
+    "calls": latency.call_cases,
+    "compile": latency.compile_cases,
+    "sharing": latency.sharing_cases,
+}
+
+
+def _parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="tools/bench", description="Times Fractile beside its peers, checking each result."
+    )
+    parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)} (default: all)")
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2], metavar="N")
+    parser.add_argument("--rounds", type=int, default=9, help="turns that each contender gets")
+    parser.add_argument("--only", default="", metavar="REGEX", help="keep the cases that match")
+    parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="also draw the ratios")
+    options = parser.parse_args()
+    if unknown := [name for name in options.suites if name not in SUITES]:
+        parser.error(f"no suite is called {unknown[0]!r}")
+    if min(*options.threads, options.rounds) < 1:
+        parser.error("threads and rounds are at least 1")
+    return options
+
+
+def main() -> None:
+    options = _parse()
+    print(machine.describe())
+    rows: list[Row] = []
+    for name in options.suites or SUITES:
+        for threads in options.threads:
+            with machine.using_threads(threads):
+                measured: list[Row] = []
+                for case in SUITES[name](threads):
+                    if not re.search(options.only, case.name):
+                        continue
+                    if not measured:
+                        report.print_heading(name, threads)
+                    for row in measure(case, threads, options.rounds):
+                        report.print_row(row)
+                        measured.append(row)
+                report.print_summary(measured)
+                rows += measured
+    if options.chart:
+        options.chart.write_text(report.chart(rows), encoding="utf-8")

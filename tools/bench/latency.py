@@ -1,0 +1,108 @@
+"""What a kernel costs besides its arithmetic: calling it, compiling it, and sharing cores."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from bench import kernels
+from bench.matmul import operand
+from bench.timing import Case, Contest, check, timer
+
+_COLD_COMPILE = """
+import time, numpy as np, fractile as ft
+from bench import kernels
+m, k, n, view, transposed = {}
+a, b = np.ones((m, k), np.float16), np.ones((k, n), np.float16)
+if transposed:
+    a, b = a.T.copy(), b.T.copy()
+out = np.empty((m, n), np.float32)
+cfg = kernels.Config(view, a_trans=transposed, b_trans=transposed)
+start = time.perf_counter()
+compiled = kernels.by_views.compile(a, b, out, cfg)
+print(time.perf_counter() - start)
+compiled(a, b, out)
+assert (out == k).all()
+"""
+
+_YARDSTICK = """
+import statistics, timeit, numpy as np
+a = np.ones((512, 512), np.float32)
+out = np.empty_like(a)
+print(statistics.median(timeit.repeat(lambda: np.matmul(a, a, out=out), number=1, repeat=25)))
+"""
+
+
+def _in_new_process(program: str, **variables: str) -> float:
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent.parent)} | variables
+    return float(subprocess.check_output([sys.executable, "-c", program], env=environment))
+
+
+def _compile_contest(*problem: object) -> Contest:
+    avx2 = {"OPENBLAS_CORETYPE": "Haswell"} if "avx2" in Path("/proc/cpuinfo").read_text() else {}
+    yardstick = partial(_in_new_process, _YARDSTICK, OPENBLAS_NUM_THREADS="1", **avx2)
+    compiling = partial(_in_new_process, _COLD_COMPILE.format(problem), OPENBLAS_NUM_THREADS="1")
+    return Contest({"cold": compiling}, {"25 x 512^3": lambda: 25 * yardstick()})
+
+
+def compile_cases(threads: int) -> Iterator[Case]:
+    """The first compilation of a new process, tracing included."""
+    if threads > 1:
+        return
+    for m, k, n, transposed in [
+        (69, 99, 129, True),
+        (1024, 1024, 1024, False),
+        (1001, 999, 1003, False),
+        (1001, 999, 1003, True),
+    ]:
+        name = f"{m}x{k}x{n}{' A^T B^T' * transposed}"
+        yield Case(name, partial(_compile_contest, m, k, n, [128, 256], transposed))
+    for view in (16, 128, 4096):
+        yield Case(f"views of {view}", partial(_compile_contest, 4096, 64, 4096, [view] * 2, False))
+
+
+def _call_contest() -> Contest:
+    a, out = operand(4, 4), np.empty((4, 4), np.float32)
+    torch_a, torch_out = torch.from_numpy(a), torch.from_numpy(out)
+    ours = {
+        "arrays": partial(kernels.matmul, a, a, out),
+        "dataclass": partial(kernels.by_views, a, a, out, kernels.Config()),
+        "torch": partial(kernels.matmul, torch_a, torch_a, torch_out),
+    }
+    for name, call in ours.items():
+        out.fill(np.nan)
+        call()
+        check(name, out, a @ a)
+    return Contest(
+        {name: timer(call) for name, call in ours.items()},
+        {"NumPy": timer(partial(np.matmul, a, a, out=out))},
+    )
+
+
+def call_cases(threads: int) -> Iterator[Case]:
+    if threads == 1:
+        yield Case("4x4x4", _call_contest)
+
+
+def _sharing_contest() -> Contest:
+    a, out = operand(256, 256), np.empty((256, 256), np.float32)
+    torch_a, torch_out = torch.from_numpy(a), torch.empty(256, 256)
+    ours = partial(kernels.matmul, a, a, out)
+    theirs = partial(torch.mm, torch_a, torch_a, out=torch_out)
+    ours()
+    check("matmul", out, theirs().numpy())
+    time_ours, time_theirs = timer(ours), timer(theirs)
+    return Contest(
+        {"alternating": timer(lambda: (ours(), theirs()))},
+        {"the two apart": lambda: time_ours() + time_theirs()},
+    )
+
+
+def sharing_cases(threads: int) -> Iterator[Case]:
+    if threads > 1:
+        yield Case("256 cubed and torch.mm", _sharing_contest)
