@@ -19,7 +19,14 @@ inline constexpr int kMaxRank = 16;
 /// The alignment of all memory that the runtime hands out.
 inline constexpr int64_t kAlignment = 64;
 
-enum class Status : int32_t { Ok, BadArgument, BadIndex, BadShape, NoMemory, WrongHost };
+enum class Status : int32_t {
+  Ok,
+  BadArgument,
+  BadIndex,
+  BadShape,
+  NoMemory,
+  WrongHost
+};
 
 enum class DType : int32_t {
   F32,

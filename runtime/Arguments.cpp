@@ -67,7 +67,8 @@ static bool isDense(const Argument &argument) {
     left += argument.sizes[i] > 1 ? 1 : 0;
   for (; left > 0; --left) {
     int i = argument.rank - 1;
-    while (i >= 0 && (argument.sizes[i] == 1 || argument.strides[i] != expected))
+    while (i >= 0 &&
+           (argument.sizes[i] == 1 || argument.strides[i] != expected))
       --i;
     if (i < 0)
       return false;

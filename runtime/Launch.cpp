@@ -170,8 +170,7 @@ snapshotInputs(std::span<const Parameter> parameters,
                                  "overlaps an output",
                                  parameters[i].name)};
     input.copyTo(copy);
-    arguments[i].data =
-        copy - input.lowestOffset();
+    arguments[i].data = copy - input.lowestOffset();
   }
   return std::nullopt;
 }

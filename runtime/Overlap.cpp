@@ -98,7 +98,7 @@ std::vector<Term> Footprint::terms() const {
 bool Footprint::overlaps(const Footprint &other) const {
   int64_t distance =
       (reinterpret_cast<intptr_t>(other.argument.data) + other.low) -
- (reinterpret_cast<intptr_t>(argument.data) + low);
+      (reinterpret_cast<intptr_t>(argument.data) + low);
   if (bytes == 0 || other.bytes == 0 || distance >= bytes ||
       -distance >= other.bytes)
     return false;
@@ -143,7 +143,8 @@ static void copyLattice(std::byte *target, const std::byte *source,
   }
   auto [stride, first, last] = terms.front();
   for (int64_t i = first; i <= (stride == 0 ? first : last); ++i)
-    copyLattice(target + i * stride, source + i * stride, terms.subspan(1), run);
+    copyLattice(target + i * stride, source + i * stride, terms.subspan(1),
+                run);
 }
 
 void Footprint::copyTo(std::byte *target) const {
@@ -154,7 +155,8 @@ void Footprint::copyTo(std::byte *target) const {
   int64_t run = byteSize(argument.dtype);
   for (; !lattice.empty() && lattice.back().stride <= run; lattice.pop_back())
     run += lattice.back().stride * lattice.back().last;
-  copyLattice(target, static_cast<const std::byte *>(argument.data) + low, lattice, run);
+  copyLattice(target, static_cast<const std::byte *>(argument.data) + low,
+              lattice, run);
 }
 
 } // namespace fractile::runtime

@@ -14,8 +14,8 @@ class Footprint {
 public:
   Footprint(const Parameter &parameter, const Argument &argument);
 
-  /// Where the lowest byte lies from the first element, and the distance from it
-  /// to past the highest.
+  /// Where the lowest byte lies from the first element, and the distance from
+  /// it to past the highest.
   int64_t lowestOffset() const { return low; }
   int64_t span() const { return bytes; }
 

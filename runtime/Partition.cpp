@@ -40,8 +40,9 @@ Partition Partition::choose(const Grid &grid, int threads) {
     for (int64_t columns = 1; columns <= std::min(threads / rows, grid.columns);
          ++columns) {
       Partition candidate{rows, columns};
-      double time = longestPart(grid, candidate) +
-                    kWakeCost * (1 + static_cast<double>(candidate.size()) / 32);
+      double time =
+          longestPart(grid, candidate) +
+          kWakeCost * (1 + static_cast<double>(candidate.size()) / 32);
       if (time < bestTime) {
         best = candidate;
         bestTime = time;

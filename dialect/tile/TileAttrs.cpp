@@ -188,7 +188,8 @@ LogicalResult CubeTilesAttr::verify(EmitError emitError, ArrayRef<int64_t> m,
 LogicalResult CpuPlanAttr::verify(EmitError emitError, Scheme,
                                   ArrayRef<int64_t> rows,
                                   ArrayRef<int64_t> columns, int64_t mc,
-                                  int64_t kc, int64_t nc, Packing, Packing) {
+                                  int64_t kc, int64_t nc, Packing, Packing,
+                                  bool) {
   for (ArrayRef<int64_t> steps : {rows, columns})
     if (steps.empty() || steps.front() < 1 || steps.back() < 0 ||
         !llvm::is_sorted(llvm::reverse(steps)))

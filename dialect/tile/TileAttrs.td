@@ -79,16 +79,19 @@ def Tile_CpuPlanAttr : Tile_Attr<"CpuPlan", "cpu_plan"> {
     - `mc`, `kc`, `nc`: the cache blocks.
     - `lhs`, `rhs`: the operand is read `in_place`, packed `per_block`, or was
       packed whole `ahead` of a loop.
+    - `prefetch`: whether micro-kernels fetch what comes next as they go.
 
     ```mlir
     #tile.cpu_plan<scheme = outer, rows = [6, 4], columns = [64], mc = 48,
-                   kc = 256, nc = 512, lhs = in_place, rhs = per_block>
+                   kc = 256, nc = 512, lhs = in_place, rhs = per_block,
+                   prefetch = true>
     ```
   }];
   let parameters = (ins EnumParameter<Tile_Scheme>:$scheme, Tile_Sizes:$rows,
                         Tile_Sizes:$columns, "int64_t":$mc, "int64_t":$kc,
                         "int64_t":$nc, EnumParameter<Tile_Packing>:$lhs,
-                        EnumParameter<Tile_Packing>:$rhs);
+                        EnumParameter<Tile_Packing>:$rhs,
+                        "bool":$prefetch);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{

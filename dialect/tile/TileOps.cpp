@@ -66,6 +66,19 @@ Walk ViewOp::getWalk(unsigned sourceAxis) {
 }
 
 //===----------------------------------------------------------------------===//
+// AllocOp
+//===----------------------------------------------------------------------===//
+
+void AllocOp::getEffects(
+    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  effects.emplace_back(MemoryEffects::Allocate::get(),
+                       getOperation()->getOpResult(0));
+  // The caller gets a result even if nothing is stored in it.
+  if (getResultNumber())
+    effects.emplace_back(MemoryEffects::Write::get());
+}
+
+//===----------------------------------------------------------------------===//
 // LoopOp and ParallelOp
 //===----------------------------------------------------------------------===//
 

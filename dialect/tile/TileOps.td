@@ -156,7 +156,8 @@ def Tile_MapOp : Tile_Op<"map", [SingleBlock, AttrSizedOperandSegments]> {
   let hasRegionVerifier = 1;
 }
 
-def Tile_AllocOp : Tile_Op<"alloc"> {
+def Tile_AllocOp : Tile_Op<"alloc", [
+    DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
   let summary = "Gives a local tile with undefined contents";
   let description = [{
     `sizes` holds the `?` sizes. The layout, row-major by default, and `result`,
@@ -169,7 +170,7 @@ def Tile_AllocOp : Tile_Op<"alloc"> {
   let arguments = (ins Variadic<Index>:$sizes,
                        OptionalAttr<Tile_LayoutAttr>:$layout,
                        OptionalAttr<I64Attr>:$result_number);
-  let results = (outs Tile_New:$result);
+  let results = (outs Tile_Tile:$result);
   let assemblyFormat = [{
     (` ` `[` $sizes^ `]`)? (`result` $result_number^)? attr-dict `:` type($result)
     (`in` qualified($layout)^)?
@@ -246,6 +247,8 @@ def Tile_MmaOp : Tile_Op<"mma"> {
   let summary = "Multiplies one cache block into an accumulator";
   let description = [{
     `acc = lhs * rhs`, added to what `acc` holds if `accumulate` is true.
+    Meanwhile the `upcoming` tiles are fetched into the cache. They are not read,
+    and may lie out of bounds.
 
     ```mlir
     tile.mma %a, %b into %acc if %later {plan = #plan}
@@ -254,10 +257,12 @@ def Tile_MmaOp : Tile_Op<"mma"> {
   }];
   let arguments = (ins Tile_Read:$lhs, Tile_Read:$rhs,
                        Arg<Tile_Tile, "", [MemRead, MemWrite]>:$acc,
-                       I1:$accumulate, Tile_CpuPlanAttr:$plan);
+                       I1:$accumulate, Variadic<Tile_Tile>:$upcoming,
+                       Tile_CpuPlanAttr:$plan);
   let assemblyFormat = [{
     $lhs `,` $rhs `into` $acc `if` $accumulate attr-dict
     `:` type($lhs) `,` type($rhs) `into` type($acc)
+    (`prefetch` $upcoming^ `:` type($upcoming))?
   }];
   let hasVerifier = 1;
 }

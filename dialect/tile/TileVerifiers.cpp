@@ -36,7 +36,8 @@ static LogicalResult verifyProduct(Operation *op, TileType lhs, TileType rhs,
                                    TileType result) {
   int64_t rank = result.getRank();
   if (rank < 2 || lhs.getRank() != rank || rhs.getRank() != rank)
-    return op->emitOpError("needs operands and a result of one rank, 2 or more");
+    return op->emitOpError(
+        "needs operands and a result of one rank, 2 or more");
   if (!holdsFloats(lhs) || !holdsFloats(rhs) || !holdsFloats(result))
     return op->emitOpError("works on floats only");
   if (!mayEqual(lhs.getDimSize(rank - 1), rhs.getDimSize(rank - 2)))
@@ -50,24 +51,6 @@ static LogicalResult verifyProduct(Operation *op, TileType lhs, TileType rhs,
       return op->emitOpError("has operands and a result that differ on axis ")
              << axis;
   }
-  return success();
-}
-
-/// Checks one axis of a view, where all that decides it is static.
-static LogicalResult verifyStaticBounds(ViewOp view, unsigned axis) {
-  Walk walk = view.getWalk(axis);
-  int64_t first = view.getStaticOffsets()[axis];
-  int64_t size = walk.moves() ? view.getStaticSizes()[walk.axis] : 1;
-  int64_t limit = view.getSource().getType().getDimSize(axis);
-  if (view.getPadded() || size == 0 ||
-      llvm::any_of(std::array{first, size, limit}, ShapedType::isDynamic))
-    return success();
-  int64_t last = 0;
-  if (llvm::MulOverflow(size - 1, walk.step, last) ||
-      llvm::AddOverflow(first, last, last) || std::min(first, last) < 0 ||
-      std::max(first, last) >= limit)
-    return view.emitOpError("reaches outside axis ")
-           << axis << " of its source, which has size " << limit;
   return success();
 }
 
@@ -101,8 +84,6 @@ LogicalResult ViewOp::verify() {
       return emitOpError("has a step beyond 2^56");
     if (walk.moves())
       walked.set(walk.axis);
-    if (failed(verifyStaticBounds(*this, axis)))
-      return failure();
   }
   return success();
 }
@@ -129,6 +110,10 @@ LogicalResult MmaOp::verify() {
   TileType acc = getAcc().getType();
   if (acc.getRank() != 2 || !acc.getElementType().isF32())
     return emitOpError("needs a matrix of f32 to accumulate into");
+  if (!llvm::all_of(getUpcoming(), [](Value tile) {
+        return typeOf(tile).getRank() == 2 && typeOf(tile).hasStaticShape();
+      }))
+    return emitOpError("prefetches only matrices of static shape");
   return verifyProduct(*this, getLhs().getType(), getRhs().getType(), acc);
 }
 

@@ -1,0 +1,47 @@
+# Each target does its own set-up; see docs/building.md.
+
+PYTHON ?= python3
+VENV := $(CURDIR)/.venv
+export PATH := $(VENV)/bin:$(if $(MLIR_DIR)$(CONDA_PREFIX),,/usr/lib/llvm-22/bin:)$(PATH):/usr/lib/llvm-22/bin
+
+SETUP := PYTHON=$(PYTHON) bash tools/setup/setup.sh
+CXX_FILES = $(shell find compiler dialect python_bindings runtime tests tools \
+              -name '*.h' -o -name '*.cpp' -o -name '*.c')
+
+.PHONY: demo test bench lint format docs clean
+
+demo:
+	@$(SETUP)
+	python docs/examples/demo.py
+
+test:
+	@$(SETUP) test
+	lit --succinct --verbose build/tests/lit
+	build/bin/fractile-unit-tests --gtest_brief=1
+	pytest -q -n auto
+
+bench:
+	@$(SETUP) bench
+	python tools/bench $(ARGS)
+
+lint:
+	@$(SETUP) test lint
+	clang-format --dry-run --Werror $(CXX_FILES)
+	ruff format --check
+	ruff check
+	mypy
+	python tools/setup/tidy.py build
+
+format:
+	@$(SETUP) test lint
+	clang-format -i $(CXX_FILES)
+	ruff check --fix-only --quiet
+	ruff format
+
+docs:
+	@$(SETUP)
+	for dialect in build/dialect/*/*.md; do \
+	  cp $$dialect docs/$$(basename $$dialect .md)-dialect.md; done
+
+clean:
+	rm -rf build .venv

@@ -1,0 +1,9 @@
+find_package(GTest REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(fractile-unit-tests ${sources})
+target_precompile_headers(fractile-unit-tests PRIVATE <gtest/gtest.h>)
+target_link_libraries(fractile-unit-tests PRIVATE FractileCompiler
+  GTest::gtest_main)
+
+configure_file(lit/lit.site.cfg.py.in lit/lit.site.cfg.py @ONLY)

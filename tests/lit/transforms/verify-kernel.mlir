@@ -1,0 +1,53 @@
+// RUN: fractile-opt %s --tile-verify-kernel --split-input-file --verify-diagnostics | FileCheck %s
+
+// CHECK-LABEL: @a_claimed_proof_is_dropped
+// CHECK: tile.loop %i
+func.func @a_claimed_proof_is_dropped() {
+  %n = arith.constant 4 : index
+  tile.loop parallel %i in %n {}
+  return
+}
+
+// -----
+
+// expected-error @+1 {{a kernel is one func.func}}
+module {}
+
+// -----
+
+// expected-error @+1 {{arguments are tiles of static shape}}
+func.func @f(%x: !tile.tile<?xf32>) { return }
+
+// -----
+
+func.func @f(%x: !tile.tile<4xf32>) {
+  // expected-error @+1 {{cannot appear here in a kernel}}
+  %v = tile.view padded %x[0] [9] : <4xf32> -> <9xf32>
+  return
+}
+
+// -----
+
+func.func @f(%x: !tile.tile<4xf32>, %y: !tile.tile<4xf32>) {
+  %v = tile.view %x[0] [4] by (d0) -> (0) : <4xf32> -> <4xf32>
+  // expected-error @+1 {{cannot write through a broadcast}}
+  tile.move %y to %v : <4xf32> to <4xf32>
+  return
+}
+
+// -----
+
+func.func @f() {
+  %big = arith.constant 4000000000 : index
+  // expected-error @+1 {{this index may overflow}}
+  %square = arith.muli %big, %big : index
+  return
+}
+
+// -----
+
+func.func @f(%x: !tile.tile<4x5xf32>) {
+  // expected-error @+1 {{reaches outside axis 1 of its source, which has size 5}}
+  %v = tile.view %x[0, 3] [4, 3] : <4x5xf32> -> <4x3xf32>
+  return
+}

@@ -1,0 +1,116 @@
+"""Operands, kernels and checks that the tests share."""
+
+import contextlib
+import inspect
+import re
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import fractile as ft
+
+BF16 = ml_dtypes.bfloat16
+FLOATS = [np.float32, np.float16, BF16]
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def ints(*shape, dtype=np.float32, seed=0):
+    """Small integers, whose sums are exact in any order."""
+    return np.random.default_rng([seed, *shape]).integers(-3, 4, shape).astype(dtype)
+
+
+def reference(a, b, dtype=np.float32):
+    return (a.astype(np.float64) @ b.astype(np.float64)).astype(np.float32).astype(dtype)
+
+
+def assert_same(actual, expected):
+    assert actual.shape == expected.shape
+    np.testing.assert_array_equal(actual.astype(np.float64), expected.astype(np.float64))
+
+
+@contextlib.contextmanager
+def guarded(*shape, dtype=np.float32):
+    """A dense output full of NaN, whose surroundings must stay as they are."""
+    size, margin = int(np.prod(shape)), 256
+    memory = np.full(size + 2 * margin, -77, dtype)
+    out = memory[margin : margin + size].reshape(shape)
+    out[...] = np.nan
+    yield out
+    assert (memory[:margin] == -77).all() and (memory[margin + size :] == -77).all()
+
+
+@ft.jit
+def matmul(a, b, out):
+    out[...] = ft.matmul(a, b, out.dtype)
+
+
+def check_matmul(a, b, dtype=np.float32):
+    expected = reference(a, b, dtype)
+    with guarded(*expected.shape, dtype=dtype) as out:
+        matmul(a, b, out)
+    assert_same(out, expected)
+
+
+@dataclass
+class Config:
+    view: list = field(default_factory=lambda: [128, 256])
+    m_tile: list = field(default_factory=lambda: [64, 64])
+    k_tile: list = field(default_factory=lambda: [64, 64])
+    n_tile: list = field(default_factory=lambda: [64, 64])
+    a_trans: bool = False
+    b_trans: bool = False
+    split_k: bool = False
+
+
+@ft.frontend.jit(debug_options={"compile_debug_mode": 0, "runtime_debug_mode": 0})
+def by_views(
+    a: ft.Tensor([ft.STATIC, ft.STATIC]),
+    b: ft.Tensor([ft.STATIC, ft.STATIC]),
+    out: ft.Tensor([ft.STATIC, ft.STATIC]),
+    cfg,
+):
+    ft.set_cube_tile_shapes(cfg.m_tile, cfg.k_tile, cfg.n_tile, enable_split_k=cfg.split_k)
+    rows, cols = cfg.view
+    for i in ft.loop(0, (out.shape[0] + rows - 1) // rows, 1, name="rows", idx_name="i"):
+        for j in ft.loop(0, (out.shape[1] + cols - 1) // cols, 1, name="columns"):
+            r, c = slice(i * rows, i * rows + rows), slice(j * cols, j * cols + cols)
+            out[r, c] = ft.matmul(
+                a[:, r] if cfg.a_trans else a[r, :],
+                b[c, :] if cfg.b_trans else b[:, c],
+                out.dtype,
+                a_trans=cfg.a_trans,
+                b_trans=cfg.b_trans,
+            )
+
+
+@contextlib.contextmanager
+def raises_here(error, message):
+    """Expects ``error``, which matches ``message`` and quotes the line marked ``# here``."""
+    caller = inspect.currentframe().f_back.f_back
+    lines, first = inspect.getsourcelines(caller)
+    (line,) = (first + i for i, text in enumerate(lines) if text.rstrip().endswith("# here"))
+    with pytest.raises(error, match=re.compile(message, re.S)) as caught:
+        yield
+    assert str(caught.value).startswith(f"{caller.f_code.co_filename}:{line}: ")
+    assert "# here" in str(caught.value)
+
+
+def run_python(program, **options):
+    """Runs a program that could crash or hang, and gives what it prints."""
+    prelude = "import numpy as np, fractile as ft\nfrom support import *\n"
+    done = subprocess.run(
+        [sys.executable, "-c", prelude * options.pop("prelude", True) + textwrap.dedent(program)],
+        capture_output=True,
+        text=True,
+        timeout=300,
+        cwd=Path(__file__).parent,
+        **options,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
