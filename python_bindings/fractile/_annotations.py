@@ -76,11 +76,8 @@ class Annotation:
         is_union = typing.get_origin(written) in (typing.Union, types.UnionType)
         options = typing.get_args(written) if is_union else (written,)
         self._written = written
-        self._tensors = [
-            Tensor([...]) if option is Tensor else option
-            for option in options
-            if option is Tensor or isinstance(option, Tensor)
-        ]
+        self._tensors = [option for option in options if isinstance(option, Tensor)]
+        self._tensors += [Tensor([...]) for option in options if option is Tensor]
         self._takes_none = type(None) in options
         self._takes_constants = len(options) > len(self._tensors) + self._takes_none
 

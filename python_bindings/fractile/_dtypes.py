@@ -91,4 +91,5 @@ def to_numpy(dtype: DataType) -> np.dtype[Any]:
         raise ArgumentError._at(
             "NumPy has no bfloat16 of its own", "Install ml_dtypes, or pass torch tensors."
         ) from None
-    return np.dtype(ml_dtypes.bfloat16)
+    bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+    return bfloat16

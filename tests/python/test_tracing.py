@@ -94,7 +94,7 @@ def test_carrying_a_number():
         offset = 0
         for _ in ft.loop(4):  # here
             x[offset] = 0
-            offset += 1
+            offset += 1  # noqa: SIM113
 
     with raises_here(ft.CompileError, "'offset' changes from one iteration"):
         run(kernel)

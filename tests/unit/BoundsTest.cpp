@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Parser/Parser.h"
 
+#include <algorithm>
 #include <gtest/gtest.h>
 #include <random>
 

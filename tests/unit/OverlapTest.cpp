@@ -2,6 +2,7 @@
 
 #include "runtime/Overlap.h"
 
+#include <algorithm>
 #include <gtest/gtest.h>
 #include <random>
 #include <set>

@@ -3,6 +3,7 @@
 #include "runtime/Partition.h"
 #include "runtime/ThreadPool.h"
 
+#include <algorithm>
 #include <gtest/gtest.h>
 
 using namespace fractile::runtime;

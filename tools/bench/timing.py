@@ -103,6 +103,6 @@ def measure(case: Case, threads: int, rounds: int) -> Iterator[Row]:
 
     for name in contest.ours:
         ratio, peer = min((speed_against(peer, name), peer) for peer in contest.peers)
-        peak = speed_against("peak", name) if contest.flops else None
+        peak = min(times["peak"]) / min(times[name]) if contest.flops else None
         ours, theirs = (statistics.median(times[each]) for each in (name, peer))
         yield Row(case.name, name, threads, ours, peer, theirs, ratio, peak)

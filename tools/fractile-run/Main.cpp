@@ -37,7 +37,7 @@ struct Options {
       cl::cat(category)};
   cl::opt<std::string> target{"target", cl::desc("As in ft.target"),
                               cl::init("cpu"), cl::cat(category)};
-  cl::opt<unsigned> threads{"threads", cl::desc("As in ft.set_num_threads"),
+  cl::opt<unsigned> threads{"num-threads", cl::desc("As in ft.set_num_threads"),
                             cl::cat(category)};
 };
 } // namespace
@@ -126,7 +126,7 @@ static Error run(const Options &options) {
 
   if (options.threads.getNumOccurrences() > 0) {
     if (options.threads < 1 || options.threads > runtime::kMaxThreads)
-      return createStringError("--threads is from 1 to " +
+      return createStringError("--num-threads is from 1 to " +
                                Twine(runtime::kMaxThreads));
     runtime::setNumThreads(static_cast<int>(options.threads));
   }

@@ -99,8 +99,8 @@ pip install --quiet 'scikit-build-core>=0.11' 'pybind11>=3.0' cmake ninja
 if [[ -z ${CXX:-} && -x $mlir/bin/clang++ && $mlir == /usr/lib/* ]]; then
   export CC=$mlir/bin/clang CXX=$mlir/bin/clang++
 fi
-options=(-Cbuild-dir=build "-Ccmake.define.MLIR_DIR=$mlir/lib/cmake/mlir"
-  "-Ccmake.define.CMAKE_PREFIX_PATH=$mlir${CONDA_PREFIX:+;$CONDA_PREFIX}")
+export CMAKE_PREFIX_PATH=$mlir${CONDA_PREFIX:+:$CONDA_PREFIX}${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}
+options=(-Cbuild-dir=build "-Ccmake.define.MLIR_DIR=$mlir/lib/cmake/mlir")
 if wants test; then
   options+=(-Ccmake.define.FRACTILE_BUILD_TESTS=ON)
 fi

@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fractile import _core
 from fractile._blocked import Format
@@ -36,7 +36,7 @@ def _declare(parameter: Parameter, tile: Tile) -> str:
 def _results(returned: object, place: Place) -> list[Tile]:
     if returned is None:
         return []
-    results = list(returned) if isinstance(returned, tuple | list) else [returned]
+    results: list[Any] = list(returned) if isinstance(returned, tuple | list) else [returned]
     for result in results:
         if not isinstance(result, Tile):
             raise CompileError._at(

@@ -1,4 +1,4 @@
-// RUN: fractile-run %s --input=iota --input=2 --threads=2 | FileCheck %s
+// RUN: fractile-run %s --input=iota --input=2 --num-threads=2 | FileCheck %s
 
 // CHECK:      out: float32 [2, 2]
 // CHECK-NEXT: 6 6

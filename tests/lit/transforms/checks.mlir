@@ -21,7 +21,7 @@ func.func @a_clamped_slice_needs_none(%x: !tile.tile<100xf32>, %y: !tile.tile<10
 // CHECK-NOT: tile.move
 // CHECK: tile.loop
 // CHECK: tile.check index {{.*}} is out of range
-// CHECK: tile.check shape {{.*}} cannot write an axis
+// CHECK: tile.check shape {{.*}}cannot write an axis
 // CHECK: tile.loop
 // CHECK-NOT: tile.check
 // CHECK: tile.move
