@@ -25,7 +25,8 @@ enum class Status : int32_t {
   BadIndex,
   BadShape,
   NoMemory,
-  WrongHost
+  WrongHost,
+  CubeFault
 };
 
 enum class DType : int32_t {
@@ -83,6 +84,8 @@ struct Table {
   /// Records an error, with the values that its message shows.
   Status (*fail)(Context *, Status status, const char *file, int32_t line,
                  const char *message, int64_t first, int64_t second);
+  /// Hands an instruction to the cube emulator; see cube/Instructions.h.
+  Status (*issue)(Context *, const void *words);
 };
 
 /// The part of a thread's state that generated code sees.

@@ -6,6 +6,14 @@ add_library(FractileRuntime STATIC
   Partition.cpp
   ThreadPool.cpp
   Threads.cpp
-  Workspace.cpp)
+  Workspace.cpp
+  cube/Checker.cpp
+  cube/Costs.cpp
+  cube/Datapath.cpp
+  cube/Emulator.cpp
+  cube/Ordering.cpp
+  cube/SharedMemory.cpp
+  cube/Systolic.cpp
+  cube/Timeline.cpp)
 target_link_libraries(FractileRuntime PUBLIC fmt::fmt-header-only
   Threads::Threads ${CMAKE_DL_LIBS})

@@ -5,6 +5,7 @@
 #include "runtime/Overlap.h"
 #include "runtime/Partition.h"
 #include "runtime/Threads.h"
+#include "runtime/cube/Emulator.h"
 
 #include <algorithm>
 #include <atomic>
@@ -18,6 +19,7 @@ struct Call {
   const Signature &signature;
   Outcome outcome = {};
   std::atomic<Status> status = Status::Ok;
+  std::unique_ptr<cube::Emulator> emulator = {};
 };
 
 /// One thread's part in a call.
@@ -120,7 +122,13 @@ static Status fail(Context *context, Status status, const char *file,
   return status;
 }
 
-constexpr Table kTable{runGrid, acquire, release, allocateResult, fail};
+static Status issue(Context *context, const void *words) {
+  Call &call = workerOf(context).call;
+  call.outcome.failure = call.emulator->issue(words);
+  return call.outcome.failure ? call.outcome.failure->status : Status::Ok;
+}
+
+constexpr Table kTable{runGrid, acquire, release, allocateResult, fail, issue};
 
 static std::optional<std::string>
 findBadArgument(std::span<const Parameter> parameters,
@@ -176,17 +184,23 @@ snapshotInputs(std::span<const Parameter> parameters,
 }
 
 Outcome launch(const Signature &signature, Entry entry,
-               std::span<Argument> arguments) {
+               std::span<Argument> arguments, const LaunchOptions &options) {
   if (auto message = findBadArgument(signature.parameters, arguments))
     return {Failure{Status::BadArgument, *message}, {}};
   std::vector<Memory> copies;
-  if (auto failure = snapshotInputs(signature.parameters, arguments, copies))
-    return {failure, {}};
+  if (options.compute)
+    if (auto failure = snapshotInputs(signature.parameters, arguments, copies))
+      return {failure, {}};
 
   Call call{signature};
   call.outcome.results.resize(signature.results.size());
   Worker worker{{&kTable}, call, Workspace::ofThisThread(), getNumThreads()};
-  entry(&worker, arguments.data());
+  if (options.chip != nullptr)
+    call.emulator = std::make_unique<cube::Emulator>(*options.chip, options);
+  if (entry(&worker, arguments.data()) == Status::Ok && call.emulator &&
+      options.profile)
+    call.outcome.profile =
+        std::make_unique<cube::Profile>(call.emulator->finishProfile());
   worker.workspace.reset();
   return std::move(call.outcome);
 }

@@ -5,6 +5,7 @@
 
 #include "runtime/Arguments.h"
 #include "runtime/Workspace.h"
+#include "runtime/cube/Profile.h"
 
 #include <span>
 
@@ -28,12 +29,24 @@ struct Outcome {
   std::optional<Failure> failure;
   /// One for each result of the signature; unset where that is an argument.
   std::vector<NewArray> results;
+  std::unique_ptr<cube::Profile> profile = {};
+};
+
+/// How to run a kernel for the cube.
+struct LaunchOptions {
+  /// The chip that it was compiled for; null for the CPU.
+  const cube::Chip *chip = nullptr;
+  /// If false, no tensor is read or written, and no race is looked for.
+  bool compute = true;
+  /// Whether to run the cycle model.
+  bool profile = false;
 };
 
 /// Checks the arguments and runs the kernel. An input that overlaps a written
 /// argument is copied first, and its entry in `arguments` redirected.
 Outcome launch(const Signature &signature, Entry entry,
-               std::span<Argument> arguments);
+               std::span<Argument> arguments,
+               const LaunchOptions &options = {});
 
 } // namespace fractile::runtime
 

@@ -1,0 +1,174 @@
+//===- Datapath.cpp - The values in one core's buffers --------------------===//
+
+#include "runtime/cube/Datapath.h"
+
+#include "runtime/cube/Elements.h"
+#include "runtime/cube/Lattice.h"
+#include "runtime/cube/Systolic.h"
+#include "runtime/cube/Transpose.h"
+
+#include <algorithm>
+
+namespace fractile::runtime::cube {
+
+constexpr std::byte kPoison{0xff};
+
+Datapath::Datapath(const Chip &chip) {
+  for (Space space : {Space::L1, Space::L0A, Space::L0B, Space::L0C, Space::UB})
+    buffers[space].assign(chip.bytes[space], kPoison);
+}
+
+void Datapath::poison(const BySpace<int64_t> &bytes) {
+  for (size_t space = 0; space < kSpaces; ++space)
+    std::fill_n(buffers.at(space).begin(), bytes.at(space), kPoison);
+}
+
+std::byte *Datapath::baseOf(const Window &window) {
+  return window.space == Space::GM ? window.base : buffers[window.space].data();
+}
+
+/// Calls `move(to, from)` with the offsets of each element.
+template <typename Move>
+static void forEachPair(const Lattice &to, const Lattice &from, Move move) {
+  size_t along = to.grain();
+  const std::vector<int64_t> &toAlong = to.offsets[along];
+  const std::vector<int64_t> &fromAlong = from.offsets[along];
+  // In squares, so that a transposing copy stays in the cache.
+  for (size_t start = 0; start < toAlong.size(); start += kFractalRows) {
+    size_t end = std::min<size_t>(start + kFractalRows, toAlong.size());
+    for (size_t i = 0; i < to.offsets[1 - along].size(); ++i) {
+      int64_t toAcross = to.offsets[1 - along][i];
+      int64_t fromAcross = from.offsets[1 - along][i];
+      for (size_t j = start; j < end; ++j)
+        move(toAcross + toAlong[j], fromAcross + fromAlong[j]);
+    }
+  }
+}
+
+/// Keeps the first of every `group` elements along an axis.
+static void coarsen(Lattice &lattice, size_t axis, size_t group) {
+  std::vector<int64_t> &offsets = lattice.offsets[axis];
+  for (size_t i = 0; i * group < offsets.size(); ++i)
+    offsets[i] = offsets[i * group];
+  offsets.resize(offsets.size() / group);
+}
+
+template <size_t Bytes>
+static void copyPieces(std::byte *dest, const Lattice &to,
+                       const std::byte *source, const Lattice &from) {
+  forEachPair(to, from, [=](int64_t toOffset, int64_t fromOffset) {
+    std::memcpy(dest + toOffset, source + fromOffset, Bytes);
+  });
+}
+
+static void copyBytes(std::byte *dest, Lattice to, const std::byte *source,
+                      Lattice from) {
+  size_t along = to.grain();
+  size_t group = kBlockBytes / to.elementBytes;
+  if (to.elementBytes == 2 && to.comesInGroups(along, kHalves) &&
+      from.comesInGroups(1 - along, kHalves)) {
+    for (size_t i = 0; i < to.offsets[along].size(); i += kHalves)
+      for (size_t j = 0; j < to.offsets[1 - along].size(); j += kHalves)
+        transposeHalves(
+            [&](size_t row) {
+              return source + from.offsets[along][i + row] +
+                     from.offsets[1 - along][j];
+            },
+            [&](size_t row) {
+              return dest + to.offsets[along][i] +
+                     to.offsets[1 - along][j + row];
+            });
+    return;
+  }
+  if (to.comesInGroups(along, group) && from.comesInGroups(along, group)) {
+    coarsen(to, along, group);
+    coarsen(from, along, group);
+    copyPieces<kBlockBytes>(dest, to, source, from);
+    return;
+  }
+  constexpr std::array byWidth{copyPieces<1>, copyPieces<2>, copyPieces<4>,
+                               copyPieces<8>};
+  byWidth[std::countr_zero<uint64_t>(to.elementBytes)](dest, to, source, from);
+}
+
+void Datapath::zeroPadding(const Copy &copy) {
+  Region padded = whole(copy.dest, copy.rows, copy.columns);
+  if (padded.rows == copy.rows && padded.columns == copy.columns)
+    return;
+  std::byte *dest = baseOf(copy.dest);
+  Lattice(padded).forEachPiece([&](int64_t offset, int64_t bytes) {
+    std::memset(dest + offset, 0, bytes);
+  });
+}
+
+void Datapath::execute(const Copy &copy) {
+  // A vector op in place must not lose its input, and needs no padding.
+  if (copy.source.space != Space::L1 && copy.source.space != copy.dest.space)
+    zeroPadding(copy);
+  Region read = readOf(copy);
+  Lattice from(read);
+  Lattice to({copy.dest, read.rows, read.columns});
+  const std::byte *source = baseOf(copy.source);
+  std::byte *dest = baseOf(copy.dest);
+  DType sourceType = copy.source.dtype();
+  DType destType = copy.dest.dtype();
+  if (sourceType == destType && copy.adds == 0) {
+    copyBytes(dest, std::move(to), source, std::move(from));
+  } else if (isFloat(destType)) {
+    forEachPair(to, from, [&](int64_t toOffset, int64_t fromOffset) {
+      float value = loadFloat(source + fromOffset, sourceType);
+      if (copy.adds != 0)
+        value += loadFloat(dest + toOffset, destType);
+      storeFloat(dest + toOffset, destType, value);
+    });
+  } else {
+    forEachPair(to, from, [&](int64_t toOffset, int64_t fromOffset) {
+      storeInteger(dest + toOffset, destType,
+                   loadInteger(source + fromOffset, sourceType));
+    });
+  }
+}
+
+void Datapath::execute(const Fill &fill) {
+  std::byte *dest = baseOf(fill.dest);
+  int64_t width = fill.dest.elementBytes();
+  Lattice({fill.dest, fill.rows, fill.columns})
+      .forEachPiece([&](int64_t offset, int64_t bytes) {
+        for (int64_t at = offset; at < offset + bytes; at += width)
+          std::memcpy(dest + at, &fill.bits, width);
+      });
+}
+
+void Datapath::execute(const Mmad &mmad) {
+  Region left = whole(mmad.lhs, mmad.m, mmad.k);
+  int64_t m = left.rows;
+  int64_t k = left.columns;
+  int64_t n = whole(mmad.acc, mmad.m, mmad.n).columns;
+  int64_t k0 = kBlockBytes / mmad.lhs.elementBytes();
+  auto fractalAt = [&](const Window &window, int64_t row, int64_t column) {
+    return baseOf(window) + window.offset + window.runs[0].offsetOf(row) +
+           window.runs[1].offsetOf(column);
+  };
+
+  // An input fractal is 16 rows of A, or 16 columns of B, by K0. Each becomes
+  // K0 groups of 16, one for each step of the sum.
+  auto unpack = [&](std::vector<float> &panels, int64_t count, auto locate) {
+    panels.resize(count * k);
+    for (int64_t i = 0; i < count; i += kFractalRows)
+      for (int64_t depth = 0; depth < k; depth += k0)
+        unpackFractal(locate(i, depth), mmad.lhs.dtype(),
+                      &panels[i * k + depth * kFractalRows]);
+  };
+  unpack(lhs, m, [&](int64_t i, int64_t depth) {
+    return fractalAt(mmad.lhs, i, depth);
+  });
+  unpack(rhs, n, [&](int64_t j, int64_t depth) {
+    return fractalAt(mmad.rhs, depth, j);
+  });
+  for (int64_t j = 0; j < n; j += kFractalRows)
+    for (int64_t i = 0; i < m; i += kFractalRows)
+      multiplyFractal(lhs.data() + i * k, rhs.data() + j * k, k,
+                      fractalAt(mmad.acc, i, j), mmad.accumulates != 0);
+}
+
+} // namespace fractile::runtime::cube

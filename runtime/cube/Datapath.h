@@ -1,0 +1,34 @@
+//===- Datapath.h - The values in one core's buffers ------------*- C++ -*-===//
+
+#ifndef FRACTILE_RUNTIME_CUBE_DATAPATH_H
+#define FRACTILE_RUNTIME_CUBE_DATAPATH_H
+
+#include "runtime/cube/Instructions.h"
+
+namespace fractile::runtime::cube {
+
+/// Buffers of the chip's sizes that hold bytes in the chip's order. It trusts
+/// that the checker has passed each instruction.
+class Datapath {
+public:
+  explicit Datapath(const Chip &chip);
+
+  /// Sets the first `bytes` of each buffer to NaNs, as a new core finds them.
+  void poison(const BySpace<int64_t> &bytes);
+
+  void execute(const Copy &copy);
+  void execute(const Fill &fill);
+  void execute(const Mmad &mmad);
+
+private:
+  std::byte *baseOf(const Window &window);
+  void zeroPadding(const Copy &copy);
+
+  BySpace<std::vector<std::byte>> buffers;
+  /// The operands of an `mmad` as fp32.
+  std::vector<float> lhs, rhs;
+};
+
+} // namespace fractile::runtime::cube
+
+#endif // FRACTILE_RUNTIME_CUBE_DATAPATH_H

@@ -1,0 +1,52 @@
+//===- Emulator.h - Runs the instructions of one launch ---------*- C++ -*-===//
+
+#ifndef FRACTILE_RUNTIME_CUBE_EMULATOR_H
+#define FRACTILE_RUNTIME_CUBE_EMULATOR_H
+
+#include "runtime/Launch.h"
+#include "runtime/cube/Checker.h"
+#include "runtime/cube/Datapath.h"
+#include "runtime/cube/Timeline.h"
+
+namespace fractile::runtime::cube {
+
+/// Takes each core's program in turn. An instruction runs as soon as its pipe
+/// is not held by a flag, and goes to three parts that know nothing of each
+/// other: the checker, the datapath and the timeline.
+class Emulator {
+public:
+  Emulator(const Chip &chip, const LaunchOptions &options);
+
+  /// Takes an instruction as generated code lays it out.
+  std::optional<Failure> issue(const void *words);
+
+  /// The options asked for one.
+  Profile finishProfile();
+
+private:
+  void accept(const Instruction &instruction);
+  void beginCore();
+  void endCore();
+  bool isHeld(const Instruction &instruction) const;
+  void resumeHeldPipes();
+  void execute(const Instruction &instruction);
+  void use(const Region &region, Checker::Use how, bool mustBeWritten);
+
+  const Chip &chip;
+  Ordering ordering;
+  std::optional<Checker> checker;
+  std::optional<Datapath> datapath;
+  std::optional<Timeline> timeline;
+
+  Unit unit = Unit::Cube;
+  int64_t core = 0;
+  Site site{};
+  ByPipe<std::deque<Instruction>> held;
+  /// The end of what this core, and any core, has used of each buffer.
+  BySpace<int64_t> used{};
+  BySpace<int64_t> peak{};
+};
+
+} // namespace fractile::runtime::cube
+
+#endif // FRACTILE_RUNTIME_CUBE_EMULATOR_H

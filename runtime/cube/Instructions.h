@@ -1,0 +1,187 @@
+//===- Instructions.h - What generated code asks of the chip ----*- C++ -*-===//
+//
+// An instruction is a header and then the struct of its opcode. Every field is
+// one 64-bit word, and generated code stores them in this order.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef FRACTILE_RUNTIME_CUBE_INSTRUCTIONS_H
+#define FRACTILE_RUNTIME_CUBE_INSTRUCTIONS_H
+
+#include "runtime/Arguments.h"
+#include "runtime/cube/Chip.h"
+
+#include <variant>
+
+namespace fractile::runtime::cube {
+
+/// In the order of `Operation`.
+enum class Opcode : int64_t {
+  BeginPhase,
+  EndCore,
+  EndPhase,
+  Copy,
+  Fill,
+  Mmad,
+  SetFlag,
+  WaitFlag,
+  Barrier
+};
+
+/// A line of the user's source.
+struct Site {
+  const char *file;
+  int64_t line;
+};
+
+struct Header {
+  Site site;
+  Opcode opcode;
+  Pipe pipe;
+};
+
+/// One axis of a window. Its element i is index `first + i * step` of an axis
+/// laid out as in `Axis`, here in bytes.
+struct Run {
+  int64_t first;
+  int64_t step;
+  int64_t stride;
+  int64_t block;
+  int64_t inner;
+
+  int64_t offsetOf(int64_t i) const {
+    int64_t index = first + i * step;
+    return index / block * stride + index % block * inner;
+  }
+};
+
+/// A matrix in some memory.
+struct Window {
+  Space space;
+  int64_t dtypeWord;
+  /// In GM the address of the whole buffer; on the chip 0.
+  std::byte *base;
+  int64_t offset;
+  /// On the chip, the rows and columns of the tile that the window lies in. In
+  /// GM, whether the kernel writes the buffer, and whether it starts unwritten.
+  std::array<int64_t, 2> extra;
+  std::array<Run, 2> runs;
+
+  DType dtype() const { return static_cast<DType>(dtypeWord); }
+  int64_t elementBytes() const { return byteSize(dtype()); }
+  bool isWritten() const { return extra[0] != 0; }
+  bool startsUnwritten() const { return extra[1] != 0; }
+};
+
+/// Starts a program on core 0 of a unit.
+struct BeginPhase {
+  Unit unit;
+};
+/// Ends one core's program, and starts the next core's.
+struct EndCore {};
+/// A barrier across all cores.
+struct EndPhase {};
+
+/// Moves a matrix, converting it if the dtypes differ.
+struct Copy {
+  Window source;
+  Window dest;
+  int64_t rows;
+  int64_t columns;
+  /// Nonzero to add to the destination.
+  int64_t adds;
+};
+
+struct Fill {
+  Window dest;
+  int64_t rows;
+  int64_t columns;
+  int64_t bits;
+};
+
+struct Mmad {
+  Window lhs;
+  Window rhs;
+  Window acc;
+  int64_t m;
+  int64_t k;
+  int64_t n;
+  int64_t accumulates;
+};
+
+struct Flag {
+  Pipe from;
+  Pipe to;
+  int64_t id;
+
+  size_t number() const {
+    return (static_cast<size_t>(from) * kPipes + static_cast<size_t>(to)) *
+               kFlagIds +
+           id;
+  }
+};
+inline constexpr size_t kFlags = kPipes * kPipes * kFlagIds;
+
+struct SetFlag : Flag {};
+struct WaitFlag : Flag {};
+struct Barrier {};
+
+using Operation = std::variant<BeginPhase, EndCore, EndPhase, Copy, Fill, Mmad,
+                               SetFlag, WaitFlag, Barrier>;
+
+inline constexpr int64_t kMostWords =
+    (sizeof(Header) + sizeof(Operation)) / sizeof(int64_t);
+
+struct Instruction {
+  Site site;
+  Pipe pipe;
+  Operation operation;
+};
+
+/// A window, with the part of it that an instruction reads or writes.
+struct Region {
+  const Window &window;
+  int64_t rows;
+  int64_t columns;
+};
+
+/// The rows and columns that the chip moves as one in this window's memory.
+constexpr std::array<int64_t, 2> fractalOf(Space space, int64_t elementBytes) {
+  int64_t k0 = kBlockBytes / elementBytes;
+  switch (space) {
+  case Space::GM:
+    return {1, 1};
+  case Space::UB:
+    return {1, k0};
+  case Space::L0A:
+    return {kFractalRows, k0};
+  case Space::L0B:
+    return {k0, kFractalRows};
+  default:
+    // Square in L1, so that a load may transpose.
+    return {kFractalRows, kFractalRows};
+  }
+}
+
+/// The region, grown to whole fractals.
+inline Region whole(const Window &window, int64_t rows, int64_t columns) {
+  auto [height, width] = fractalOf(window.space, window.elementBytes());
+  return {window, (rows + height - 1) / height * height,
+          (columns + width - 1) / width * width};
+}
+
+/// A load from L1 moves whole fractals, padding and all.
+inline Region readOf(const Copy &copy) {
+  Region written = whole(copy.dest, copy.rows, copy.columns);
+  return copy.source.space == Space::L1
+             ? Region{copy.source, written.rows, written.columns}
+             : Region{copy.source, copy.rows, copy.columns};
+}
+
+inline int64_t bytesOf(const Region &region) {
+  return region.rows * region.columns * region.window.elementBytes();
+}
+
+} // namespace fractile::runtime::cube
+
+#endif // FRACTILE_RUNTIME_CUBE_INSTRUCTIONS_H
