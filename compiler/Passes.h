@@ -3,6 +3,7 @@
 #ifndef FRACTILE_COMPILER_PASSES_H
 #define FRACTILE_COMPILER_PASSES_H
 
+#include "dialect/cube/Cube.h"
 #include "dialect/tile/Tile.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"

@@ -13,7 +13,8 @@ include "mlir/Pass/PassBase.td"
 class FractilePass<string flag, string what> : Pass<flag, "::mlir::ModuleOp"> {
   let summary = what;
   let dependentDialects = [
-    "::fractile::tile::TileDialect", "::mlir::LLVM::LLVMDialect",
+    "::fractile::cube::CubeDialect", "::fractile::tile::TileDialect",
+    "::mlir::LLVM::LLVMDialect",
     "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"
   ];
 }
@@ -62,6 +63,27 @@ def LowerMmas : FractilePass<"cpu-lower-mmas",
     "Generate vector micro-kernels">;
 def LowerMoves : FractilePass<"cpu-lower-moves",
     "Generate vector loops for moves">;
+
+// cube/
+
+def PlanCubeMatmuls : FractilePass<"cube-plan-matmuls",
+    "Choose or check the tiles in L1 and L0">;
+def SplitStatements : FractilePass<"cube-split-statements",
+    "Separate the cube cores' work from the vector cores'">;
+def LowerCubeMatmuls : FractilePass<"cube-lower-matmuls",
+    "Spread matmuls over the cube cores">;
+def LowerVectorMoves : FractilePass<"cube-lower-moves",
+    "Spread moves over the vector cores">;
+def DoubleBuffer : FractilePass<"cube-double-buffer",
+    "Give buffers two slots where they fit">;
+def AssignAddresses : FractilePass<"cube-assign-addresses",
+    "Place buffers in their memories">;
+def InsertFlags : FractilePass<"cube-insert-flags",
+    "Order the pipes with flags and barriers">;
+def VerifyChip : FractilePass<"cube-verify-chip",
+    "Refuse the buffers and paths that the chip lacks">;
+def EncodeInstructions : FractilePass<"cube-encode",
+    "Turn cube ops into the emulator's instructions">;
 
 // codegen/: from loops over addresses to the LLVM dialect.
 

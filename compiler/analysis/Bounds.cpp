@@ -2,7 +2,7 @@
 
 #include "compiler/analysis/Bounds.h"
 
-#include "dialect/tile/Tile.h"
+#include "dialect/cube/Cube.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -60,7 +60,7 @@ private:
       return lower(form.substitute(index, wantsLeast ? least : most));
     };
     Operation *owner = index.getOwner()->getParentOp();
-    if (isa<tile::LoopOp>(owner))
+    if (isa<tile::LoopOp, cube::PhaseOp>(owner))
       return with(0, operandOf(owner, 0) - 1);
     if (auto loop = dyn_cast<scf::ForOp>(owner);
         loop && index == loop.getInductionVar())

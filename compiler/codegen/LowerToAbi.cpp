@@ -16,7 +16,7 @@
 #include "compiler/analysis/Access.h"
 #include "compiler/analysis/Bounds.h"
 #include "compiler/codegen/RuntimeCalls.h"
-#include "runtime/Abi.h"
+#include "runtime/cube/Instructions.h"
 
 using namespace mlir;
 
@@ -133,7 +133,28 @@ public:
     check.erase();
   }
 
+  void lower(cube::IssueOp issue) {
+    moveTo(issue);
+    auto [file, line] = site();
+    SmallVector<Value> words{file, i64(line)};
+    llvm::append_range(words, issue.getWords());
+    // One stack area serves every instruction, since the runtime copies it.
+    if (!instruction)
+      instruction = reserveSlots(runtime::cube::kMostWords);
+    storeSlots(instruction, words);
+    BailOp::create(*this,
+                   call(offsetof(Table, issue), getI32Type(), instruction));
+    issue.erase();
+  }
+
 private:
+  /// The file and line of the op being lowered.
+  std::pair<Value, int32_t> site() {
+    auto place = getLoc()->findInstanceOf<FileLineColLoc>();
+    return {text(place ? place.getFilename().getValue() : ""),
+            place ? static_cast<int32_t>(place.getLine()) : 0};
+  }
+
   void moveTo(Operation *op) {
     setInsertionPoint(op);
     setLoc(op->getLoc());
@@ -207,11 +228,9 @@ private:
     scf::YieldOp::create(*this, i32(0));
 
     setInsertionPointToStart(branch.elseBlock());
-    auto place = getLoc()->findInstanceOf<FileLineColLoc>();
-    SmallVector<Value> arguments{
-        i32(static_cast<int32_t>(status)),
-        text(place ? place.getFilename().getValue() : ""),
-        i32(place ? static_cast<int32_t>(place.getLine()) : 0), text(message)};
+    auto [file, line] = site();
+    SmallVector<Value> arguments{i32(static_cast<int32_t>(status)), file,
+                                 i32(line), text(message)};
     llvm::append_range(arguments, values);
     arguments.resize(6, i64(0));
     scf::YieldOp::create(*this,
@@ -220,6 +239,7 @@ private:
 
   llvm::StringMap<LLVM::GlobalOp> strings;
   int64_t stackBytes = 0;
+  Value instruction;
 };
 
 } // namespace
@@ -249,6 +269,8 @@ static LogicalResult lowerKernel(func::FuncOp kernel) {
       return failure();
   for (CheckOp check : collect<CheckOp>(entry))
     lowering.lower(check);
+  for (cube::IssueOp issue : collect<cube::IssueOp>(entry))
+    lowering.lower(issue);
   return success();
 }
 

@@ -30,17 +30,22 @@ Value RuntimeBuilder::loadField(Value pointer, size_t offset, Type type) {
                         : field;
 }
 
-Value RuntimeBuilder::spill(ValueRange values) {
-  Value slots;
-  {
-    InsertionGuard guard(*this);
-    Value count = i64(std::max<int64_t>(std::ssize(values), 1));
-    setInsertionPointAfterValue(count);
-    slots = LLVM::AllocaOp::create(*this, pointerType(), getI64Type(), count);
-  }
+Value RuntimeBuilder::reserveSlots(int64_t count) {
+  InsertionGuard guard(*this);
+  Value size = i64(std::max<int64_t>(count, 1));
+  setInsertionPointAfterValue(size);
+  return LLVM::AllocaOp::create(*this, pointerType(), getI64Type(), size);
+}
+
+void RuntimeBuilder::storeSlots(Value slots, ValueRange values) {
   for (auto [slot, value] : llvm::enumerate(values))
     LLVM::StoreOp::create(*this, toAbi(value),
                           fieldAddress(slots, slot * sizeof(int64_t)));
+}
+
+Value RuntimeBuilder::spill(ValueRange values) {
+  Value slots = reserveSlots(std::ssize(values));
+  storeSlots(slots, values);
   return slots;
 }
 

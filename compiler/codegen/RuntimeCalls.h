@@ -30,7 +30,9 @@ public:
 
   mlir::Value loadField(mlir::Value pointer, size_t offset, mlir::Type type);
 
-  /// The address of 64-bit slots on the stack that hold `values`.
+  /// Slots are 64 bits on the stack. `spill` reserves and stores.
+  mlir::Value reserveSlots(int64_t count);
+  void storeSlots(mlir::Value slots, mlir::ValueRange values);
   mlir::Value spill(mlir::ValueRange values);
 
   /// Calls the function at `offset` in a `runtime::Table`, with the context

@@ -3,6 +3,7 @@
 #include "compiler/cpu/CpuTarget.h"
 
 #include "dialect/tile/Tile.h"
+#include "runtime/cube/Chip.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "llvm/MC/MCSubtargetInfo.h"
@@ -158,7 +159,8 @@ const CpuTarget &CpuTarget::of(mlir::Operation *op) {
     op = op->getParentOp();
   auto name =
       op->getAttrOfType<mlir::StringAttr>(tile::TileDialect::kTargetAttr);
-  Expected<const CpuTarget &> target = get(name ? name.getValue() : "cpu");
+  bool isCpu = name && runtime::cube::findChip(name.getValue()) == nullptr;
+  Expected<const CpuTarget &> target = get(isCpu ? name.getValue() : "cpu");
   if (target)
     return *target;
   // Only hand-written IR gets here: `tile-set-target` checks the name.

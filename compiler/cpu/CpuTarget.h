@@ -44,7 +44,8 @@ struct CpuTarget {
   /// The target "cpu" (the host) or "cpu:<LLVM CPU name>". It lives for good.
   static llvm::Expected<const CpuTarget &> get(llvm::StringRef name);
 
-  /// The target of the module around `op`; the host if it names none.
+  /// The target of the module around `op`; the host if it names none, or
+  /// names a chip that the host emulates.
   static const CpuTarget &of(mlir::Operation *op);
 
   std::string name;

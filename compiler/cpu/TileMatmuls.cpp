@@ -137,11 +137,9 @@ private:
     Value dest = slice(statement.getDest(), {rows, columns});
     // The move rounds by itself where it stores the matmul's own type.
     Type type = matmul.getType().getElementType();
-    if (!type.isF32() && (statement.getSource() != matmul.getResult() ||
-                          typeOf(dest).getElementType() != type))
-      sums = map(sums, sizesOf(sums), type, [&](ValueRange sum) {
-        return arith::TruncFOp::create(*this, type, sum.front());
-      });
+    if (statement.getSource() != matmul.getResult() ||
+        typeOf(dest).getElementType() != type)
+      sums = rounded(sums, type);
     move(slice(statement.getSource(), {rows, columns}, sums), dest);
   }
 

@@ -26,62 +26,7 @@ int64_t widthOf(Value value) {
 }
 
 VectorBuilder::VectorBuilder(Operation *op)
-    : IndexBuilder(op), isa(CpuTarget::of(op).isa) {}
-
-LinearForm VectorBuilder::byteOffset(const Access &access, unsigned rootAxis,
-                                     const LinearForm &index) {
-  Value root = access.root;
-  AxisLayout layout = layoutOf(root).getAxes()[rootAxis].simplified();
-  LinearForm stride = LinearForm(layout.stride) * access.elementBytes();
-  if (ShapedType::isDynamic(layout.stride))
-    stride = LinearForm::ofAtom(shared<StrideOp>(root, {}, rootAxis, [&] {
-      return StrideOp::create(*this, getIndexType(), root, rootAxis);
-    }));
-  if (!layout.isBlocked())
-    return multiply(index, stride);
-  LinearForm block = divide(index, layout.block);
-  return multiply(block, stride) +
-         (index - block * layout.block) * layout.inner * access.elementBytes();
-}
-
-Value VectorBuilder::address(const Access &access, ArrayRef<LinearForm> index) {
-  LinearForm bytes;
-  for (auto [rootAxis, coordinate] : llvm::enumerate(access.coordinates)) {
-    LinearForm position = coordinate.offset;
-    if (coordinate.walk.moves())
-      position += index[coordinate.walk.axis] * coordinate.walk.step;
-    bytes += byteOffset(access, rootAxis, position);
-  }
-  Value base = shared<AddressOp>(access.root, {}, 0, [&] {
-    return AddressOp::create(*this, getType<LLVM::LLVMPointerType>(),
-                             access.root);
-  });
-  return offsetBy(base, bytes);
-}
-
-Value VectorBuilder::offsetBy(Value pointer, const LinearForm &bytes) {
-  // One step for each loop level, outermost first, so that inner loops share
-  // what outer ones computed and a constant ends up in the addressing mode.
-  auto advance = [&](const LinearForm &distance) {
-    Value index = value(distance);
-    Value step = shared<arith::IndexCastOp>(index, {}, 0, [&] {
-      return createOrFold<arith::IndexCastOp>(getI64Type(), index);
-    });
-    pointer = shared<LLVM::GEPOp>(pointer, step, 0, [&] {
-      return LLVM::GEPOp::create(*this, pointer.getType(), getI8Type(), pointer,
-                                 step);
-    });
-  };
-  for (auto [atom, factor] : bytes.terms())
-    advance(LinearForm::ofAtom(atom) * factor);
-  int64_t rest = bytes.constantTerm();
-  if (!llvm::isInt<LLVM::kGEPConstantBitWidth>(rest))
-    advance(rest);
-  else if (rest != 0)
-    return LLVM::GEPOp::create(*this, pointer.getType(), getI8Type(), pointer,
-                               LLVM::GEPArg(static_cast<int32_t>(rest)));
-  return pointer;
-}
+    : AddressBuilder(op), isa(CpuTarget::of(op).isa) {}
 
 Value VectorBuilder::mask(const Lanes &lanes) {
   auto type = VectorType::get(lanes.width, getI1Type());

@@ -3,9 +3,8 @@
 #ifndef FRACTILE_COMPILER_CPU_VECTORBUILDER_H
 #define FRACTILE_COMPILER_CPU_VECTORBUILDER_H
 
-#include "compiler/analysis/Access.h"
 #include "compiler/cpu/CpuTarget.h"
-#include "compiler/support/IndexBuilder.h"
+#include "compiler/support/AddressBuilder.h"
 
 namespace fractile {
 
@@ -21,14 +20,11 @@ struct Lanes {
 
 /// Reaches the elements of tiles by byte address, at any alignment. In
 /// registers every float is an `f32`; see Conversions.h.
-class VectorBuilder : public IndexBuilder {
+class VectorBuilder : public AddressBuilder {
 public:
   explicit VectorBuilder(mlir::Operation *op);
 
   const VectorIsa &isa;
-
-  mlir::Value address(const Access &access, llvm::ArrayRef<LinearForm> index);
-  mlir::Value offsetBy(mlir::Value pointer, const LinearForm &bytes);
 
   /// Touches only the lanes in use. A load gives zero in the others.
   mlir::Value loadBits(mlir::Value pointer, mlir::Type scalar,
@@ -54,8 +50,6 @@ public:
         llvm::function_ref<void(const LinearForm &, const LinearForm &)> body);
 
 private:
-  LinearForm byteOffset(const Access &access, unsigned rootAxis,
-                        const LinearForm &index);
   mlir::Value mask(const Lanes &lanes);
 };
 

@@ -3,6 +3,7 @@
 #include "compiler/driver/Pipelines.h"
 
 #include "compiler/Passes.h"
+#include "runtime/cube/Chip.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Pass/PassManager.h"
@@ -31,9 +32,7 @@ static void addPreparation(OpPassManager &passes) {
   passes.addPass(createSimplify());
 }
 
-void buildPipeline(OpPassManager &passes, StringRef target, Stage stage) {
-  passes.addPass(createSetTarget({target.str()}));
-  addPreparation(passes);
+static void addCpuPasses(OpPassManager &passes, Stage stage) {
   if (stage >= Stage::Tiled) {
     passes.addPass(createPlanMatmuls());
     passes.addPass(createHoistPacks());
@@ -46,6 +45,32 @@ void buildPipeline(OpPassManager &passes, StringRef target, Stage stage) {
     passes.addPass(createLowerMmas());
     passes.addPass(createLowerMoves());
   }
+}
+
+static void addCubePasses(OpPassManager &passes, Stage stage) {
+  if (stage >= Stage::Tiled) {
+    passes.addPass(createPlanCubeMatmuls());
+    passes.addPass(createSplitStatements());
+    passes.addPass(createLowerCubeMatmuls());
+    passes.addPass(createLowerVectorMoves());
+  }
+  if (stage >= Stage::Layout) {
+    passes.addPass(createDoubleBuffer());
+    passes.addPass(createAssignAddresses());
+    passes.addPass(createInsertFlags());
+    passes.addPass(createVerifyChip());
+  }
+  if (stage >= Stage::Vector)
+    passes.addPass(createEncodeInstructions());
+}
+
+void buildPipeline(OpPassManager &passes, StringRef target, Stage stage) {
+  passes.addPass(createSetTarget({target.str()}));
+  addPreparation(passes);
+  if (runtime::cube::findChip(target) != nullptr)
+    addCubePasses(passes, stage);
+  else
+    addCpuPasses(passes, stage);
   if (stage >= Stage::Lowered) {
     passes.addPass(createLowerToAbi());
     passes.addPass(createOutlineTasks());
@@ -88,8 +113,8 @@ void registerPassesAndPipelines() {
 
 void registerDialects(DialectRegistry &registry) {
   registry.insert<arith::ArithDialect, cf::ControlFlowDialect,
-                  func::FuncDialect, LLVM::LLVMDialect, scf::SCFDialect,
-                  tile::TileDialect, vector::VectorDialect>();
+                  cube::CubeDialect, func::FuncDialect, LLVM::LLVMDialect,
+                  scf::SCFDialect, tile::TileDialect, vector::VectorDialect>();
   registerBuiltinDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
 }

@@ -18,9 +18,9 @@ enum class Stage {
   Prepared,
   /// Planned, shared among threads and cut into blocks.
   Tiled,
-  /// With operands copied into the layouts that the target reads.
+  /// With operands packed; on the cube, with slots, addresses and flags.
   Layout,
-  /// Loops over vectors and addresses.
+  /// Loops over vectors and addresses, or over the cube's instructions.
   Vector,
   /// The LLVM dialect.
   Lowered

@@ -6,6 +6,7 @@
 #include "compiler/driver/MachineCode.h"
 #include "compiler/driver/Session.h"
 #include "compiler/driver/Signature.h"
+#include "compiler/support/Targets.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -47,7 +48,8 @@ static std::string print(Operation *op, bool withLocations) {
   return text + '\n';
 }
 
-Program::Program(Source source) : input(std::move(source)) {}
+Program::Program(Source source)
+    : input(std::move(source)), chip(runtime::cube::findChip(input.target)) {}
 
 Program::~Program() {
   if (code)
@@ -86,10 +88,12 @@ OrError<std::unique_ptr<Program>> Program::compile(Source source) {
       });
 }
 
-runtime::Outcome Program::run(std::span<runtime::Argument> arguments) const {
+runtime::Outcome Program::run(std::span<runtime::Argument> arguments,
+                              runtime::LaunchOptions options) const {
   if (!code)
     return {runtime::Failure{runtime::Status::WrongHost, whyNotRunnable}, {}};
-  return runtime::launch(interface, code->entry(), arguments);
+  options.chip = chip;
+  return runtime::launch(interface, code->entry(), arguments, options);
 }
 
 OrError<std::string> printStage(const Source &source,
@@ -110,7 +114,9 @@ OrError<std::string> printStage(const Source &source,
                 session.lower(module, source.target,
                               stage == "tiled" ? Stage::Tiled : Stage::Layout)))
           return std::nullopt;
-        return print(module, /*withLocations=*/false);
+        // Cube IR can be edited and run, and its faults should name the user's
+        // lines.
+        return print(module, runtime::cube::findChip(source.target) != nullptr);
       });
 }
 
@@ -127,10 +133,10 @@ withLayouts(const Source &source,
 OrError<std::string> describeTarget(const std::string &target) {
   OrError<std::string> result;
   Session::exclude([&] {
-    if (llvm::Expected<const CpuTarget &> cpu = CpuTarget::get(target))
-      result = cpu->isa.name.str();
+    if (llvm::Expected<std::string> described = describeTargetNamed(target))
+      result = *described;
     else
-      result = Message{toString(cpu.takeError())};
+      result = Message{toString(described.takeError())};
   });
   return result;
 }

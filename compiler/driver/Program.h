@@ -21,6 +21,9 @@ struct Message {
   std::string text;
   std::string file = {};
   int line = 0;
+  std::string remedy = {};
+  /// Whether the error is that an on-chip buffer overflows.
+  bool isCapacity = false;
 };
 
 template <typename T>
@@ -50,13 +53,15 @@ public:
   const std::vector<Message> &remarks() const { return notes; }
 
   /// Refuses if the host cannot execute the target's code.
-  runtime::Outcome run(std::span<runtime::Argument> arguments) const;
+  runtime::Outcome run(std::span<runtime::Argument> arguments,
+                       runtime::LaunchOptions options = {}) const;
 
 private:
   Source input;
   runtime::Signature interface;
   std::vector<Message> notes;
   std::unique_ptr<LoadedCode> code;
+  const runtime::cube::Chip *chip;
   /// Why there is no code, if there is none.
   std::string whyNotRunnable;
 };
@@ -69,7 +74,7 @@ OrError<std::string>
 withLayouts(const Source &source,
             const std::vector<std::vector<runtime::Axis>> &layouts);
 
-/// The name of the target's vector instructions, such as "AVX2".
+/// The name of the target's chip or vector instructions, such as "AVX2".
 OrError<std::string> describeTarget(const std::string &target);
 
 } // namespace fractile

@@ -3,6 +3,7 @@
 #include "compiler/driver/Session.h"
 
 #include "compiler/Passes.h"
+#include "compiler/support/Diagnostics.h"
 
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
@@ -78,6 +79,9 @@ void Session::record(Diagnostic &diagnostic) {
     message.file = place.getFilename().str();
     message.line = static_cast<int>(place.getLine());
   }
+  message.isCapacity = isCapacityError(diagnostic);
+  if (message.isCapacity)
+    message.remedy = diagnostic.getNotes().begin()->str();
   if (diagnostic.getSeverity() != DiagnosticSeverity::Error)
     remarks.push_back(message);
   else if (!firstError)

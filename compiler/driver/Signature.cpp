@@ -3,36 +3,15 @@
 #include "compiler/driver/Signature.h"
 
 #include "compiler/analysis/Access.h"
+#include "compiler/codegen/DTypes.h"
 
 using namespace mlir;
 
 namespace fractile {
 
 using namespace tile;
-using runtime::DType;
 
 static_assert(runtime::kDynamic == ShapedType::kDynamic);
-
-static DType dtypeOf(Value tile) {
-  Type type = typeOf(tile).getElementType();
-  bool isUnsigned = type.isUnsignedInteger();
-  switch (type.getIntOrFloatBitWidth()) {
-  case 1:
-    return DType::Bool;
-  case 8:
-    return isUnsigned ? DType::U8 : DType::I8;
-  case 16:
-    if (type.isInteger())
-      return DType::I16;
-    return type.isF16() ? DType::F16 : DType::BF16;
-  case 32:
-    if (type.isF32())
-      return DType::F32;
-    return isUnsigned ? DType::U32 : DType::I32;
-  default:
-    return isUnsigned ? DType::U64 : DType::I64;
-  }
-}
 
 runtime::Signature readSignature(func::FuncOp kernel) {
   runtime::Signature signature;
@@ -42,7 +21,7 @@ runtime::Signature readSignature(func::FuncOp kernel) {
         kernel.getArgAttrOfType<StringAttr>(number, TileDialect::kNameAttr);
     runtime::Parameter &parameter = signature.parameters.emplace_back();
     parameter.name = name ? name.str() : "arg" + std::to_string(number);
-    parameter.dtype = dtypeOf(argument);
+    parameter.dtype = toDType(typeOf(argument).getElementType());
     for (auto [size, axis] : llvm::zip_equal(typeOf(argument).getShape(),
                                              layoutOf(argument).getAxes()))
       parameter.axes.push_back({size, axis.stride, axis.block, axis.inner});
@@ -59,7 +38,7 @@ runtime::Signature readSignature(func::FuncOp kernel) {
     note(touch.tile, touch.writes);
   for (Value tile : kernel.front().getTerminator()->getOperands()) {
     runtime::Result &result = signature.results.emplace_back();
-    result.dtype = dtypeOf(tile);
+    result.dtype = toDType(typeOf(tile).getElementType());
     result.rank = static_cast<int>(typeOf(tile).getRank());
     if (auto argument = dyn_cast<BlockArgument>(tile))
       result.argument = argument.getArgNumber();

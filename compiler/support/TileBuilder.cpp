@@ -62,6 +62,14 @@ Value TileBuilder::map(ValueRange inputs, const Forms &sizes, Type elementType,
   return op;
 }
 
+Value TileBuilder::rounded(Value tile, Type elementType) {
+  if (typeOf(tile).getElementType() == elementType)
+    return tile;
+  return map(tile, sizesOf(tile), elementType, [&](ValueRange element) {
+    return arith::TruncFOp::create(*this, elementType, element.front());
+  });
+}
+
 void TileBuilder::move(Value source, Value dest) {
   MoveOp::create(*this, source, dest);
 }
@@ -94,9 +102,10 @@ Value TileBuilder::rebuild(Value tile, const Axes &axes,
       std::swap(inputs[0], inputs[1]);
     SmallVector<int64_t> shape(typeOf(inputs[0]).getShape());
     shape.back() = typeOf(inputs[1]).getShape().back();
-    return MatmulOp::create(
-        *this, op->getLoc(), TileType::get(shape, elementType), inputs[0],
-        inputs[1], matmul.getCubeTilesAttr(), matmul.getPlanAttr());
+    return MatmulOp::create(*this, op->getLoc(),
+                            TileType::get(shape, elementType), inputs[0],
+                            inputs[1], matmul.getCubeTilesAttr(),
+                            matmul.getPlanAttr(), matmul.getCubePlanAttr());
   }
   Access shape = Access::of(tile);
   how.edit(shape, axes);

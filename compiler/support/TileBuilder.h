@@ -34,6 +34,9 @@ public:
                   mlir::Type elementType,
                   llvm::function_ref<mlir::Value(mlir::ValueRange)> compute);
 
+  /// A tile of floats, in a type no wider than its own.
+  mlir::Value rounded(mlir::Value tile, mlir::Type elementType);
+
   void move(mlir::Value source, mlir::Value dest);
   void fillWithZero(const Access &dest);
 

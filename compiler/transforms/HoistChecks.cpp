@@ -30,7 +30,7 @@ static void rehearse(OpBuilder &builder, Block &block, IRMapping &copies) {
   auto isCopied = [&](Value value) { return copies.contains(value); };
   for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
     if (!llvm::all_of(op->getOperands(), isCopied) ||
-        isa<MapOp, AllocOp, func::ReturnOp>(op))
+        isa<MapOp, AllocOp, cube::PhaseOp, func::ReturnOp>(op))
       continue;
     Operation *copy = builder.cloneWithoutRegions(*op, copies);
     for (auto [region, regionCopy] :

@@ -92,7 +92,42 @@ public:
             "an index is divided by zero", {});
   }
 
+  void check(arith::DivUIOp division) {
+    require(Fault::Index, atMost(0, LinearForm::of(division.getLhs())),
+            "a negative index is divided as unsigned", {});
+    require(Fault::Index, atMost(1, LinearForm::of(division.getRhs())),
+            "an unsigned divisor is not positive", {});
+  }
+
+  void check(cube::CopyOp copy) {
+    checkWindow(copy.getWindow(), copy.getDest());
+  }
+
+  void check(cube::FixpipeOp fixpipe) {
+    checkWindow(fixpipe.getWindow(), fixpipe.getDest());
+  }
+
+  void check(cube::SlotOp slot) {
+    LinearForm index = LinearForm::of(slot.getIndex());
+    auto slots = static_cast<int64_t>(
+        slot.getBuffer().getDefiningOp<cube::AllocOp>().getSlots());
+    require(
+        Fault::Index,
+        createOrFold<arith::AndIOp>(atMost(0, index), atMost(index, slots - 1)),
+        "slot {0} is out of range for a buffer of {1}", {index, slots});
+  }
+
 private:
+  /// The emulator checks the bounds of what is on the chip, but cannot know
+  /// GM's.
+  void checkWindow(ValueRange window, Value dest) {
+    if (cube::spaceOf(dest) != cube::Space::GM)
+      return;
+    for (auto [from, to] : llvm::zip_equal(window.take_back(2), sizesOf(dest)))
+      requireEqual(LinearForm::of(from), to,
+                   "cannot copy an axis of size {0} into one of size {1}");
+  }
+
   Forms checkSizes(Value tile) {
     Forms sizes = sizesOf(tile);
     for (const LinearForm &size : sizes)
@@ -126,7 +161,8 @@ struct InsertChecks : impl::InsertChecksBase<InsertChecks> {
   void runOnOperation() override {
     for (Operation *op : collect<Operation *>(getOperation()))
       TypeSwitch<Operation *>(op)
-          .Case<ViewOp, MatmulOp, MoveOp, MapOp, AllocOp, arith::FloorDivSIOp>(
+          .Case<ViewOp, MatmulOp, MoveOp, MapOp, AllocOp, arith::FloorDivSIOp,
+                arith::DivUIOp, cube::CopyOp, cube::FixpipeOp, cube::SlotOp>(
               [](auto checked) { Checker(checked).check(checked); });
   }
 };

@@ -5,7 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "compiler/Passes.h"
-#include "compiler/cpu/CpuTarget.h"
+#include "compiler/support/Targets.h"
 
 using namespace mlir;
 
@@ -21,8 +21,13 @@ struct SetTarget : impl::SetTargetBase<SetTarget> {
   using Base::Base;
 
   void runOnOperation() override {
-    if (llvm::Error error = CpuTarget::get(target).takeError()) {
+    if (llvm::Error error = describeTargetNamed(target).takeError()) {
       emitError(UnknownLoc::get(&getContext()), toString(std::move(error)));
+      return signalPassFailure();
+    }
+    SmallVector<cube::PhaseOp> phases = collect<cube::PhaseOp>(getOperation());
+    if (!phases.empty() && runtime::cube::findChip(target) == nullptr) {
+      phases.front().emitOpError("needs a cube target, not '") << target << "'";
       return signalPassFailure();
     }
     getOperation()->setAttr(TileDialect::kTargetAttr,

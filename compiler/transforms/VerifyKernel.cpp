@@ -39,7 +39,7 @@ static bool isIndexArithmetic(Operation *op) {
   if (isa<arith::AndIOp, arith::OrIOp, arith::XOrIOp>(op))
     return !op->getResult(0).getType().isIndex();
   if (isa<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::FloorDivSIOp,
-          arith::MinSIOp, arith::MaxSIOp>(op))
+          arith::DivUIOp, arith::MinSIOp, arith::MaxSIOp>(op))
     return op->getResult(0).getType().isIndex();
   return isa<arith::CmpIOp, arith::SelectOp>(op);
 }
@@ -55,6 +55,10 @@ static bool isAllowed(Operation *op) {
   if (isa<MapOp>(op->getParentOp()))
     return isa<YieldOp>(op) || (isa<arith::ExtFOp, arith::TruncFOp>(op) &&
                                 isScalar(op->getResult(0).getType()));
+  if (isa_and_present<cube::CubeDialect>(op->getDialect()))
+    return !isa<cube::IssueOp>(op);
+  if (isa<MatmulOp, MoveOp, MapOp, AllocOp>(op) && cube::isInPhase(op))
+    return false;
   return TypeSwitch<Operation *, bool>(op)
       .Case<LoopOp, MatmulOp, MoveOp, MapOp, CheckOp, YieldOp, scf::YieldOp>(
           [](Operation *) { return true; })
@@ -103,6 +107,7 @@ public:
     for (Operation &op : block) {
       if (!isAllowed(&op))
         return op.emitOpError("cannot appear here in a kernel");
+      op.setDiscardableAttrs(ArrayRef<NamedAttribute>());
       if (failed(measure(&op)))
         return failure();
       if (auto move = dyn_cast<MoveOp>(op);
@@ -112,8 +117,12 @@ public:
         for (unsigned axis : llvm::seq(view.getStaticOffsets().size()))
           if (failed(verifyStaticBounds(view, axis)))
             return failure();
-      if (auto matmul = dyn_cast<MatmulOp>(op))
+      if (auto matmul = dyn_cast<MatmulOp>(op)) {
         matmul.removePlanAttr();
+        matmul.removeCubePlanAttr();
+      }
+      if (auto phase = dyn_cast<cube::PhaseOp>(op))
+        facts[phase.getBody()->getArgument(0)] = facts.lookup(phase.getCores());
       if (auto loop = dyn_cast<LoopOp>(op)) {
         loop.setParallel(false);
         facts[loop.getIndex()] = facts.lookup(loop.getCount());

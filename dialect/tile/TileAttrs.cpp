@@ -174,15 +174,23 @@ LogicalResult fractile::tile::verifyLayout(EmitError emitError,
 // Tilings
 //===----------------------------------------------------------------------===//
 
-static bool isPositive(int64_t size) { return size > 0; }
+static bool isTileSize(int64_t size) { return size > 0 && size <= INT32_MAX; }
 
 LogicalResult CubeTilesAttr::verify(EmitError emitError, ArrayRef<int64_t> m,
                                     ArrayRef<int64_t> k, ArrayRef<int64_t> n,
-                                    bool) {
+                                    bool, bool) {
   for (ArrayRef<int64_t> sizes : {m, k, n})
-    if (sizes.size() != 2 || !llvm::all_of(sizes, isPositive))
+    if (sizes.size() != 2 || !llvm::all_of(sizes, isTileSize))
       return emitError() << "m, k and n must each be two positive sizes";
   return success();
+}
+
+LogicalResult CubePlanAttr::verify(EmitError emitError, ArrayRef<int64_t> m,
+                                   ArrayRef<int64_t> k, ArrayRef<int64_t> n,
+                                   int64_t splits, bool, bool, bool) {
+  if (splits < 1)
+    return emitError() << "K is in at least one split";
+  return CubeTilesAttr::verify(emitError, m, k, n, false, false);
 }
 
 LogicalResult CpuPlanAttr::verify(EmitError emitError, Scheme,

@@ -47,13 +47,28 @@ def Tile_CubeTilesAttr : Tile_Attr<"CubeTiles", "cube_tiles"> {
   let summary = "The tiling that `set_cube_tile_shapes` asked for";
   let description = [{
     Each of `m`, `k` and `n` is `[L0 size, L1 size]` in elements.
+    `double_buffer = false` keeps every buffer to one slot.
 
     ```mlir
     #tile.cube_tiles<m = [128, 128], k = [64, 256], n = [256, 256], split_k = false>
     ```
   }];
   let parameters = (ins Tile_Sizes:$m, Tile_Sizes:$k, Tile_Sizes:$n,
-                        "bool":$split_k);
+                        "bool":$split_k,
+                        DefaultValuedParameter<"bool", "true">:$double_buffer);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
+def Tile_CubePlanAttr : Tile_Attr<"CubePlan", "cube_plan"> {
+  let summary = "Every choice made for one matmul on the cube";
+  let description = [{
+    The tiles as in `cube_tiles`, the number of cores that share K, and whether
+    each operand goes from GM straight to L0.
+  }];
+  let parameters = (ins Tile_Sizes:$m, Tile_Sizes:$k, Tile_Sizes:$n,
+                        "int64_t":$splits, "bool":$lhs_bypass, "bool":$rhs_bypass,
+                        "bool":$double_buffer);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
 }

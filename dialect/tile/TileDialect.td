@@ -24,7 +24,7 @@ def Tile_Dialect : Dialect {
     | `tile.target` | module | The target that passes plan for. |
 
     `view`, `loop`, `matmul`, `move`, `map`, `alloc`, `check` and `yield` may
-    appear in a kernel. The other ops belong to the compiler's later stages.
+    appear in a kernel, as may the `cube` dialect on its targets. The other ops belong to the compiler's later stages.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect"];
   let useDefaultAttributePrinterParser = 1;

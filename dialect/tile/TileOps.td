@@ -105,7 +105,8 @@ def Tile_MatmulOp : Tile_Op<"matmul"> {
   }];
   let arguments = (ins Tile_Read:$lhs, Tile_Read:$rhs,
                        OptionalAttr<Tile_CubeTilesAttr>:$cube_tiles,
-                       OptionalAttr<Tile_CpuPlanAttr>:$plan);
+                       OptionalAttr<Tile_CpuPlanAttr>:$plan,
+                       OptionalAttr<Tile_CubePlanAttr>:$cube_plan);
   let results = (outs Tile_New:$result);
   let assemblyFormat = [{
     $lhs `,` $rhs attr-dict `:` type($lhs) `,` type($rhs) `->` type($result)

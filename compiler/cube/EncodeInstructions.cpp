@@ -1,0 +1,214 @@
+//===- EncodeInstructions.cpp - Turns cube ops into the emulator's instructions
+//===//
+//
+// Needs verified phases. Guarantees that `cube.issue` is the only cube op left,
+// with the words of runtime/cube/Instructions.h. A phase becomes a loop over
+// its cores.
+//
+//   cube.barrier m   ->   cube.issue %opcode, %pipe
+//
+//===----------------------------------------------------------------------===//
+
+#include "compiler/Passes.h"
+#include "compiler/codegen/DTypes.h"
+#include "compiler/cube/CubeTarget.h"
+#include "compiler/support/AddressBuilder.h"
+#include "runtime/cube/Instructions.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace fractile {
+
+using namespace tile;
+
+#define GEN_PASS_DEF_ENCODEINSTRUCTIONS
+#include "compiler/Passes.h.inc"
+
+using runtime::cube::Opcode;
+
+namespace {
+
+class Encoder : AddressBuilder {
+public:
+  Encoder(Operation *first, const DenseSet<Value> &written)
+      : AddressBuilder(first), written(written) {}
+
+  void encode(cube::PhaseOp phase) {
+    for (Operation *op : collect<Operation *>(phase))
+      if (std::optional<cube::Pipe> pipe = cube::pipeOf(op)) {
+        setInsertionPoint(op);
+        setLoc(op->getLoc());
+        TypeSwitch<Operation *>(op)
+            .Case<cube::CopyOp, cube::FixpipeOp, cube::MmadOp, cube::FillOp,
+                  cube::SetFlagOp, cube::WaitFlagOp, cube::BarrierOp>(
+                [&](auto each) { issue(describe(each), *pipe); });
+        op->erase();
+      }
+    for (cube::SlotOp slot : collect<cube::SlotOp>(phase))
+      slot.erase();
+    for (cube::AllocOp alloc : collect<cube::AllocOp>(phase))
+      alloc.erase();
+
+    setInsertionPoint(phase);
+    setLoc(phase.getLoc());
+    add(static_cast<int64_t>(phase.getUnit()));
+    issue(Opcode::BeginPhase);
+    auto cores = LoopOp::create(*this, phase.getCores());
+    issue(Opcode::EndPhase);
+    cores.getRegion().takeBody(phase.getRegion());
+    setInsertionPointToEnd(cores.getBody());
+    issue(Opcode::EndCore);
+    YieldOp::create(*this);
+    phase.erase();
+  }
+
+private:
+  void add(const LinearForm &word) { words.push_back(value(word)); }
+
+  void issue(Opcode opcode, cube::Pipe pipe = cube::Pipe::S) {
+    words.insert(words.begin(), {value(static_cast<int64_t>(opcode)),
+                                 value(static_cast<int64_t>(pipe))});
+    cube::IssueOp::create(*this, std::exchange(words, {}));
+  }
+
+  void addRun(const LinearForm &first, int64_t step, const LinearForm &stride,
+              const AxisLayout &layout, int64_t elementBytes) {
+    for (const LinearForm &word :
+         {first, LinearForm(step), stride, LinearForm(layout.block),
+          LinearForm(layout.inner * elementBytes)})
+      add(word);
+  }
+
+  void addGmWindow(const Access &access) {
+    LinearForm fixed;
+    for (auto [rootAxis, coordinate] : llvm::enumerate(access.coordinates))
+      if (!coordinate.walk.moves())
+        fixed += byteOffset(access.root, rootAxis, coordinate.offset);
+    words.push_back(baseOf(access.root));
+    add(fixed);
+    add(written.contains(access.root) ? 1 : 0);
+    add(access.root.getDefiningOp<AllocOp>() ? 1 : 0);
+    for (unsigned axis : {0, 1}) {
+      std::optional<unsigned> rootAxis = access.rootAxisOf(axis);
+      Access::Coordinate at =
+          rootAxis ? access.coordinates[*rootAxis] : Access::Coordinate{};
+      addRun(at.offset, at.walk.step,
+             rootAxis ? strideOf(access.root, *rootAxis) : 0,
+             access.layoutAlong(axis), access.elementBytes());
+    }
+  }
+
+  /// `origin` is where a window on the chip starts.
+  void addWindow(Value matrix, ValueRange origin = {}) {
+    add(static_cast<int64_t>(cube::spaceOf(matrix)));
+    add(static_cast<int64_t>(toDType(cube::elementTypeOf(matrix))));
+    auto type = dyn_cast<cube::BufferType>(matrix.getType());
+    if (!type) {
+      addGmWindow(Access::of(matrix));
+      return;
+    }
+    LinearForm offset;
+    if (auto slot = matrix.getDefiningOp<cube::SlotOp>()) {
+      offset = LinearForm::of(slot.getIndex()) * type.getBytes();
+      matrix = slot.getBuffer();
+    }
+    add(0);
+    add(offset +
+        static_cast<int64_t>(
+            matrix.getDefiningOp<cube::AllocOp>().getAddress().value_or(0)));
+    add(type.getRows());
+    add(type.getColumns());
+    std::array layouts = type.getLayout();
+    for (unsigned axis : {0, 1})
+      addRun(origin.empty() ? 0 : LinearForm::of(origin[axis]), 1,
+             layouts[axis].stride * type.getElementBytes(), layouts[axis],
+             type.getElementBytes());
+  }
+
+  Opcode describeCopy(Value source, Value dest, ValueRange window,
+                      bool transposes, bool adds) {
+    Forms sizes = window.empty() ? sizesOf(source)
+                                 : Forms{LinearForm::of(window[2]),
+                                         LinearForm::of(window[3])};
+    addWindow(source, window);
+    if (transposes) {
+      // Swapping the source's axes leaves a plain copy.
+      constexpr int run = sizeof(runtime::cube::Run) / sizeof(int64_t);
+      Value *runs = words.end() - 2 * run;
+      std::swap_ranges(runs, runs + run, runs + run);
+      std::swap(runs[-2], runs[-1]);
+      std::swap(sizes[0], sizes[1]);
+    }
+    addWindow(dest);
+    add(sizes[0]);
+    add(sizes[1]);
+    add(adds ? 1 : 0);
+    return Opcode::Copy;
+  }
+
+  Opcode describe(cube::CopyOp copy) {
+    return describeCopy(copy.getSource(), copy.getDest(), copy.getWindow(),
+                        copy.getTranspose(), /*adds=*/false);
+  }
+
+  Opcode describe(cube::FixpipeOp fixpipe) {
+    return describeCopy(fixpipe.getSource(), fixpipe.getDest(),
+                        fixpipe.getWindow(),
+                        /*transposes=*/false, fixpipe.getAdd());
+  }
+
+  Opcode describe(cube::MmadOp mmad) {
+    addWindow(mmad.getLhs());
+    addWindow(mmad.getRhs());
+    addWindow(mmad.getAcc(), {mmad.getRow(), mmad.getColumn()});
+    words.append(
+        {mmad.getM(), mmad.getK(), mmad.getN(),
+         arith::ExtUIOp::create(*this, getI64Type(), mmad.getAccumulate())});
+    return Opcode::Mmad;
+  }
+
+  Opcode describe(cube::FillOp fill) {
+    addWindow(fill.getDest());
+    words.append({fill.getRows(), fill.getColumns()});
+    auto real = dyn_cast<FloatAttr>(fill.getValue());
+    APInt bits = real ? real.getValue().bitcastToAPInt()
+                      : cast<IntegerAttr>(fill.getValue()).getValue();
+    add(static_cast<int64_t>(bits.getZExtValue()));
+    return Opcode::Fill;
+  }
+
+  template <typename FlagOp>
+  Opcode describe(FlagOp flag) {
+    add(static_cast<int64_t>(flag.getFrom()));
+    add(static_cast<int64_t>(flag.getTo()));
+    add((flag.getSlot() ? LinearForm::of(flag.getSlot()) : 0) +
+        static_cast<int64_t>(flag.getId()));
+    return std::is_same_v<FlagOp, cube::SetFlagOp> ? Opcode::SetFlag
+                                                   : Opcode::WaitFlag;
+  }
+
+  static Opcode describe(cube::BarrierOp) { return Opcode::Barrier; }
+
+  const DenseSet<Value> &written;
+  /// The payload of the instruction being encoded.
+  SmallVector<Value, 64> words;
+};
+
+} // namespace
+
+namespace {
+struct EncodeInstructions : impl::EncodeInstructionsBase<EncodeInstructions> {
+  void runOnOperation() override {
+    DenseSet<Value> written;
+    for (const Touch &touch : touchesOf(getOperation()))
+      if (touch.writes)
+        written.insert(rootOf(touch.tile));
+    for (cube::PhaseOp phase : collect<cube::PhaseOp>(getOperation()))
+      Encoder(phase, written).encode(phase);
+  }
+};
+} // namespace
+
+} // namespace fractile

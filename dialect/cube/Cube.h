@@ -1,0 +1,34 @@
+//===- Cube.h - The cube dialect --------------------------------*- C++ -*-===//
+
+#ifndef FRACTILE_DIALECT_CUBE_CUBE_H
+#define FRACTILE_DIALECT_CUBE_CUBE_H
+
+#include "dialect/tile/Tile.h"
+
+#include "dialect/cube/CubeDialect.h.inc"
+#include "dialect/cube/CubeEnums.h.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "dialect/cube/CubeTypes.h.inc"
+
+namespace fractile::cube {
+
+bool isMatrix(mlir::Type type);
+bool isInPhase(mlir::Operation *op);
+
+/// These take a buffer or a tile.
+Space spaceOf(mlir::Value matrix);
+mlir::Type elementTypeOf(mlir::Value matrix);
+
+/// The rows and columns that the sizes of a buffer are multiples of.
+std::array<int64_t, 2> fractalOf(Space space, mlir::Type elementType);
+
+/// The pipe that runs `op`, if one does.
+std::optional<Pipe> pipeOf(mlir::Operation *op);
+
+} // namespace fractile::cube
+
+#define GET_OP_CLASSES
+#include "dialect/cube/CubeOps.h.inc"
+
+#endif // FRACTILE_DIALECT_CUBE_CUBE_H

@@ -1,0 +1,141 @@
+//===- CubeDialect.cpp - Registration, buffers and pipes ------------------===//
+
+#include "dialect/cube/Cube.h"
+
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace fractile;
+using namespace fractile::cube;
+
+#include "dialect/cube/CubeDialect.cpp.inc"
+#include "dialect/cube/CubeEnums.cpp.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "dialect/cube/CubeTypes.cpp.inc"
+
+#define GET_OP_CLASSES
+#include "dialect/cube/CubeOps.cpp.inc"
+
+constexpr int64_t kSide = 16;
+constexpr int64_t kBlockBytes = 32;
+
+void CubeDialect::initialize() {
+  addTypes<BufferType>();
+  addOperations<
+#define GET_OP_LIST
+#include "dialect/cube/CubeOps.cpp.inc"
+      >();
+}
+
+Type BufferType::parse(AsmParser &parser) {
+  SMLoc loc = parser.getCurrentLocation();
+  SmallVector<int64_t, 2> shape;
+  Type element;
+  StringRef name;
+  if (parser.parseLess() ||
+      parser.parseDimensionList(shape, /*allowDynamic=*/false) ||
+      parser.parseType(element) || parser.parseComma() ||
+      parser.parseKeyword(&name) || parser.parseGreater())
+    return {};
+  std::optional<Space> space = symbolizeSpace(name);
+  if (shape.size() != 2 || !space || space == Space::GM) {
+    parser.emitError(
+        loc, "a buffer has two axes, and is in l1, l0a, l0b, l0c or ub");
+    return {};
+  }
+  return parser.getChecked<BufferType>(loc, parser.getContext(), shape[0],
+                                       shape[1], element, *space);
+}
+
+void BufferType::print(AsmPrinter &printer) const {
+  printer << '<' << getRows() << 'x' << getColumns() << 'x' << getElementType()
+          << ", " << stringifySpace(getSpace()) << '>';
+}
+
+LogicalResult BufferType::verify(function_ref<InFlightDiagnostic()> emitError,
+                                 int64_t rows, int64_t columns, Type element,
+                                 Space space) {
+  constexpr int64_t longest = 1 << 24;
+  if (!tile::TileType::isValidElementType(element) ||
+      (space != Space::UB && !isa<FloatType>(element)) ||
+      (space == Space::L0C && !element.isF32()))
+    return emitError() << stringifySpace(space) << " cannot hold " << element;
+  auto [height, width] = fractalOf(space, element);
+  if (rows < 1 || columns < 1 || rows % height != 0 || columns % width != 0 ||
+      std::max(rows, columns) > longest)
+    return emitError() << "a buffer in " << stringifySpace(space)
+                       << " holds whole " << height << " x " << width
+                       << " fractals";
+  return success();
+}
+
+std::array<tile::AxisLayout, 2> BufferType::getLayout() const {
+  int64_t k0 = kBlockBytes / getElementBytes();
+  switch (getSpace()) {
+  case Space::L1:
+    return {{{k0}, {getRows() * k0, k0, 1}}};
+  case Space::L0A:
+    return {{{getColumns() * kSide, kSide, k0}, {kSide * k0, k0, 1}}};
+  case Space::L0B:
+    return {{{getColumns() * k0, k0, 1}, {k0}}};
+  case Space::L0C:
+    return {{{kSide}, {getRows() * kSide, kSide, 1}}};
+  default:
+    return {{{getColumns()}, {1}}};
+  }
+}
+
+std::array<int64_t, 2> cube::fractalOf(Space space, Type elementType) {
+  int64_t k0 = kBlockBytes / ((elementType.getIntOrFloatBitWidth() + 7) / 8);
+  if (space == Space::UB)
+    return {1, k0};
+  return {space == Space::L0B ? k0 : kSide, space == Space::L0A ? k0 : kSide};
+}
+
+bool cube::isMatrix(Type type) {
+  auto tile = dyn_cast<tile::TileType>(type);
+  return isa<BufferType>(type) || (tile && tile.getRank() == 2);
+}
+
+bool cube::isInPhase(Operation *op) {
+  return static_cast<bool>(op->getParentOfType<PhaseOp>());
+}
+
+Space cube::spaceOf(Value matrix) {
+  auto buffer = dyn_cast<BufferType>(matrix.getType());
+  return buffer ? buffer.getSpace() : Space::GM;
+}
+
+Type cube::elementTypeOf(Value matrix) {
+  auto buffer = dyn_cast<BufferType>(matrix.getType());
+  return buffer ? buffer.getElementType()
+                : tile::typeOf(matrix).getElementType();
+}
+
+static std::optional<Pipe> pipeOfCopy(Space from, Space to) {
+  if (from == Space::GM && to != Space::GM && to != Space::L0C)
+    return Pipe::MTE2;
+  if (from == Space::L1 && (to == Space::L0A || to == Space::L0B))
+    return Pipe::MTE1;
+  if (from == Space::UB && (to == Space::GM || to == Space::L1))
+    return Pipe::MTE3;
+  if (from == Space::UB && to == Space::UB)
+    return Pipe::V;
+  return std::nullopt;
+}
+
+std::optional<Pipe> cube::pipeOf(Operation *op) {
+  return TypeSwitch<Operation *, std::optional<Pipe>>(op)
+      .Case([](CopyOp copy) {
+        return pipeOfCopy(spaceOf(copy.getSource()), spaceOf(copy.getDest()));
+      })
+      .Case([](FixpipeOp) { return Pipe::FIX; })
+      .Case([](MmadOp) { return Pipe::M; })
+      .Case([](FillOp) { return Pipe::V; })
+      .Case([](SetFlagOp flag) { return flag.getFrom(); })
+      .Case([](WaitFlagOp flag) { return flag.getTo(); })
+      .Case([](BarrierOp barrier) { return barrier.getPipe(); })
+      .Default([](Operation *) { return std::nullopt; });
+}

@@ -1,0 +1,253 @@
+//===- CubeOps.td - The cube dialect -----------------------*- tablegen -*-===//
+
+#ifndef FRACTILE_DIALECT_CUBE_CUBEOPS_TD
+#define FRACTILE_DIALECT_CUBE_CUBEOPS_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/EnumAttr.td"
+include "mlir/IR/OpAsmInterface.td"
+include "mlir/IR/OpBase.td"
+include "mlir/IR/BuiltinAttributeInterfaces.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Cube_Dialect : Dialect {
+  let name = "cube";
+  let cppNamespace = "::fractile::cube";
+  let summary = "Programs for the cores of an Ascend-style chip";
+  let description = [{
+    A kernel for the cube is a `tile` kernel whose moves have become phases.
+    GM is the kernel's tiles, seen through `tile.view`; indices and loops are
+    the same too. Each op runs on one pipe. Pipes run concurrently, and only
+    flags and barriers order them.
+  }];
+  let dependentDialects = ["::fractile::tile::TileDialect"];
+  let useDefaultTypePrinterParser = 1;
+}
+
+// Numbered as the runtime's enums are.
+class Cube_Enum<string name, string summary, list<string> cases>
+    : I32EnumAttr<name, summary, !foreach(i, !range(cases),
+        I32EnumAttrCase<cases[i], i, !tolower(cases[i])>)> {
+  let cppNamespace = Cube_Dialect.cppNamespace;
+}
+def Cube_Space : Cube_Enum<"Space", "a memory",
+    ["GM", "L1", "L0A", "L0B", "L0C", "UB"]>;
+def Cube_Pipe : Cube_Enum<"Pipe", "a pipe",
+    ["S", "M", "V", "MTE1", "MTE2", "MTE3", "FIX"]>;
+def Cube_Unit : Cube_Enum<"Unit", "a kind of core", ["Cube", "Vector"]>;
+
+def Cube_Buffer : TypeDef<Cube_Dialect, "Buffer"> {
+  let mnemonic = "buffer";
+  let summary = "A matrix in one of a core's buffers";
+  let description = [{
+    The memory decides the layout, and the sizes are whole fractals. K0 is the
+    number of elements in 32 bytes.
+
+    | Memory | Sizes are multiples of | Storage order, slowest first |
+    |---|---|---|
+    | `l1` | 16 x 16 | column / K0, row, column % K0 |
+    | `l0a` | 16 x K0 | row / 16, column / K0, row % 16, column % K0 |
+    | `l0b` | K0 x 16 | row / K0, column, row % K0 |
+    | `l0c` | 16 x 16 | column / 16, row, column % 16 |
+    | `ub` | 1 x K0 | row, column |
+
+    ```mlir
+    !cube.buffer<128x64xf16, l0a>
+    ```
+  }];
+  let parameters = (ins "int64_t":$rows, "int64_t":$columns,
+                        "::mlir::Type":$elementType,
+                        EnumParameter<Cube_Space>:$space);
+  let hasCustomAssemblyFormat = 1;
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    int64_t getElementBytes() const {
+      return (getElementType().getIntOrFloatBitWidth() + 7) / 8;
+    }
+    int64_t getBytes() const { return getRows() * getColumns() * getElementBytes(); }
+    /// What its address is a multiple of.
+    int64_t getAlignment() const {
+      return getSpace() == Space::L1 || getSpace() == Space::UB ? 32 : 512;
+    }
+    std::array<::fractile::tile::AxisLayout, 2> getLayout() const;
+  }];
+}
+
+def Cube_Matrix : Type<CPred<"::fractile::cube::isMatrix($_self)">,
+                       "a buffer, or a tile of two axes in GM">;
+
+class Cube_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Cube_Dialect, mnemonic, traits>;
+
+class Cube_CoreOp<string mnemonic, list<Trait> traits = []>
+    : Cube_Op<mnemonic, traits # [PredOpTrait<"it is in a cube.phase",
+        CPred<"::fractile::cube::isInPhase(&$_op)">>]> {
+  let hasVerifier = 1;
+}
+
+def Cube_PhaseOp : Cube_Op<"phase", [SingleBlock, NoTerminator]> {
+  let summary = "Runs a program on each core of one kind, then waits for all";
+  let description = [{
+    The body gets the number of its core. Cores share only GM, and nothing
+    orders them within a phase. `unscheduled` marks a body whose slots,
+    addresses and flags the compiler has yet to add.
+
+    ```mlir
+    cube.phase cube on %c24 {
+    ^bb0(%core: index):
+      ...
+    }
+    ```
+  }];
+  let arguments = (ins Cube_Unit:$unit, Index:$cores, UnitAttr:$unscheduled);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    $unit `on` $cores (`unscheduled` $unscheduled^)? attr-dict-with-keyword $region
+  }];
+  let hasVerifier = 1;
+}
+
+def Cube_AllocOp : Cube_CoreOp<"alloc"> {
+  let summary = "Names a place in a core's buffer";
+  let description = [{
+    The place holds `slots` matrices one after another, and the result is the
+    first. Addresses are multiples of 32 bytes in L1 and UB, and of 512 in L0.
+
+    ```mlir
+    %a = cube.alloc at 0 slots 2 : <128x64xf16, l0a>
+    ```
+  }];
+  let arguments = (ins OptionalAttr<I64Attr>:$address,
+      DefaultValuedAttr<ConfinedAttr<I64Attr, [IntMinValue<1>, IntMaxValue<8>]>, "1">:$slots);
+  let results = (outs Res<Cube_Buffer, "", [MemAlloc]>:$result);
+  let assemblyFormat = "(`at` $address^)? (`slots` $slots^)? attr-dict `:` type($result)";
+}
+
+def Cube_SlotOp : Cube_CoreOp<"slot", [Pure, AllTypesMatch<["buffer", "result"]>]> {
+  let summary = "One of the slots of an `alloc`";
+  let arguments = (ins Cube_Buffer:$buffer, Index:$index);
+  let results = (outs Cube_Buffer:$result);
+  let assemblyFormat = "$buffer `[` $index `]` attr-dict `:` type($buffer)";
+}
+
+def Cube_CopyOp : Cube_CoreOp<"copy"> {
+  let summary = "Moves a matrix along one of the chip's paths";
+  let description = [{
+    `window` is the row, column, height and width that are read of a source on
+    the chip. A source in GM is read whole, with any strides, and the rest of
+    the destination's last fractals is set to zero. A load from L1 moves whole
+    fractals, and may `transpose` them.
+
+    | From | To | Pipe | Converts |
+    |---|---|---|---|
+    | GM | L1, L0A, L0B, UB | MTE2 | no |
+    | L1 | L0A, L0B | MTE1 | no |
+    | UB | UB | V | within floats or integers |
+    | UB | GM; L1 on the 950 | MTE3 | no |
+
+    ```mlir
+    cube.copy %view to %l1 : !tile.tile<?x256xf16> to !cube.buffer<128x256xf16, l1>
+    cube.copy %l1[%c0, %k, %m, %c64] to %l0a
+        : !cube.buffer<128x256xf16, l1> to !cube.buffer<128x64xf16, l0a>
+    ```
+  }];
+  let arguments = (ins Arg<Cube_Matrix, "", [MemRead]>:$source,
+                       Arg<Cube_Matrix, "", [MemWrite]>:$dest,
+                       Variadic<Index>:$window, UnitAttr:$transpose);
+  let assemblyFormat = [{
+    (`transpose` $transpose^)? $source (`[` $window^ `]`)? `to` $dest attr-dict
+    `:` type($source) `to` type($dest)
+  }];
+}
+
+def Cube_FixpipeOp : Cube_CoreOp<"fixpipe"> {
+  let summary = "Moves sums out of L0C, on the pipe FIX";
+  let description = [{
+    It rounds them to the destination's type. That is GM, L1, or UB on the 950.
+    With `add` it adds to fp32 in GM, and such adds do not race with each other.
+
+    ```mlir
+    cube.fixpipe add %sums[%c0, %c0, %m, %n] to %view
+        : <128x256xf32, l0c> to !tile.tile<?x?xf32>
+    ```
+  }];
+  let arguments = (ins Arg<Cube_Buffer, "", [MemRead]>:$source,
+                       Arg<Cube_Matrix, "", [MemWrite]>:$dest,
+                       Variadic<Index>:$window, UnitAttr:$add);
+  let assemblyFormat = [{
+    (`add` $add^)? $source `[` $window `]` `to` $dest attr-dict
+    `:` type($source) `to` type($dest)
+  }];
+}
+
+def Cube_MmadOp : Cube_CoreOp<"mmad"> {
+  let summary = "Multiplies L0A by L0B into L0C, on the pipe M";
+  let description = [{
+    It sets the `m` x `n` sums at `row` and `column` of `acc`, or adds to them if
+    `accumulate` is true. It reads whole fractals, so padding along K must hold
+    zeros. It needs a barrier after an earlier `mmad` on the same sums only if
+    they are fewer than 10 fractals.
+
+    ```mlir
+    cube.mmad %a, %b into %sums[%c0, %c0] sizes [%m, %k, %n] if %later
+        : <128x64xf16, l0a>, <64x256xf16, l0b> into <128x256xf32, l0c>
+    ```
+  }];
+  let arguments = (ins Arg<Cube_Buffer, "", [MemRead]>:$lhs,
+                       Arg<Cube_Buffer, "", [MemRead]>:$rhs,
+                       Arg<Cube_Buffer, "", [MemRead, MemWrite]>:$acc,
+                       Index:$row, Index:$column, Index:$m, Index:$k, Index:$n,
+                       I1:$accumulate);
+  let assemblyFormat = [{
+    $lhs `,` $rhs `into` $acc `[` $row `,` $column `]`
+    `sizes` `[` $m `,` $k `,` $n `]` `if` $accumulate attr-dict
+    `:` type($lhs) `,` type($rhs) `into` type($acc)
+  }];
+}
+
+def Cube_FillOp : Cube_CoreOp<"fill"> {
+  let summary = "Sets part of a matrix in UB to one value, on the pipe V";
+  let arguments = (ins Arg<Cube_Buffer, "", [MemWrite]>:$dest, Index:$rows,
+                       Index:$columns, TypedAttrInterface:$value);
+  let assemblyFormat = [{
+    $dest `[` $rows `,` $columns `]` attr-dict `:` type($dest) `with` $value
+  }];
+}
+
+class Cube_FlagOp<string mnemonic> : Cube_CoreOp<mnemonic> {
+  let arguments = (ins Cube_Pipe:$from, Cube_Pipe:$to,
+      ConfinedAttr<I64Attr, [IntMinValue<0>, IntMaxValue<7>]>:$id,
+      Optional<Index>:$slot);
+  let assemblyFormat = "$from `->` $to `,` $id (`+` $slot^)? attr-dict";
+}
+
+def Cube_SetFlagOp : Cube_FlagOp<"set_flag"> {
+  let summary = "Sets a flag once all earlier work of the first pipe is complete";
+  let description = [{
+    There are 8 flags from each pipe to each other. It is an error to set one
+    that may still be set, or to leave one set at the end of the program.
+
+    ```mlir
+    cube.set_flag mte2 -> mte1, 0 + %slot
+    ```
+  }];
+}
+
+def Cube_WaitFlagOp : Cube_FlagOp<"wait_flag"> {
+  let summary = "Holds the second pipe until a flag is set, and clears it";
+}
+
+def Cube_BarrierOp : Cube_CoreOp<"barrier"> {
+  let summary = "Holds a pipe until its own earlier work is complete";
+  let arguments = (ins Cube_Pipe:$pipe);
+  let assemblyFormat = "$pipe attr-dict";
+  let hasVerifier = 0;
+}
+
+def Cube_IssueOp : Cube_Op<"issue"> {
+  let summary = "An encoded instruction, which only the compiler makes";
+  let arguments = (ins Variadic<AnyType>:$words);
+  let assemblyFormat = "$words attr-dict `:` type($words)";
+}
+
+#endif // FRACTILE_DIALECT_CUBE_CUBEOPS_TD

@@ -1,0 +1,117 @@
+//===- CubeVerifiers.cpp - What no chip can do ----------------------------===//
+//
+// What only some chips can do is for the pass `cube-verify-chip`.
+//
+//===----------------------------------------------------------------------===//
+
+#include "dialect/cube/Cube.h"
+
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+using namespace mlir;
+using namespace fractile::cube;
+
+static LogicalResult verifyAligned(Operation *op, ValueRange origin,
+                                   std::array<int64_t, 2> fractal) {
+  for (auto [index, unit] : llvm::zip(origin, fractal))
+    if (getConstantIntValue(index).value_or(0) % unit != 0)
+      return op->emitOpError("must start at a whole ")
+             << fractal[0] << " x " << fractal[1] << " fractal";
+  return success();
+}
+
+static InFlightDiagnostic noPath(Operation *op, Value source, Value dest) {
+  return op->emitOpError("has no path from ")
+         << stringifySpace(spaceOf(source)) << " to "
+         << stringifySpace(spaceOf(dest));
+}
+
+LogicalResult PhaseOp::verify() {
+  if (getBody()->getNumArguments() != 1 ||
+      !getBody()->getArgument(0).getType().isIndex())
+    return emitOpError("needs a body that takes the core's number");
+  if (isInPhase(*this))
+    return emitOpError("cannot be in another phase");
+  return success();
+}
+
+LogicalResult AllocOp::verify() {
+  constexpr uint64_t beyondAnyBuffer = uint64_t{1} << 40;
+  uint64_t address = getAddress().value_or(0);
+  if (address % getType().getAlignment() != 0 || address > beyondAnyBuffer)
+    return emitOpError("needs an address in the buffer that is a multiple of ")
+           << getType().getAlignment();
+  return success();
+}
+
+LogicalResult SlotOp::verify() {
+  if (!getBuffer().getDefiningOp<AllocOp>())
+    return emitOpError("needs the result of a cube.alloc");
+  return success();
+}
+
+LogicalResult CopyOp::verify() {
+  Space from = spaceOf(getSource());
+  Type element = elementTypeOf(getSource());
+  Type result = elementTypeOf(getDest());
+  std::optional<Pipe> pipe = pipeOf(*this);
+  if (!pipe)
+    return noPath(*this, getSource(), getDest());
+  if (getWindow().size() != (from == Space::GM ? 0 : 4))
+    return emitOpError(
+        "needs a window of four indices on a buffer, and none on GM");
+  if (pipe == Pipe::V ? isa<FloatType>(element) != isa<FloatType>(result)
+                      : element != result)
+    return emitOpError("cannot convert ") << element << " to " << result;
+  if (getTranspose() && from != Space::L1)
+    return emitOpError("transposes only from l1");
+  std::array fractal =
+      fractalOf(from == Space::L1 ? spaceOf(getDest()) : from, element);
+  if (getTranspose())
+    std::swap(fractal[0], fractal[1]);
+  return verifyAligned(*this, getWindow(), fractal);
+}
+
+LogicalResult FixpipeOp::verify() {
+  Space to = spaceOf(getDest());
+  Type result = elementTypeOf(getDest());
+  if (spaceOf(getSource()) != Space::L0C ||
+      !llvm::is_contained({Space::GM, Space::L1, Space::UB}, to))
+    return noPath(*this, getSource(), getDest());
+  if (getWindow().size() != 4)
+    return emitOpError("needs a window of four indices");
+  if (!isa<FloatType>(result) ||
+      (getAdd() && (to != Space::GM || !result.isF32())))
+    return emitOpError("gives floats, and adds only to f32 in GM");
+  return verifyAligned(*this, getWindow(), fractalOf(Space::L0C, result));
+}
+
+LogicalResult MmadOp::verify() {
+  if (spaceOf(getLhs()) != Space::L0A || spaceOf(getRhs()) != Space::L0B ||
+      spaceOf(getAcc()) != Space::L0C)
+    return emitOpError("multiplies l0a by l0b into l0c");
+  if (elementTypeOf(getLhs()) != elementTypeOf(getRhs()))
+    return emitOpError("needs operands of one type");
+  return verifyAligned(*this, {getRow(), getColumn()},
+                       fractalOf(Space::L0C, elementTypeOf(getAcc())));
+}
+
+LogicalResult FillOp::verify() {
+  if (spaceOf(getDest()) != Space::UB ||
+      !isa<IntegerAttr, FloatAttr>(getValue()) ||
+      getValue().getType() !=
+          fractile::tile::getSignless(elementTypeOf(getDest())))
+    return emitOpError("fills ub with a value of its element type");
+  return success();
+}
+
+template <typename FlagOp>
+static LogicalResult verifyFlag(FlagOp flag) {
+  if (flag.getFrom() == flag.getTo())
+    return flag.emitOpError("joins two pipes; within one, use cube.barrier");
+  return success();
+}
+
+LogicalResult SetFlagOp::verify() { return verifyFlag(*this); }
+
+LogicalResult WaitFlagOp::verify() { return verifyFlag(*this); }
