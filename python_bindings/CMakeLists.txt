@@ -5,6 +5,7 @@ pybind11_add_module(_core NO_EXTRAS
   module/Dispatcher.cpp
   module/Hooks.cpp
   module/Keys.cpp
+  module/Model.cpp
   module/Module.cpp
   module/Tensors.cpp)
 target_precompile_headers(_core PRIVATE <pybind11/numpy.h> <pybind11/stl.h>)

@@ -1,4 +1,4 @@
-"""Fractile compiles tile kernels written in Python for the CPU's vector units."""
+"""Fractile compiles tile kernels written in Python for a CPU or an emulated cube unit."""
 
 from fractile import frontend
 from fractile._annotations import STATIC, Tensor
@@ -8,6 +8,7 @@ from fractile._dtypes import DataType
 from fractile._errors import ArgumentError, CapacityError, CompileError, Error, ExecutionError
 from fractile._kernel import Kernel, jit
 from fractile._programs import cache_info
+from fractile._report import Report
 from fractile._targets import target
 from fractile._threads import get_num_threads, set_num_threads
 from fractile._trace.index import maximum, minimum
@@ -50,6 +51,7 @@ __all__ = [
     "ExecutionError",
     "Format",
     "Kernel",
+    "Report",
     "Tensor",
     "cache_info",
     "compile_ir",

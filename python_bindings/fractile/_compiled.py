@@ -2,13 +2,17 @@
 
 import inspect
 import keyword
+from typing import Any
 
 from fractile import _core
-from fractile._dispatch import Args, Argument, Cached, Entry, Kwargs
+from fractile._annotations import Tensor
+from fractile._dispatch import Args, Argument, Cached, Entry, Kwargs, require_data
 from fractile._dtypes import name_of
 from fractile._errors import ArgumentError, CompileError, Place
+from fractile._model import Model
 from fractile._programs import get_program
-from fractile._targets import resolve_target
+from fractile._report import CubeReport, Report
+from fractile._targets import is_cube, resolve_target
 from fractile._tensors import Description, describe
 
 STAGES = ("tile", "tiled", "layout", "llvm", "asm")
@@ -58,10 +62,31 @@ class Compiled(Cached):
         lines = [f"  {Place(file, line)}: {text}" for text, file, line in remarks]
         return "\n".join([f"{self._name} on {self._target}:", *(lines or ["  plain moves only"])])
 
+    def profile(self, /, *args: Any, compute: bool = True, **kwargs: Any) -> Report:
+        """Runs once, and reports the time: measured on the CPU, modelled on the cube.
+
+        On the cube, ``compute=False`` gives the timing alone and touches no tensor, so
+        ``ft.Tensor(shape, dtype)`` may stand for an array.
+        """
+        arguments = self._bind(args, kwargs)
+        title = f"{self._name} on {self._target}"
+        tensors = [argument.value for argument in arguments]
+        if compute:
+            require_data(arguments)
+        program = self._specialise(arguments).program
+        if is_cube(self._target):
+            tensors = [None if isinstance(tensor, Tensor) else tensor for tensor in tensors]
+            return CubeReport(title, Model.from_core(program.model(tensors, bool(compute))))
+        if not compute:
+            raise ArgumentError._at(
+                "compute=False needs a cycle model, and the CPU has none", 'Use ft.target("cube").'
+            )
+        return Report(title, program.time(tensors))
+
     def _specialise(self, arguments: list[Argument]) -> Entry:
         given = []
         for (name, _, value), expected in zip(arguments, self._expected, strict=True):
-            if not _core.is_tensor(value):
+            if not _core.is_tensor(value) and not isinstance(value, Tensor):
                 raise ArgumentError._at(
                     f"argument '{name}' must be a tensor, not {type(value).__name__}"
                 )
@@ -85,7 +110,7 @@ class Compiled(Cached):
 
 
 def compile_ir(text: str) -> Compiled:
-    """Compiles the text of a kernel in the ``tile`` dialect, for the current target."""
+    """Compiles the text of a kernel in the ``tile`` or ``cube`` dialect, for the current target."""
     if not isinstance(text, str):
         raise ArgumentError._at(f"compile_ir takes text, not {type(text).__name__}")
     return Compiled("kernel", text.removeprefix("\ufeff"), resolve_target(None))

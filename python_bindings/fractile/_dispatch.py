@@ -91,12 +91,7 @@ class Cached(_core.Dispatcher):
 
     def _miss(self, key: bytes, referents: Args, args: Args, kwargs: Kwargs) -> Entry:
         arguments = self._bind(args, kwargs)
-        for name, _, value in arguments:
-            if isinstance(value, Tensor):
-                raise ArgumentError._at(
-                    f"argument '{name}' is an ft.Tensor, which holds no data",
-                    "Pass an array, or use .compile() to compile without running.",
-                )
+        require_data(arguments)
         entry = self._specialise(arguments)
         entry = entry._replace(referents=entry.referents + referents)
         self._entries[key] = (entry, *self._entries.get(key, ()))[:_MOST_ENTRIES_PER_KEY]
@@ -112,3 +107,12 @@ def unbind(arguments: list[Argument]) -> tuple[Args, Kwargs]:
         tuple(a.value for a in arguments if a.parameter.kind not in by_keyword),
         {a.name: a.value for a in arguments if a.parameter.kind in by_keyword},
     )
+
+
+def require_data(arguments: list[Argument]) -> None:
+    for name, _, value in arguments:
+        if isinstance(value, Tensor):
+            raise ArgumentError._at(
+                f"argument '{name}' is an ft.Tensor, which holds no data",
+                "Pass an array, or use compile() or profile(compute=False).",
+            )

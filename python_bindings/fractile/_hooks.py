@@ -6,7 +6,15 @@ import numpy as np
 
 from fractile._core import Status
 from fractile._dtypes import DataType, to_numpy
-from fractile._errors import ArgumentError, CompileError, Error, ExecutionError, Place, SizeError
+from fractile._errors import (
+    ArgumentError,
+    CapacityError,
+    CompileError,
+    Error,
+    ExecutionError,
+    Place,
+    SizeError,
+)
 from fractile._targets import chosen_target
 from fractile._tensors import from_bits
 from fractile._trace.builder import active_trace
@@ -15,8 +23,11 @@ from fractile._values import classify, freeze
 __all__ = ["active_trace", "chosen_target", "classify", "freeze"]
 
 
-def compile_error(message: str, file: str, line: int) -> Error:
-    return CompileError._at(message, place=Place(file, line)) if line else CompileError(message)
+def compile_error(message: str, file: str, line: int, remedy: str, is_capacity: bool) -> Error:
+    cls = CapacityError if is_capacity else CompileError
+    return (
+        cls._at(message, remedy, Place(file, line)) if line else cls(f"{message} {remedy}".strip())
+    )
 
 
 def launch_error(status: Status, message: str, file: str, line: int) -> Error:

@@ -16,6 +16,7 @@ from fractile._dtypes import name_of
 from fractile._errors import ArgumentError, Place, user_frame, user_place
 from fractile._guards import Guard, find_guards
 from fractile._programs import get_program
+from fractile._report import Report
 from fractile._targets import checked_target, resolve_target
 from fractile._tensors import describe
 from fractile._trace.builder import current_trace
@@ -23,6 +24,10 @@ from fractile._trace.function import Parameter, trace_function
 from fractile._trace.tile import Tile
 
 _DEBUG_OPTIONS = ("compile_debug_mode", "runtime_debug_mode")
+
+
+def _stands_for_tensor(value: object) -> bool:
+    return _core.is_tensor(value) or isinstance(value, Tensor)
 
 
 class Kernel(Cached):
@@ -52,7 +57,16 @@ class Kernel(Cached):
 
     def compile(self, /, *args: Any, **kwargs: Any) -> Compiled:
         """Compiles for these arguments. ``ft.Tensor(shape, dtype)`` may stand for an array."""
-        text, _, _ = self._trace(self._bind(args, kwargs))
+        return self._compile(self._bind(args, kwargs))
+
+    def profile(self, /, *args: Any, compute: bool = True, **kwargs: Any) -> Report:
+        """Runs once and reports the time; see ``Compiled.profile``."""
+        arguments = self._bind(args, kwargs)
+        tensors = [value for _, _, value in arguments if _stands_for_tensor(value)]
+        return self._compile(arguments).profile(*tensors, compute=compute)
+
+    def _compile(self, arguments: list[Argument]) -> Compiled:
+        text, _, _ = self._trace(arguments)
         target = resolve_target(self._target)
         self._build(text, target)
         return Compiled(self._name, text, target)
@@ -91,7 +105,7 @@ class Kernel(Cached):
         tensors: dict[int, Parameter] = {}
         constants = []
         for i, (name, parameter, value) in enumerate(arguments):
-            if _core.is_tensor(value) or isinstance(value, Tensor):
+            if _stands_for_tensor(value):
                 tensor = describe(name, value)
                 self._annotations[parameter.name].check_tensor(name, tensor.shape, tensor.dtype)
                 format = value.format if isinstance(value, Blocked) else Format.ND

@@ -43,6 +43,10 @@ def _choosing(name: str) -> Iterator[None]:
         chosen_target.reset(token)
 
 
+def is_cube(name: str) -> bool:
+    return name.partition(":")[0] == "cube"
+
+
 def resolve_target(declared: str | None) -> str:
     """The target for a kernel whose decorator named ``declared``."""
     return (

@@ -43,8 +43,9 @@ py::str decode(const std::string &text) {
 }
 
 void raise(const Message &compileError) {
-  raise(hook("compile_error")(decode(compileError.text),
-                              decode(compileError.file), compileError.line));
+  raise(hook("compile_error")(
+      decode(compileError.text), decode(compileError.file), compileError.line,
+      decode(compileError.remedy), compileError.isCapacity));
 }
 
 void raise(const runtime::Failure &failure) {

@@ -2,6 +2,7 @@
 
 #include "python_bindings/module/Dispatcher.h"
 #include "python_bindings/module/Keys.h"
+#include "python_bindings/module/Model.h"
 #include "python_bindings/module/Tensors.h"
 #include "runtime/Threads.h"
 
@@ -70,7 +71,9 @@ static void bindCompiler(py::module_ &module) {
            })
       .def("parameters", parametersOf)
       .def("remarks", remarksOf)
-      .def("relayout", relayout);
+      .def("relayout", relayout)
+      .def("model", model)
+      .def("time", python::time);
   module.def("describe_target", [](const std::string &target) {
     return compiling([&] { return describeTarget(target); });
   });
@@ -129,7 +132,8 @@ PYBIND11_MODULE(_core, module) {
       .value("BAD_INDEX", runtime::Status::BadIndex)
       .value("BAD_SHAPE", runtime::Status::BadShape)
       .value("NO_MEMORY", runtime::Status::NoMemory)
-      .value("WRONG_HOST", runtime::Status::WrongHost);
+      .value("WRONG_HOST", runtime::Status::WrongHost)
+      .value("CUBE_FAULT", runtime::Status::CubeFault);
   bindCompiler(module);
   bindValues(module);
 }

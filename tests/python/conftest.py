@@ -25,7 +25,7 @@ def _host_runs(name):
     return True
 
 
-@pytest.fixture(params=["cpu", "cpu:x86-64-v3", "cpu:x86-64"])
+@pytest.fixture(params=["cpu", "cpu:x86-64-v3", "cpu:x86-64", "cube:910b", "cube:950"])
 def target(request):
     """Runs the test on each target that this machine can run."""
     if not _host_runs(request.param):
@@ -39,3 +39,15 @@ def set_threads():
     before = ft.get_num_threads()
     yield ft.set_num_threads
     ft.set_num_threads(before)
+
+
+@pytest.fixture(params=["cube:910b", "cube:950"])
+def chip(request):
+    with ft.target(request.param):
+        yield request.param
+
+
+@pytest.fixture
+def cube():
+    with ft.target("cube"):
+        yield

@@ -114,3 +114,14 @@ def run_python(program, **options):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
+
+
+@ft.jit
+def tiled(a, b, out, m=None, k=None, n=None, split_k=False):
+    if m:
+        ft.set_cube_tile_shapes(m, k, n, enable_split_k=split_k)
+    out[...] = ft.matmul(a, b, out.dtype)
+
+
+def squares(size):
+    return [ft.Tensor([size, size], ft.DT_FP16)] * 3

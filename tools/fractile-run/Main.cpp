@@ -6,6 +6,7 @@
 
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Format.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
@@ -37,16 +38,22 @@ struct Options {
       cl::cat(category)};
   cl::opt<std::string> target{"target", cl::desc("As in ft.target"),
                               cl::init("cpu"), cl::cat(category)};
+  cl::opt<bool> time{"time",
+                     cl::desc("On the cube, also print the modelled time"),
+                     cl::cat(category)};
   cl::opt<unsigned> threads{"num-threads", cl::desc("As in ft.set_num_threads"),
                             cl::cat(category)};
 };
 } // namespace
 
 static Error toError(const Message &message) {
+  std::string text = message.text;
+  if (!message.remedy.empty())
+    text += "\n  " + message.remedy;
   if (message.line == 0)
-    return createStringError(message.text);
+    return createStringError(text);
   return createStringError(message.file + ":" + Twine(message.line) + ": " +
-                           message.text);
+                           text);
 }
 
 static Error fill(Array &array, StringRef how, std::mt19937 &random) {
@@ -95,9 +102,12 @@ static Error execute(const Program &program, const Options &options) {
     arguments.push_back(arrays.back().argument());
   }
 
-  runtime::Outcome outcome = program.run(arguments);
+  runtime::Outcome outcome = program.run(arguments, {.profile = options.time});
   if (const std::optional<runtime::Failure> &failure = outcome.failure)
     return toError({failure->message, failure->file, failure->line});
+  if (const runtime::cube::Profile *profile = outcome.profile.get())
+    outs() << format("modelled time: %.0f cycles, %.2f us\n", profile->cycles,
+                     profile->cycles / profile->chip->hertz * 1e6);
   std::erase_if(arrays,
                 [](const Array &array) { return !array.parameter().written; });
   for (auto [i, result] : enumerate(signature.results))

@@ -24,7 +24,7 @@ def set_cube_tile_shapes(
 ) -> None:
     """Sets ``[L0 size, L1 size]`` along each axis of the matmuls that follow.
 
-    It is a hint on the CPU, which blocks for its own caches.
+    It is binding on the cube, and a hint on the CPU, which blocks for its own caches.
     """
     trace = current_trace("ft.set_cube_tile_shapes")
     fields = []

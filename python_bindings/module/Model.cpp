@@ -1,0 +1,97 @@
+//===- Model.cpp - Times a kernel, by model or by clock -------------------===//
+
+#include "python_bindings/module/Model.h"
+
+#include "python_bindings/module/Tensors.h"
+
+#include <chrono>
+
+namespace fractile::python {
+
+using namespace runtime::cube;
+
+/// A tensor at an address that is its own and is never touched.
+static runtime::Argument standIn(const runtime::Parameter &parameter,
+                                 size_t number) {
+  runtime::Argument argument{};
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  argument.data = reinterpret_cast<void *>((number + 1) << 52);
+  argument.dtype = parameter.dtype;
+  argument.writable = true;
+  for (const runtime::Axis &axis : parameter.axes) {
+    argument.sizes[argument.rank] = axis.size;
+    argument.strides[argument.rank++] =
+        axis.stride * runtime::byteSize(parameter.dtype);
+  }
+  return argument;
+}
+
+static py::dict toDict(const Profile &profile) {
+  const Chip &chip = *profile.chip;
+  py::dict peaks;
+  py::dict capacities;
+  for (size_t space = 1; space < kSpaces; ++space) {
+    py::str name(kSpaceNames.at(space));
+    peaks[name] = profile.peakBytes.at(space);
+    capacities[name] = chip.bytes.at(space);
+  }
+  py::dict cores;
+  for (size_t pipe = 0; pipe < kPipes; ++pipe)
+    cores[py::str(kPipeNames.at(pipe))] = profile.activeCores.at(pipe);
+  py::list lines;
+  for (const Profile::Line &line : profile.lines)
+    lines.append(py::make_tuple(decode(line.file), line.line,
+                                kPipeNames[line.pipe], line.what, line.busy,
+                                line.bytes));
+  py::list spans;
+  for (const Profile::Span &span : profile.spans)
+    spans.append(py::make_tuple(span.unit == Unit::Cube ? "cube" : "vector",
+                                span.core, span.line, span.start, span.end));
+  using namespace py::literals;
+  return py::dict(
+      "chip"_a = chip.name, "hertz"_a = chip.hertz,
+      "hbm_bytes_per_second"_a = chip.hbmBytesPerSecond,
+      "cycles"_a = profile.cycles, "launch_cycles"_a = profile.launchCycles,
+      "hbm_bytes"_a = profile.hbmBytes, "peaks"_a = peaks,
+      "capacities"_a = capacities, "cores"_a = cores, "lines"_a = lines,
+      "spans"_a = spans, "has_all_spans"_a = profile.hasAllSpans);
+}
+
+static std::pair<runtime::Outcome, double>
+run(const Program &program, const py::list &tensors, bool compute) {
+  const std::vector<runtime::Parameter> &parameters =
+      program.signature().parameters;
+  std::vector<runtime::Argument> arguments(parameters.size());
+  std::vector<TensorInfo> infos(parameters.size());
+  for (size_t i = 0; i < parameters.size(); ++i)
+    if (tensors[i].is_none() && !compute)
+      arguments[i] = standIn(parameters[i], i);
+    else if (!describeTensor(tensors[i], kindOf(tensors[i]), arguments[i],
+                             infos[i]))
+      throw py::value_error("a kernel cannot use this tensor");
+
+  runtime::Outcome outcome;
+  std::chrono::duration<double> elapsed;
+  {
+    py::gil_scoped_release released;
+    auto start = std::chrono::steady_clock::now();
+    outcome = program.run(arguments, {.compute = compute, .profile = true});
+    elapsed = std::chrono::steady_clock::now() - start;
+  }
+  if (outcome.failure)
+    raise(*outcome.failure);
+  return {std::move(outcome), elapsed.count()};
+}
+
+double time(const Program &program, const py::list &tensors) {
+  return run(program, tensors, /*compute=*/true).second;
+}
+
+py::dict model(const Program &program, const py::list &tensors, bool compute) {
+  runtime::Outcome outcome = run(program, tensors, compute).first;
+  if (!outcome.profile)
+    throw py::value_error("only the cube has a cycle model");
+  return toDict(*outcome.profile);
+}
+
+} // namespace fractile::python
