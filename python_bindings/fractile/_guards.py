@@ -6,6 +6,7 @@ the side of too many: a needless guard costs a trace, and a missing one a stale 
 
 import dis
 import functools
+import sys
 import types
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -44,7 +45,8 @@ def _reads(code: types.CodeType) -> tuple[tuple[_Read, ...], frozenset[str]]:
             reads[-1] = reads[-1]._replace(attributes=(*reads[-1].attributes, name))
         elif op != "EXTENDED_ARG":
             in_path = False
-    names = set(code.co_names)
+    # A string may be a name too, for `getattr`.
+    names = {*code.co_names, *(text for text in code.co_consts if isinstance(text, str))}
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
             inner_reads, inner_names = _reads(constant)
@@ -94,6 +96,8 @@ class _Search:
     def _guard_reads(self, function: types.FunctionType) -> None:
         reads, names = _reads(function.__code__)
         self._names |= names
+        # What the function may import for itself.
+        self._pending += [sys.modules[name] for name in sorted(names) if name in sys.modules]
         cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
         for is_global, name, attributes in reads:
             holder: Any = function.__globals__ if is_global else cells.get(name)

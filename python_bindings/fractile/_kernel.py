@@ -121,9 +121,11 @@ class Kernel(Cached):
             args, kwargs = unbind(traced)
             return self._function(*args, **kwargs)
 
-        guards = find_guards([self._function, *constants])
-        parameters = list(tensors.values())
-        return trace_function(self._name, self._place, parameters, call, guards), guards, parameters
+        roots, parameters = [self._function, *constants], list(tensors.values())
+        guards, modules = find_guards(roots), len(sys.modules)
+        text = trace_function(self._name, self._place, parameters, call, guards)
+        # A module that the kernel imported for the first time was not there to search.
+        return text, guards if len(sys.modules) == modules else find_guards(roots), parameters
 
     def _inline(self, args: Args, kwargs: Kwargs) -> object:
         for argument in self._bind(args, kwargs):

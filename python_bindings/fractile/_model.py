@@ -80,7 +80,8 @@ def trace_events(model: Model) -> Iterator[dict[str, object]]:
         name = {"name": f"{unit} core {core}"}
         yield {"ph": "M", "name": "process_name", "pid": pid, "args": name}
     for unit, core, pipe in sorted({(s.unit, s.core, s.work.pipe) for s in model.spans}):
-        yield {"ph": "M", "name": "thread_name", "args": {"name": pipe}} | track(unit, core, pipe)
+        name = {"name": pipe}
+        yield {"ph": "M", "name": "thread_name", "args": name, **track(unit, core, pipe)}
     for unit, core, work, start, end in model.spans:
         # Whole nanoseconds, which viewers round to, so that neighbours never seem to overlap.
         first, last = (round(model.microseconds(cycles) * 1e3) for cycles in (start, end))

@@ -84,7 +84,7 @@ class CubeReport(Report):
         # A pipe that waits for HBM counts as busy, but is not the cause.
         if busiest == "MTE2" and hbm > 0.85 * shares[busiest]:
             return "HBM"
-        return busiest if shares[busiest] > (1 - launch) / 2 else "latency"
+        return busiest if shares[busiest] > (1 - launch) * 2 / 3 else "latency"
 
     def save_trace(self, path: str | os.PathLike[str]) -> None:
         """Writes the timeline as Chrome trace JSON, which Perfetto opens."""

@@ -5,6 +5,7 @@ import dataclasses
 import enum
 import functools
 import gc
+import sys
 import types
 import weakref
 
@@ -133,6 +134,9 @@ class Settings:
         return self.scale * VALUE
 def helper():
     return sum(VALUE for _ in range(1))
+def imported():
+    from notebook import VALUE
+    return VALUE
 inner = ft.jit(lambda: helper())
 settings = Settings()
 """
@@ -151,13 +155,16 @@ settings = Settings()
         ("Settings().get()", "Settings.get = lambda self: 2"),
         ("module.helper()", "VALUE = 2"),
         ("module.VALUE", "VALUE = 2"),
+        ("getattr(module, 'VALUE')", "VALUE = 2"),
+        ("imported()", "VALUE = 2"),
         ("float(TABLE[1])", "TABLE[1] = 2"),
         ("TABLE.shape[0] // 3", "TABLE = np.ones(6)"),
         ("len('x')", "len = lambda _: 2"),
     ],
 )
-def test_globals(read, change):
+def test_globals(read, change, monkeypatch):
     module = types.ModuleType("notebook")
+    monkeypatch.setitem(sys.modules, "notebook", module)
     scope = vars(module)
     scope.update(ft=ft, np=np, module=module)
     exec(f"{PROGRAM}\n@ft.jit\ndef kernel(out): out[...] = {read}", scope)

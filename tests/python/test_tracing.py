@@ -1,5 +1,6 @@
 """Python that a trace cannot honour is refused, with its line and a remedy."""
 
+import contextlib
 import itertools
 
 import numpy as np
@@ -54,11 +55,10 @@ def test_python_cannot_look_at_data():
         run(kernel)
 
 
-@pytest.mark.parametrize("how", ["break", "return", "kept"])
+@pytest.mark.parametrize("how", ["break", "return"])
 def test_leaving_a_loop(how):
     def kernel(x):
-        indices = ft.loop(4)  # here
-        for i in indices if how == "kept" else iter(indices):
+        for i in ft.loop(4):  # here
             x[i] = 0
             if how == "return":
                 return
@@ -66,6 +66,57 @@ def test_leaving_a_loop(how):
         x[0] = 1
 
     with raises_here(ft.CompileError, "left early"):
+        run(kernel)
+
+
+def indices():
+    yield from ft.loop(4)
+
+
+@pytest.mark.parametrize(
+    "consume",
+    [
+        lambda: zip(ft.loop(4), [5, 5, 6, 6], strict=True),
+        lambda: itertools.islice(ft.loop(4), 3),
+        lambda: len([0 for _ in ft.loop(4)]),
+        lambda: sum(1 for _ in range(1) for _ in ft.loop(4)),
+        lambda: list(indices()),
+    ],
+)
+def test_only_a_for_statement_may_iterate(consume):
+    with pytest.raises(ft.CompileError, match="directly by a `for` statement"):
+        run(lambda x: consume())
+
+
+def test_a_loop_can_be_iterated_again():
+    def kernel(x):
+        rows = ft.loop(4)
+        for i in rows:
+            for j in rows:
+                x[i, j] = 1
+        for i in rows:
+            x[i, 4] = 1
+
+    assert (run(kernel) == 1).all()
+
+
+def test_a_refusal_cannot_be_swallowed():
+    def kernel(x):
+        for i in ft.loop(4):
+            with contextlib.suppress(Exception):
+                x[i] = [1, 2, 3, 4][i]  # here
+
+    with raises_here(ft.CompileError, "only known at run time"):
+        run(kernel)
+
+
+def test_a_tiling_set_late_in_a_loop():
+    def kernel(x):
+        for _ in ft.loop(4):  # here
+            x[:, :4] = x @ x.T
+            ft.set_cube_tile_shapes([16, 16], [16, 16], [16, 16])
+
+    with raises_here(ft.CompileError, "Set the tile shapes before the loop"):
         run(kernel)
 
 
@@ -124,15 +175,15 @@ def test_hidden_state_that_matters_only_late(make):
         run(kernel)
 
 
-def test_rebinding_in_a_loop_that_may_not_run():
+def test_state_in_a_loop_that_may_not_run():
     def kernel(x):
         for i in ft.loop(4):
-            value = 1
+            value = [1]
             for _ in ft.loop(i):  # here
-                value = 2
-            x[i] = value
+                value[0] = 2
+            x[i] = value[0]
 
-    with raises_here(ft.CompileError, "may run zero times, and rebinds 'value'"):
+    with raises_here(ft.CompileError, "may run zero times, and changes 'value'"):
         run(kernel)
 
 
@@ -172,6 +223,11 @@ def test_a_tile_from_another_call():
 OUTER = ints(4, 5)
 
 
+def each(body):
+    for i in ft.loop(4):
+        body(i)
+
+
 @pytest.mark.parametrize(
     ("function", "message"),
     [
@@ -194,9 +250,9 @@ OUTER = ints(4, 5)
         (lambda x: x[(None,) * 15], "at most 16 axes"),
         (lambda x: ft.loop(0, 4, 0), "step cannot be 0"),
         (lambda x: ft.loop(2.5), "must be an integer"),
-        (lambda x: [i // 0 for i in ft.loop(4)], "divided by zero"),
-        (lambda x: [i / 2 for i in ft.loop(4)], "Use `//`"),
-        (lambda x: [x[i * 2**60 :] for i in ft.loop(4)], "may overflow"),
+        (lambda x: each(lambda i: i // 0), "divided by zero"),
+        (lambda x: each(lambda i: i / 2), "Use `//`"),
+        (lambda x: each(lambda i: x[i * 2**60 :].move(0)), "may overflow"),
         (lambda x: ft.set_cube_tile_shapes([0, 16], [16, 16], [16, 16]), "m: a tile size.*not 0"),
         (lambda x: ft.set_cube_tile_shapes([16, 16], [16, -16], [16, 16]), "k: a tile size"),
         (lambda x: ft.set_cube_tile_shapes([16, 16], [16, 16], 16), r"n must be \[L0 size"),

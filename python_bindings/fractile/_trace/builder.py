@@ -51,6 +51,8 @@ class Trace:
         self.is_repeat = False
         # A loop that was left by `break` or `return`.
         self.abandoned: Place | None = None
+        # An error that plain Python would not have raised, so the kernel must not handle.
+        self.refusal: CompileError | None = None
 
     def new_value(self) -> Value:
         self.counter += 1

@@ -63,6 +63,8 @@ def trace_function(
     token = active_trace.set(trace)
     try:
         returned = call(tiles)
+        if trace.refusal:
+            raise trace.refusal
         trace.require_innermost(body)
         results = _results(returned, place)
         names = ", ".join(trace.use(result._value, place) for result in results)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn
 
 from fractile._errors import CompileError, OperandError
-from fractile._trace.builder import Value, current_trace
+from fractile._trace.builder import Value, active_trace, current_trace
 from fractile._values import register_contents
 
 _LIMIT = 2**61
@@ -20,11 +20,14 @@ class Atom(NamedTuple):
 
 
 def refuse_control_flow(what: str) -> NoReturn:
-    raise CompileError._at(
+    error = CompileError._at(
         f"{what} is only known at run time, so Python cannot branch on it or use it as a number",
         "Python's `if`, `while`, `range`, `min` and `max` act at compile time. Use ft.loop, "
         "ft.minimum and ft.maximum; slices clamp at the edge by themselves.",
     )
+    if trace := active_trace.get():
+        trace.refusal = trace.refusal or error
+    raise error
 
 
 class RunTime:

@@ -6,9 +6,13 @@ the same Python state. The ops alone would miss a counter that matters only late
 alone would miss one that is hidden in an iterator or a library.
 """
 
+import copy
+import dis
+import inspect
+import itertools
 import re
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from types import FrameType
 from typing import NamedTuple
 
@@ -17,8 +21,9 @@ from fractile._errors import CompileError, OperandError, is_ours, user_place
 from fractile._guards import Guard
 from fractile._trace import index
 from fractile._trace.builder import Scope, Trace, current_trace, quote
-from fractile._trace.index import Atom, Index, Size, as_size
+from fractile._trace.index import Atom, Condition, Index, Size, as_size
 from fractile._trace.tile import Tile
+from fractile._values import register_contents
 
 _MOST_NESTED = 32
 
@@ -64,15 +69,58 @@ def _changes(before: _State, after: _State) -> list[tuple[str, object]]:
     ]
 
 
+def _is_for_statement(frame: FrameType) -> bool:
+    """Whether the frame is about to start a ``for`` statement of an ordinary function.
+
+    Anything else that iterates, such as ``zip``, ``list`` or a generator, could count the two
+    passes or keep state that neither comparison sees.
+    """
+    code = frame.f_code
+    if code.co_flags & inspect.CO_GENERATOR or code.co_name.endswith("comp>"):
+        return False
+    names = (dis.opname[op] for op in code.co_code[frame.f_lasti :: 2])
+    upcoming = (name for name in names if name not in ("CACHE", "EXTENDED_ARG"))
+    return list(itertools.islice(upcoming, 2)) == ["GET_ITER", "FOR_ITER"]
+
+
+def _is_temporary(value: object) -> bool:
+    """Whether the value is made of what a finished loop computed, so cannot be used again."""
+    if isinstance(value, Tile | Condition):
+        return not value._value.scope.is_open
+    if isinstance(value, Index):
+        return not all(atom.value.scope.is_open for atom in value._terms)
+    if isinstance(value, slice):
+        return _is_temporary((value.start, value.stop))
+    if isinstance(value, dict):
+        return _is_temporary(list(value.values()))
+    return isinstance(value, list | tuple) and any(map(_is_temporary, value))
+
+
 class _Loop:
-    def __init__(self, trace: Trace, start: Size, step: Size, count: Size) -> None:
-        self._trace = trace
+    """Like a ``range``, it can be iterated more than once."""
+
+    def __init__(
+        self, start: Size, step: Size, count: Size, name: str | None, index_name: str | None
+    ) -> None:
+        self._trace = current_trace("ft.loop")
         self._start = start
         self._step = step
         self._count = count
+        self._names = name, index_name
         self._place = user_place()
 
-    def run(self, name: str | None, index_name: str | None) -> Iterator[Size]:
+    def __iter__(self) -> Iterator[Size]:
+        if not _is_for_statement(sys._getframe(1)):
+            raise CompileError._at(
+                "an ft.loop must be iterated directly by a `for` statement, not by a "
+                "comprehension, a generator or a function such as zip",
+                "Write `for i in ft.loop(...):`, or unroll with Python's `range`.",
+            )
+        loop = copy.copy(self)
+        loop._trace = current_trace("ft.loop")
+        return loop._run(*self._names)
+
+    def _run(self, name: str | None, index_name: str | None) -> Iterator[Size]:
         trace = self._trace
         least, most = index.bounds(self._count)
         if most <= 0:
@@ -80,7 +128,7 @@ class _Loop:
         if len(trace.scopes) > _MOST_NESTED:
             raise CompileError._at(f"loops nest at most {_MOST_NESTED} deep", place=self._place)
         count = index.emit(self._count)
-        first_number = trace.counter
+        first_number, tiling = trace.counter, trace.tiling
 
         before = _python_state(trace) if least <= 0 else {}
         lines = yield from self._trace_body()
@@ -90,6 +138,12 @@ class _Loop:
             trace.counter, trace.is_repeat = first_number, True
             repeated = yield from self._trace_body()
             trace.is_repeat = False
+            if lines != repeated and trace.tiling != tiling:
+                raise CompileError._at(
+                    "this loop sets a tiling after ops that the next iteration would apply it to",
+                    "Set the tile shapes before the loop, or at the top of its body.",
+                    self._place,
+                )
             self._check_same(lines, repeated, _changes(after, _python_state(trace)))
 
         label = f"{quote(str(name))} " if name is not None else ""
@@ -116,12 +170,11 @@ class _Loop:
         return scope.lines
 
     def _check_rebinding(self, before: _State, after: _State) -> None:
-        """After a loop that may not run, a name that it rebinds has no one value."""
+        """After a loop that may not run, a variable that it changes has no one value."""
         for name, value in _changes(before, after):
-            is_live_tile = isinstance(value, Tile) and value._value.scope.is_open
-            if is_live_tile or isinstance(value, int | float | str):
+            if not _is_temporary(value):
                 raise CompileError._at(
-                    f"this loop may run zero times, and rebinds '{name}'",
+                    f"this loop may run zero times, and changes '{name}'",
                     "Use a new name inside the loop, or write to a tile: `acc[...] = value`.",
                     self._place,
                 )
@@ -139,19 +192,22 @@ class _Loop:
             )
 
 
+register_contents(_Loop, lambda loop: (loop._start, loop._step, loop._count))
+
+
 def loop(
     start: Size,
     stop: Size | None = None,
     step: Size = 1,
     name: str | None = None,
     idx_name: str | None = None,
-) -> Iterator[Size]:
+) -> Iterable[Size]:
     """A compiled loop with the meaning of ``range``. The names label it in the IR."""
-    trace = current_trace("ft.loop")
+    current_trace("ft.loop")
     if stop is None:
         start, stop = 0, start
     start, stop = (as_size(bound, "a loop's bound") for bound in (start, stop))
     step = as_size(step, "a loop's step")
     if index.bounds(step) == (0, 0):
         raise OperandError._at("a loop's step cannot be 0")
-    return _Loop(trace, start, step, index.range_length(start, stop, step)).run(name, idx_name)
+    return _Loop(start, step, index.range_length(start, stop, step), name, idx_name)

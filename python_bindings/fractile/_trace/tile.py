@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
+from fractile import _core
 from fractile._blocked import Format
 from fractile._dtypes import DataType, ir_type, name_of
 from fractile._errors import CompileError, OperandError
@@ -116,6 +117,8 @@ register_contents(Tile, lambda tile: tile._value.name)
 def as_tile(value: Any, what: str) -> Tile:
     if isinstance(value, Tile):
         return value
+    if not _core.is_tensor(value):
+        raise OperandError._at(f"{what} must be a tile, not {value!r}")
     raise OperandError._at(
         f"{what} must be a tile, not {type(value).__name__}",
         "Pass each array to the kernel as an argument of its own.",
