@@ -119,8 +119,10 @@ static void mergeLoop(LoopOp loop) {
       if (axis != kContracted)
         access.sizes[own] = sizes[axis];
   };
+  // Where the loop does not run, nothing has checked the other axes' bounds.
   if (sizes[cut->axis] != 0)
-    builder.rebuild(move, {widen});
+    builder.when(builder.atMost(1, LinearForm::of(loop.getCount())),
+                 [&] { builder.rebuild(move, {widen}); });
   emitRemark(loop.getLoc()) << describeLoop(loop)
                             << " only cuts one statement into pieces, so it is "
                                "merged into that statement";

@@ -148,6 +148,12 @@ def run_time_step(loop, a, b, out):
             out[j, i] = a[i, j]
 
 
+def out_of_range_where_it_does_not_run(loop, a, b, out):
+    for i in loop(2):
+        for j in loop(i * 4):
+            out[j * 16 : j * 16 + 16] = a[j * 16 : j * 16 + 16] @ b[None][(1 - i) * 10**9]
+
+
 def never_running(loop, a, b, out):
     for i in loop(5, 5):
         out[i] = 0
@@ -181,6 +187,7 @@ def check_against_numpy(function, *arrays):
         carrying_a_tile,
         writing_its_operand,
         run_time_step,
+        out_of_range_where_it_does_not_run,
         never_running,
     ],
 )
