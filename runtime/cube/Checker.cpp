@@ -18,16 +18,19 @@ static int64_t cellBytes(Space space) {
                                                   : kFractalRows * kBlockBytes;
 }
 
-Checker::Checker(const Chip &chip, Ordering &ordering)
-    : ordering(ordering), accesses(1) {
+Checker::Checker(const Chip &chip, Ordering &ordering) : ordering(ordering) {
   for (Space space : {Space::L1, Space::L0A, Space::L0B, Space::L0C, Space::UB})
     blocks[space].resize(chip.bytes[space] / cellBytes(space));
 }
 
-void Checker::beginPhase() { phaseStart = accesses.size(); }
+void Checker::beginPhase() {
+  phaseStart = count + 1;
+  ofPhase.clear();
+}
 
 void Checker::beginCore(int64_t number) {
-  coreStart = accesses.size();
+  coreStart = count + 1;
+  ofCore.clear();
   current.core = number;
 }
 
@@ -38,8 +41,9 @@ void Checker::beginInstruction(const Instruction &instruction) {
 }
 
 void Checker::requireOrder(uint32_t earlier, Space space) const {
-  const Access &other = accesses[earlier];
   bool sameCore = earlier >= coreStart;
+  const Access &other =
+      sameCore ? ofCore[earlier - coreStart] : ofPhase.at(earlier);
   if ((other.use == Use::Add && current.use == Use::Add) ||
       (sameCore && other.time == current.time) ||
       (sameCore && current.use == Use::WideMmad && other.pipe == Pipe::M) ||
@@ -70,14 +74,13 @@ Checker::Cell Checker::advance(Cell cell, Space space, uint32_t oldest,
                     kPipeNames[current.pipe], kSpaceNames[space])};
   if (cell.write >= oldest)
     requireOrder(cell.write, space);
-  auto number = static_cast<uint32_t>(accesses.size() - 1);
   if (current.use == Use::Read) {
     // Another core's read races with every later write, so it is the one to
     // keep.
     uint32_t &read =
         cell.reads[current.pipe == Pipe::MTE3 || current.pipe == Pipe::FIX];
     if (read < oldest || read >= coreStart)
-      read = number;
+      read = count;
     return cell;
   }
   for (uint32_t read : cell.reads)
@@ -86,7 +89,7 @@ Checker::Cell Checker::advance(Cell cell, Space space, uint32_t oldest,
   // The same goes for another core's add.
   if (current.use == Use::Add && cell.write >= oldest && cell.write < coreStart)
     return {cell.write};
-  return {number};
+  return {count};
 }
 
 namespace {
@@ -136,6 +139,7 @@ void Checker::touchGm(const Region &region, bool mustBeWritten) {
                    mustBeWritten && window.startsUnwritten());
   };
   Sweep<Cell, decltype(step)> sweep(step);
+  ofPhase[count] = current;
   Pages &pages = elements[{window.base, window.elementBytes()}];
   int shift = std::countr_zero<uint64_t>(window.elementBytes());
   Lattice(region).forEachPiece([&](int64_t offset, int64_t bytes) {
@@ -155,7 +159,8 @@ void Checker::touch(const Region &region, Use use, bool mustBeWritten) {
       !window.startsUnwritten())
     return;
   current.use = use;
-  accesses.push_back(current);
+  ofCore.push_back(current);
+  ++count;
   if (window.space == Space::GM)
     touchGm(region, mustBeWritten);
   else

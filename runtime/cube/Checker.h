@@ -36,7 +36,7 @@ private:
     Use use;
   };
 
-  /// Numbers in `accesses`, 0 for none. Pipes that read one buffer differ in
+  /// The numbers of accesses, 0 for none. Pipes that read one buffer differ in
   /// parity, and of a pipe's reads the latest is the one to finish last.
   struct Cell {
     uint32_t write = 0;
@@ -51,7 +51,11 @@ private:
   void touchGm(const Region &region, bool mustBeWritten);
 
   Ordering &ordering;
-  std::vector<Access> accesses;
+  /// Accesses are numbered from 1. Those on the chip matter until the end of
+  /// their core, and those to GM until the end of their phase.
+  uint32_t count = 0;
+  std::vector<Access> ofCore;
+  std::unordered_map<uint32_t, Access> ofPhase;
   Access current{};
   /// The first access of this phase and of this core.
   uint32_t phaseStart = 1;

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <fmt/ranges.h>
 
 namespace fractile::runtime::cube {
 

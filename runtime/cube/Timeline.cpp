@@ -3,6 +3,7 @@
 #include "runtime/cube/Timeline.h"
 
 #include "runtime/cube/Costs.h"
+#include "runtime/cube/Fault.h"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -12,6 +13,9 @@ namespace fractile::runtime::cube {
 
 /// A trace of more is too large to open.
 constexpr size_t kMostSpans = 100'000;
+
+/// The events of one phase are all kept, at 12 bytes each.
+constexpr int64_t kMostEvents = 1 << 27;
 
 Timeline::Timeline(const Chip &chip) : chip(chip), memory(chip) {
   profile.chip = &chip;
@@ -54,6 +58,10 @@ static uint64_t identityOf(const Region &region) {
 
 void Timeline::record(const Instruction &instruction) {
   using enum Event::Kind;
+  if (++recorded > kMostEvents)
+    throw Fault{
+        instruction.site,
+        "this is over 2^27 instructions, too many to model; use larger tiles"};
   PipeState &pipe = cores.back().pipes[instruction.pipe];
   const Operation &operation = instruction.operation;
   if (const auto *set = std::get_if<SetFlag>(&operation)) {
@@ -171,6 +179,7 @@ void Timeline::endPhase(Unit phaseUnit) {
     for (const PipeState &pipe : core.pipes)
       profile.cycles = std::max(profile.cycles, pipe.free);
   cores.clear();
+  recorded = 0;
 }
 
 Profile Timeline::finish() {

@@ -77,6 +77,7 @@ private:
 
   Unit unit = Unit::Cube;
   bool hasRun = false;
+  int64_t recorded = 0;
   std::deque<Core> cores;
   /// Transfers that wait their turn at the shared memory, earliest first.
   std::priority_queue<Request, std::vector<Request>, std::greater<>> requests;

@@ -4,7 +4,7 @@ import argparse
 import re
 from pathlib import Path
 
-from bench import latency, loops, machine, matmul, report
+from bench import cube, latency, loops, machine, matmul, report
 from bench.timing import Row, Suite, measure
 
 SUITES: dict[str, Suite] = {
@@ -13,6 +13,7 @@ SUITES: dict[str, Suite] = {
     "calls": latency.call_cases,
     "compile": latency.compile_cases,
     "sharing": latency.sharing_cases,
+    "cube": cube.cases,
 }
 
 

@@ -1,0 +1,18 @@
+"""What users stored with a release keeps working. The files in ``stored`` are never edited."""
+
+from pathlib import Path
+
+import numpy as np
+
+import fractile as ft
+from support import assert_same, ints, reference
+
+
+def test_tile_text_of_version_1(target):
+    compiled = ft.compile_ir((Path(__file__).parent / "stored/tile-1.mlir").read_text())
+    a, b = ints(20, 40, dtype=np.float16)[:, :33], ints(17, 33, dtype=np.float16)
+    out, row = compiled(a, ft.format_cast(b, ft.Format.NZ), np.empty((20, 17), np.float32))
+    expected = reference(a[:, ::-1], b.T)
+    expected[1:, 6] = expected[:, 3] = a[0, 0]
+    assert_same(out, expected)
+    assert_same(row, b[None, 1])
