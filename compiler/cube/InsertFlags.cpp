@@ -172,8 +172,9 @@ public:
 private:
   LogicalResult handOver(const Trip &trip, const Turn &from, const Turn &to,
                          bool goesBack) {
-    int64_t id = taken[{from.pipe, to.pipe}];
-    if ((taken[{from.pipe, to.pipe}] += trip.slots) > runtime::cube::kFlagIds)
+    int64_t &next = taken[{from.pipe, to.pipe}];
+    int64_t id = std::exchange(next, next + trip.slots);
+    if (next > runtime::cube::kFlagIds)
       return emitError(phase.getLoc(),
                        "this needs more than 8 flags between two pipes");
     builder.setInsertionPointAfter(from.last);

@@ -57,7 +57,7 @@ struct Host {
           std::memcpy(&earlier, band + i * sizeof(Vector), sizeof(Vector));
         sums[i] = earlier;
       }
-      for (int64_t depth = 0; depth < k; ++depth)
+      for (int64_t depth = 0; depth < k; ++depth) {
 #pragma GCC unroll 16
         for (int i = 0; i < rows * across; ++i) {
           Vector right;
@@ -65,6 +65,7 @@ struct Host {
                       sizeof(Vector));
           sums[i] += lhs[depth * kSide + top + i / across] * right;
         }
+      }
 #pragma GCC unroll 16
       for (int i = 0; i < rows * across; ++i) {
         Vector sum = sums[i];
