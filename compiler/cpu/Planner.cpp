@@ -9,6 +9,7 @@
 #include "compiler/cpu/Planner.h"
 
 using namespace mlir;
+using llvm::divideCeilSigned;
 
 namespace fractile {
 
@@ -23,13 +24,12 @@ constexpr double kFmaLatency = 4;
 constexpr double kL2BytesPerCycle = 24;
 constexpr int64_t kFloatBytes = 4;
 
-static int64_t ceilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
-
 /// The smallest multiple of `unit` that cuts `size` into as few blocks as
 /// `most` would.
 static int64_t balance(int64_t size, int64_t most, int64_t unit) {
-  int64_t units = ceilDiv(size, unit);
-  return ceilDiv(units, ceilDiv(units, std::max<int64_t>(most / unit, 1))) *
+  int64_t units = divideCeilSigned(size, unit);
+  return divideCeilSigned(units, divideCeilSigned(units, std::max<int64_t>(
+                                                             most / unit, 1))) *
          unit;
 }
 
@@ -137,7 +137,7 @@ private:
     bool isDot = c.scheme == Scheme::Dot;
     auto rows = static_cast<double>(height);
     auto columns =
-        static_cast<double>(isDot ? width : ceilDiv(width, isa.lanes));
+        static_cast<double>(isDot ? width : divideCeilSigned(width, isa.lanes));
     auto widenings = [](Packing packing, const Problem::Operand &operand) {
       return packing == Packing::InPlace && !operand.isF32 ? 1.5 : 0.0;
     };
@@ -153,7 +153,8 @@ private:
         std::max({arithmetic / 2, loads / 2, kFmaLatency,
                   (arithmetic + loads + 2) / 4, streamed / kL2BytesPerCycle}) +
         0.05 * loads;
-    auto steps = static_cast<double>(isDot ? ceilDiv(k, isa.lanes) : k);
+    auto steps =
+        static_cast<double>(isDot ? divideCeilSigned(k, isa.lanes) : k);
     return steps * step + 15 + sums * (isDot ? 6 : 1);
   }
 
@@ -213,11 +214,12 @@ private:
     else if (best.rhs == Packing::InPlace && k > 4 * budget / n)
       depth = 32; // Few rows at a time, so that the prefetcher can follow them.
     int64_t kc = std::min(balance(k, depth, 16), k);
-    int64_t nc =
-        std::min(std::max<int64_t>(budget / kc / nr, 1), ceilDiv(n, nr)) * nr;
+    int64_t nc = std::min(std::max<int64_t>(budget / kc / nr, 1),
+                          divideCeilSigned(n, nr)) *
+                 nr;
     // A strip of A is transposed in whole cache lines of its source.
     int64_t strips = problem.lhs.runsAlongK ? 1 : std::lcm(mr, 16) / mr;
-    int64_t mc = std::min(strips, ceilDiv(m, mr)) * mr;
+    int64_t mc = std::min(strips, divideCeilSigned(m, mr)) * mr;
     return CpuPlanAttr::get(context, best.scheme, best.rows, best.columns, mc,
                             kc, nc, best.lhs, best.rhs, shouldPrefetch());
   }

@@ -13,7 +13,7 @@ from fractile._model import Model
 from fractile._programs import get_program
 from fractile._report import CubeReport, Report
 from fractile._targets import is_cube, resolve_target
-from fractile._tensors import Description, describe
+from fractile._tensors import Description, describe, stands_for_tensor
 
 STAGES = ("tile", "tiled", "layout", "llvm", "asm")
 
@@ -86,7 +86,7 @@ class Compiled(Cached):
     def _specialise(self, arguments: list[Argument]) -> Entry:
         given = []
         for (name, _, value), expected in zip(arguments, self._expected, strict=True):
-            if not _core.is_tensor(value) and not isinstance(value, Tensor):
+            if not stands_for_tensor(value):
                 raise ArgumentError._at(
                     f"argument '{name}' must be a tensor, not {type(value).__name__}"
                 )

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, overload
 
 from fractile import _core
-from fractile._annotations import Tensor, read_annotations
+from fractile._annotations import read_annotations
 from fractile._blocked import Blocked, Format
 from fractile._compiled import STAGES, Compiled
 from fractile._dispatch import Args, Argument, Cached, Entry, Kwargs, unbind
@@ -18,16 +18,12 @@ from fractile._guards import Guard, find_guards
 from fractile._programs import get_program
 from fractile._report import Report
 from fractile._targets import checked_target, resolve_target
-from fractile._tensors import describe
+from fractile._tensors import describe, stands_for_tensor
 from fractile._trace.builder import current_trace
 from fractile._trace.function import Parameter, trace_function
 from fractile._trace.tile import Tile
 
 _DEBUG_OPTIONS = ("compile_debug_mode", "runtime_debug_mode")
-
-
-def _stands_for_tensor(value: object) -> bool:
-    return _core.is_tensor(value) or isinstance(value, Tensor)
 
 
 class Kernel(Cached):
@@ -62,7 +58,7 @@ class Kernel(Cached):
     def profile(self, /, *args: Any, compute: bool = True, **kwargs: Any) -> Report:
         """Runs once and reports the time; see ``Compiled.profile``."""
         arguments = self._bind(args, kwargs)
-        tensors = [value for _, _, value in arguments if _stands_for_tensor(value)]
+        tensors = [value for _, _, value in arguments if stands_for_tensor(value)]
         return self._compile(arguments).profile(*tensors, compute=compute)
 
     def _compile(self, arguments: list[Argument]) -> Compiled:
@@ -105,7 +101,7 @@ class Kernel(Cached):
         tensors: dict[int, Parameter] = {}
         constants = []
         for i, (name, parameter, value) in enumerate(arguments):
-            if _stands_for_tensor(value):
+            if stands_for_tensor(value):
                 tensor = describe(name, value)
                 self._annotations[parameter.name].check_tensor(name, tensor.shape, tensor.dtype)
                 format = value.format if isinstance(value, Blocked) else Format.ND

@@ -40,6 +40,11 @@ def is_torch(value: object) -> bool:
     return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
+def stands_for_tensor(value: object) -> bool:
+    """Whether ``describe`` takes it: an array, or an ``ft.Tensor`` in place of one."""
+    return _core.is_tensor(value) or isinstance(value, Tensor)
+
+
 def describe(name: str, tensor: object) -> Description:
     """Describes an array, or the row-major one that an ``ft.Tensor`` stands for."""
     if isinstance(tensor, Tensor):

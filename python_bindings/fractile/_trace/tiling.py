@@ -10,13 +10,14 @@ _LARGEST = 2**31
 
 
 def _sizes(values: Iterable[object], what: str) -> list[int]:
-    sizes = list(values)
-    for size in sizes:
+    sizes = []
+    for size in values:
         if not isinstance(size, numbers.Integral) or not 0 < int(size) < _LARGEST:
             raise OperandError._at(
                 f"{what}: a tile size is a positive compile-time integer, not {size!r}"
             )
-    return [int(size) for size in sizes if isinstance(size, numbers.Integral)]
+        sizes.append(int(size))
+    return sizes
 
 
 def set_cube_tile_shapes(
