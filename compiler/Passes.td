@@ -28,6 +28,8 @@ def SetTarget : FractilePass<"tile-set-target",
 }
 def VerifyKernel : FractilePass<"tile-verify-kernel",
     "Refuse what is valid IR but not a kernel">;
+def ForwardLoads : FractilePass<"tile-forward-loads",
+    "Compute on scalars the values that become indices">;
 def InsertChecks : FractilePass<"tile-insert-checks",
     "Check at run time the bounds and sizes that cannot be proved">;
 def HoistChecks : FractilePass<"tile-hoist-checks",
@@ -38,6 +40,12 @@ def ZeroPadding : FractilePass<"tile-zero-padding",
     "Clear the padding of the blocked arguments that are written">;
 def Simplify : FractilePass<"tile-simplify",
     "Fold, hoist and deduplicate">;
+def ResolveReshapes : FractilePass<"tile-resolve-reshapes",
+    "Give each reshape strides, or a copy to alias">;
+def SplitReductions : FractilePass<"tile-split-reductions",
+    "Reduce one axis at a time, and a long one in chunks">;
+def Recompute : FractilePass<"tile-recompute",
+    "Compute a map where it is used, if that is cheaper than storing it">;
 def Fuse : FractilePass<"tile-fuse",
     "Attach each computed tile to the one move that evaluates it">;
 def ProveParallel : FractilePass<"tile-prove-parallel",
@@ -49,6 +57,12 @@ def PeelBatches : FractilePass<"tile-peel-batches",
 
 // cpu/
 
+def FuseRows : FractilePass<"cpu-fuse-rows",
+    "Run a chain of statements on a few rows at a time">;
+def BoundBuffers : FractilePass<"cpu-bound-buffers",
+    "Give small buffers of run-time size a static one">;
+def VersionMatmuls : FractilePass<"cpu-version-matmuls",
+    "Give each class of a run-time size a matmul of its own">;
 def PlanMatmuls : FractilePass<"cpu-plan-matmuls",
     "Choose register tiles, cache blocks and packing">;
 def HoistPacks : FractilePass<"cpu-hoist-packs",
@@ -61,6 +75,8 @@ def PackOperands : FractilePass<"cpu-pack-operands",
     "Copy each block into the layout that the micro-kernel reads">;
 def LowerMmas : FractilePass<"cpu-lower-mmas",
     "Generate vector micro-kernels">;
+def LowerReductions : FractilePass<"cpu-lower-reductions",
+    "Generate vector loops for reductions">;
 def LowerMoves : FractilePass<"cpu-lower-moves",
     "Generate vector loops for moves">;
 
@@ -87,6 +103,8 @@ def EncodeInstructions : FractilePass<"cube-encode",
 
 // codegen/: from loops over addresses to the LLVM dialect.
 
+def LowerScalars : FractilePass<"lower-scalars",
+    "Generate the code that reads and computes indices">;
 def LowerToAbi : FractilePass<"lower-to-abi",
     "Turn arguments, buffers and checks into uses of the runtime's ABI">;
 def OutlineTasks : FractilePass<"outline-tasks",

@@ -7,6 +7,7 @@ pybind11_add_module(_core NO_EXTRAS
   module/Keys.cpp
   module/Model.cpp
   module/Module.cpp
+  module/Scalars.cpp
   module/Tensors.cpp)
 target_precompile_headers(_core PRIVATE <pybind11/numpy.h> <pybind11/stl.h>)
 target_link_libraries(_core PRIVATE FractileCompiler)

@@ -78,7 +78,7 @@ struct Table {
   /// Gives this thread workspace, or null.
   void *(*acquire)(Context *, int64_t bytes);
   void (*release)(Context *, void *memory);
-  /// Gives the row-major memory of a returned tile, or null.
+  /// Gives the memory of a returned tile, or null.
   void *(*result)(Context *, int64_t number, int64_t bytes,
                   const int64_t *sizes);
   /// Records an error, with the values that its message shows.

@@ -16,6 +16,19 @@ std::string_view nameOf(DType dtype) {
   return names[static_cast<size_t>(dtype)];
 }
 
+bool Result::isRowMajor() const {
+  return std::ranges::is_sorted(order) && std::ranges::count(blocks, 1) == std::ssize(blocks);
+}
+
+std::vector<int64_t> Result::storageShape(const std::vector<int64_t> &sizes) const {
+  std::vector<int64_t> shape;
+  shape.reserve(2 * order.size());
+  for (int64_t axis : order)
+    shape.push_back((sizes[axis] + blocks[axis] - 1) / blocks[axis]);
+  std::ranges::copy_if(blocks, std::back_inserter(shape), [](int64_t block) { return block > 1; });
+  return shape;
+}
+
 static bool isEmpty(const Argument &argument) {
   std::span sizes(argument.sizes.data(), argument.rank);
   return std::ranges::find(sizes, 0) != sizes.end();
@@ -23,10 +36,10 @@ static bool isEmpty(const Argument &argument) {
 
 static std::string describeShapes(const Parameter &parameter,
                                   const Argument &argument) {
-  std::vector<int64_t> expected;
+  std::vector<std::string> expected;
   expected.reserve(parameter.axes.size());
   for (const Axis &axis : parameter.axes)
-    expected.push_back(axis.size);
+    expected.push_back(axis.size == kDynamic ? "?" : std::to_string(axis.size));
   return fmt::format(
       "argument '{}' has shape [{}]; the kernel expects [{}]", parameter.name,
       fmt::join(std::span(argument.sizes.data(), argument.rank), ", "),
@@ -43,11 +56,11 @@ std::optional<std::string> findMismatch(const Parameter &parameter,
     return describeShapes(parameter, argument);
   for (int i = 0; i < argument.rank; ++i) {
     const Axis &axis = parameter.axes[i];
-    if (axis.size != argument.sizes[i])
+    if (axis.size == kDynamic ? argument.sizes[i] >= kSizeLimit : axis.size != argument.sizes[i])
       return describeShapes(parameter, argument);
     int64_t bytes = byteSize(argument.dtype);
     if (axis.stride != kDynamic && argument.strides[i] != axis.stride * bytes &&
-        axis.size > axis.block && !isEmpty(argument))
+        argument.sizes[i] > axis.block && !isEmpty(argument))
       return fmt::format("argument '{}' has a stride of {} bytes on axis {}; "
                          "the kernel was compiled for {}",
                          parameter.name, argument.strides[i], i,
@@ -90,6 +103,33 @@ std::array<int64_t, kMaxRank> specialiseStrides(const Argument &argument) {
       strides[i] = dense ? argument.strides[i] / bytes : kDynamic;
   }
   return strides;
+}
+
+static bool isRowMajor(const Argument &argument) {
+  int64_t expected = byteSize(argument.dtype);
+  for (int i = argument.rank; i-- > 0; expected *= argument.sizes[i])
+    if (argument.sizes[i] != 1 && argument.strides[i] != expected)
+      return isEmpty(argument);
+  return true;
+}
+
+void generaliseStrides(const Argument &argument, std::span<Axis> axes) {
+  if (std::ranges::any_of(axes, [](const Axis &axis) { return axis.block > 1; })) {
+    for (Axis &axis : axes)
+      if (axis.stride != axis.block * axis.inner)
+        axis.stride = kDynamic;
+    return;
+  }
+  // A size of 0 or 1 must give the same strides as any other.
+  bool rowMajor = isRowMajor(argument);
+  int64_t dense = 1;
+  for (size_t i = axes.size(); i-- > 0;) {
+    Axis &axis = axes[i];
+    bool isUnit = argument.strides[i] == byteSize(argument.dtype);
+    axis.stride = axis.size == 1 ? 1 : rowMajor ? dense : isUnit ? 1 : kDynamic;
+    bool isKnown = rowMajor && dense != kDynamic && axis.size != kDynamic;
+    dense = isKnown ? dense * std::max<int64_t>(axis.size, 1) : kDynamic;
+  }
 }
 
 } // namespace fractile::runtime

@@ -7,6 +7,7 @@
 
 #include <limits>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +16,9 @@ namespace fractile::runtime {
 
 /// A size or stride that is only known at the call.
 inline constexpr int64_t kDynamic = std::numeric_limits<int64_t>::min();
+
+/// A dynamic size is below this.
+inline constexpr int64_t kSizeLimit = int64_t{1} << 40;
 
 constexpr int64_t byteSize(DType dtype) {
   constexpr std::array<int64_t, 11> sizes{4, 2, 2, 1, 1, 2, 4, 4, 8, 8, 1};
@@ -39,13 +43,24 @@ struct Parameter {
   std::vector<Axis> axes;
   bool read = false;
   bool written = false;
+  /// Whether the caller passes a number.
+  bool scalar = false;
+  /// Whether indices or conditions are read from it.
+  bool steers = false;
 };
 
 /// A returned tile: one of the arguments, or a new array.
 struct Result {
   std::optional<int> argument;
   DType dtype = DType::F32;
-  int rank = 0;
+  /// How a new array is stored, as in `#tile.storage`.
+  std::vector<int64_t> order = {};
+  std::vector<int64_t> blocks = {};
+  int64_t format = 0;
+
+  bool isRowMajor() const;
+  /// The shape of the row-major array that holds a result of these sizes.
+  std::vector<int64_t> storageShape(const std::vector<int64_t> &sizes) const;
 };
 
 struct Signature {
@@ -53,6 +68,8 @@ struct Signature {
   std::vector<Result> results;
   /// Whether a single result is wrapped in a tuple.
   bool tuple = false;
+  /// Whether indices or conditions are read from what the kernel computes.
+  bool steersItself = false;
 };
 
 /// Why `argument` cannot stand for `parameter`, if it cannot.
@@ -63,6 +80,9 @@ std::optional<std::string> findMismatch(const Parameter &parameter,
 /// them if its elements are dense, else those that are 1. Every other pitch
 /// then shares one compilation.
 std::array<int64_t, kMaxRank> specialiseStrides(const Argument &argument);
+
+/// Makes dynamic the strides of `axes` that may change with their dynamic sizes.
+void generaliseStrides(const Argument &argument, std::span<Axis> axes);
 
 } // namespace fractile::runtime
 

@@ -14,6 +14,7 @@ add_library(FractileRuntime STATIC
   cube/Ordering.cpp
   cube/SharedMemory.cpp
   cube/Systolic.cpp
-  cube/Timeline.cpp)
+  cube/Timeline.cpp
+  cube/VectorUnit.cpp)
 target_link_libraries(FractileRuntime PUBLIC fmt::fmt-header-only
   Threads::Threads ${CMAKE_DL_LIBS})

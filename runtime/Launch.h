@@ -19,7 +19,7 @@ struct Failure {
   int line = 0;
 };
 
-/// A row-major array that a kernel returned.
+/// An array that a kernel returned, stored as its `Result` says.
 struct NewArray {
   Memory memory;
   std::vector<int64_t> sizes;
@@ -36,7 +36,8 @@ struct Outcome {
 struct LaunchOptions {
   /// The chip that it was compiled for; null for the CPU.
   const cube::Chip *chip = nullptr;
-  /// If false, no tensor is read or written, and no race is looked for.
+  /// If false, only indices are read from tensors, nothing is written, and no
+  /// race is looked for.
   bool compute = true;
   /// Whether to run the cycle model.
   bool profile = false;

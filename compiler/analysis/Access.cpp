@@ -15,6 +15,19 @@ namespace fractile {
 
 using namespace tile;
 
+/// `tile-verify-kernel` puts one `tile.dim` for each at the top of the kernel.
+static SmallVector<Value> dynamicSizesOf(BlockArgument argument) {
+  TileType type = typeOf(argument);
+  SmallVector<Value> sizes(type.getNumDynamicDims());
+  size_t missing = sizes.size();
+  for (auto op = argument.getOwner()->begin(); missing > 0; ++op)
+    if (auto dim = dyn_cast<DimOp>(*op); dim && dim.getBuffer() == argument) {
+      sizes[type.getDynamicDimIndex(dim.getAxis())] = dim;
+      --missing;
+    }
+  return sizes;
+}
+
 Forms sizesOf(Value tile) {
   Operation *op = tile.getDefiningOp();
   if (auto matmul = dyn_cast_if_present<MatmulOp>(op)) {
@@ -22,12 +35,22 @@ Forms sizesOf(Value tile) {
     sizes.back() = sizesOf(matmul.getRhs()).back();
     return sizes;
   }
-  ValueRange dynamic;
+  if (auto reduce = dyn_cast_if_present<ReduceOp>(op)) {
+    Forms sizes = sizesOf(reduce.getSource());
+    for (int64_t axis : reduce.getAxes())
+      sizes[axis] = 1;
+    return sizes;
+  }
+  if (isa_and_present<IotaOp>(op))
+    return {kMaxElements};
+  SmallVector<Value> dynamic;
   if (op)
-    TypeSwitch<Operation *>(op).Case<ViewOp, MapOp, AllocOp>(
+    TypeSwitch<Operation *>(op).Case<ViewOp, ReshapeOp, MapOp, AllocOp>(
         [&](auto sized) { dynamic = sized.getSizes(); });
+  else
+    dynamic = dynamicSizesOf(cast<BlockArgument>(tile));
   Forms sizes;
-  auto next = dynamic.begin();
+  auto *next = dynamic.begin();
   for (int64_t size : typeOf(tile).getShape())
     sizes.push_back(ShapedType::isStatic(size) ? size
                                                : LinearForm::of(*next++));
@@ -35,9 +58,18 @@ Forms sizesOf(Value tile) {
 }
 
 Value rootOf(Value tile) {
-  while (auto view = tile.getDefiningOp<ViewOp>())
-    tile = view.getSource();
+  while (isa_and_present<ViewOp, ReshapeOp>(tile.getDefiningOp()))
+    tile = tile.getDefiningOp()->getOperand(0);
   return tile;
+}
+
+SmallVector<Value> aliasesOf(Value tile) {
+  SmallVector<Value> aliases{tile};
+  for (size_t i = 0; i < aliases.size(); ++i)
+    for (Operation *user : aliases[i].getUsers())
+      if (isa<ViewOp, ReshapeOp>(user))
+        aliases.push_back(user->getResult(0));
+  return aliases;
 }
 
 template <typename Attr>
@@ -49,14 +81,39 @@ static Attr argumentAttr(Value root, StringRef name) {
       .getArgAttrOfType<Attr>(argument.getArgNumber(), name);
 }
 
+/// Axes that step along one axis of the source are row-major among themselves.
+static LayoutAttr layoutOfReshape(ReshapeOp reshape) {
+  ArrayRef<int64_t> shape = reshape.getType().getShape();
+  SmallVector<AxisLayout> axes(shape.size(), {ShapedType::kDynamic});
+  ArrayRef<int64_t> along = reshape.getAlong().value_or(ArrayRef<int64_t>());
+  Access source = Access::of(reshape.getSource());
+  for (size_t axis = along.size(); axis-- > 0;) {
+    bool follows = axis + 1 < along.size() && along[axis + 1] == along[axis];
+    std::optional<int64_t> unit = follows ? axes[axis + 1].stride
+                   : along[axis] < 0 ? 0 : source.strideAlong(along[axis]);
+    int64_t times = follows ? shape[axis + 1] : 1;
+    if (unit && ShapedType::isStatic(*unit) && ShapedType::isStatic(times))
+      axes[axis].stride = *unit * times;
+  }
+  return LayoutAttr::get(reshape.getContext(), axes);
+}
+
 LayoutAttr layoutOf(Value root) {
+  if (auto reshape = root.getDefiningOp<ReshapeOp>())
+    return layoutOfReshape(reshape);
   auto alloc = root.getDefiningOp<AllocOp>();
-  LayoutAttr layout =
-      alloc ? alloc.getLayoutAttr()
-            : argumentAttr<LayoutAttr>(root, TileDialect::kLayoutAttr);
-  return layout ? layout
-                : LayoutAttr::getRowMajor(root.getContext(),
-                                          typeOf(root).getShape());
+  if (LayoutAttr layout =
+          alloc ? alloc.getLayoutAttr()
+                : argumentAttr<LayoutAttr>(root, TileDialect::kLayoutAttr))
+    return layout;
+  return storageOf(root).getLayout(typeOf(root).getShape());
+}
+
+StorageAttr storageOf(Value root) {
+  auto alloc = root.getDefiningOp<AllocOp>();
+  return alloc && alloc.getStorage()
+             ? alloc.getStorageAttr()
+             : StorageAttr::getRowMajor(root.getContext(), typeOf(root).getRank());
 }
 
 std::string describeRoot(Value tile) {
@@ -133,6 +190,16 @@ int64_t Access::runAlong(unsigned axis) const {
                             : kUnbroken;
 }
 
+std::optional<int64_t> Access::strideAlong(unsigned axis) const {
+  std::optional<unsigned> rootAxis = rootAxisOf(axis);
+  AxisLayout layout = layoutAlong(axis);
+  int64_t stride = 0;
+  if (layout.isBlocked() || ShapedType::isDynamic(layout.stride) ||
+      (rootAxis && llvm::MulOverflow(layout.stride, coordinates[*rootAxis].walk.step, stride)))
+    return std::nullopt;
+  return stride;
+}
+
 int64_t Access::pitchAlong(unsigned axis) const {
   std::optional<unsigned> rootAxis = rootAxisOf(axis);
   if (!rootAxis)
@@ -149,7 +216,7 @@ int64_t Access::pitchAlong(unsigned axis) const {
 
 bool Access::isDisjointFrom(const Access &other) const {
   if (root != other.root)
-    return true;
+    return rootOf(root) != rootOf(other.root);
   return llvm::any_of(llvm::seq(coordinates.size()), [&](unsigned rootAxis) {
     auto [low, high] = extent(rootAxis);
     auto [otherLow, otherHigh] = other.extent(rootAxis);
@@ -198,10 +265,26 @@ SmallVector<Touch> touchesOf(Operation *op) {
   return touches;
 }
 
-bool writesTo(Operation *op, Value root) {
-  return llvm::any_of(touchesOf(op), [&](const Touch &touch) {
+bool writesTo(Operation *op, Value tile) {
+  return llvm::any_of(touchesOf(op), [root = rootOf(tile)](const Touch &touch) {
     return touch.writes && rootOf(touch.tile) == root;
   });
+}
+
+DenseSet<Value> rootsWrittenBy(Operation *op) {
+  DenseSet<Value> written;
+  for (const Touch &touch : touchesOf(op))
+    if (touch.writes)
+      written.insert(rootOf(touch.tile));
+  return written;
+}
+
+bool isWrittenBetween(Value tile, Operation *first, Operation *last) {
+  Operation *outer = first->getBlock()->findAncestorOpInBlock(*last);
+  for (Operation *op = first->getNextNode(); op != outer; op = op->getNextNode())
+    if (writesTo(op, tile))
+      return true;
+  return outer != last && writesTo(outer, tile);
 }
 
 } // namespace fractile

@@ -17,7 +17,14 @@ Forms sizesOf(mlir::Value tile);
 /// that is written: the launch sees to that for arguments.
 mlir::Value rootOf(mlir::Value tile);
 
+/// The layout of an `Access::root`.
 tile::LayoutAttr layoutOf(mlir::Value root);
+
+/// How a root without a layout of its own is stored.
+tile::StorageAttr storageOf(mlir::Value root);
+
+/// The views and reshapes of `tile`, and theirs in turn, after `tile` itself.
+llvm::SmallVector<mlir::Value> aliasesOf(mlir::Value tile);
 
 /// How messages refer to the root of `tile`.
 std::string describeRoot(mlir::Value tile);
@@ -31,12 +38,18 @@ struct Access {
   struct Coordinate {
     LinearForm offset;
     tile::Walk walk;
+
+    /// Its value for an element of the view.
+    LinearForm at(llvm::ArrayRef<LinearForm> index) const {
+      return walk.moves() ? offset + index[walk.axis] * walk.step : offset;
+    }
     bool operator==(const Coordinate &) const = default;
   };
 
   /// A run that never breaks. It is a multiple of every vector width.
   static constexpr int64_t kUnbroken = int64_t{1} << 30;
 
+  /// What the first view is of: a root, or a reshape of one.
   mlir::Value root;
   llvm::SmallVector<Coordinate, 2> coordinates;
   Forms sizes;
@@ -48,6 +61,9 @@ struct Access {
   unsigned rank() const { return sizes.size(); }
   mlir::Type elementType() const { return tile::typeOf(root).getElementType(); }
   int64_t elementBytes() const { return tile::typeOf(root).getElementBytes(); }
+
+  /// Whether its elements are their own indices, and take no memory.
+  bool isIota() const { return root.getDefiningOp<tile::IotaOp>(); }
 
   /// The axis of the root that `axis` walks; none if it is a broadcast.
   std::optional<unsigned> rootAxisOf(unsigned axis) const;
@@ -62,6 +78,9 @@ struct Access {
   /// Elements along `axis` are adjacent in memory within each aligned group of
   /// this many.
   int64_t runAlong(unsigned axis) const;
+
+  /// The elements between neighbours along `axis`, if that is one known number.
+  std::optional<int64_t> strideAlong(unsigned axis) const;
 
   /// The bytes between neighbours along `axis`; large if unknown.
   int64_t pitchAlong(unsigned axis) const;
@@ -85,8 +104,15 @@ struct Touch {
 /// Everything that `op` and the ops inside it read and write.
 llvm::SmallVector<Touch> touchesOf(mlir::Operation *op);
 
-/// Whether `op` or an op inside it writes to `root`.
-bool writesTo(mlir::Operation *op, mlir::Value root);
+/// Whether `op` or an op inside it writes to the root of `tile`.
+bool writesTo(mlir::Operation *op, mlir::Value tile);
+
+/// The roots that `op` and the ops inside it write to.
+llvm::DenseSet<mlir::Value> rootsWrittenBy(mlir::Operation *op);
+
+/// Whether the root of `tile` may be written after `first` runs and before
+/// `last` does. `first` dominates `last`.
+bool isWrittenBetween(mlir::Value tile, mlir::Operation *first, mlir::Operation *last);
 
 } // namespace fractile
 

@@ -36,6 +36,9 @@ public:
       return eliminateIndex(form, argument, factor > 0);
 
     Operation *op = atom.getDefiningOp();
+    // The upper limit of a size is left out: it would pass for an estimate.
+    if (isa<tile::DimOp>(op) && factor > 0)
+      return lower(form.substitute(atom, 0));
     if (isa<arith::MinSIOp, arith::MaxSIOp>(op))
       return eliminateChoice(form, op, 0,
                              isa<arith::MinSIOp>(op) != (factor > 0));
@@ -111,9 +114,14 @@ private:
                          bool wantsLeast) {
     LinearForm a = operandOf(op, 0);
     LinearForm b = operandOf(op, 1);
-    std::array boundsOfB{lower(b), upper(b)};
+    Bound leastA = lower(a);
+    Bound leastB = lower(b);
+    if (int64_t least = 0; wantsLeast && leastA >= 0 && leastB >= 0 &&
+                           !llvm::MulOverflow(leastA.value_or(0), leastB.value_or(0), least))
+      return lower(form.substitute(op->getResult(0), least));
+    std::array boundsOfB{leastB, upper(b)};
     SmallVector<int64_t, 4> corners;
-    for (Bound x : {lower(a), upper(a)})
+    for (Bound x : {leastA, upper(a)})
       for (Bound y : boundsOfB)
         if (!x || !y || llvm::MulOverflow(*x, *y, corners.emplace_back()))
           return std::nullopt;
@@ -138,10 +146,6 @@ Bound upperBound(const LinearForm &form) { return Eliminator().upper(form); }
 
 bool provablyAtMost(const LinearForm &a, const LinearForm &b) {
   return lowerBound(b - a) >= 0;
-}
-
-bool provablyEqual(const LinearForm &a, const LinearForm &b) {
-  return provablyAtMost(a, b) && provablyAtMost(b, a);
 }
 
 static int64_t knownDivisor(const LinearForm &form, int depth) {

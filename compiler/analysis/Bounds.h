@@ -21,7 +21,6 @@ std::optional<int64_t> lowerBound(const LinearForm &form);
 std::optional<int64_t> upperBound(const LinearForm &form);
 
 bool provablyAtMost(const LinearForm &a, const LinearForm &b);
-bool provablyEqual(const LinearForm &a, const LinearForm &b);
 
 /// A number that always divides the form; 0 for the form 0.
 int64_t knownDivisor(const LinearForm &form);

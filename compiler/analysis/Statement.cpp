@@ -2,8 +2,6 @@
 
 #include "compiler/analysis/Statement.h"
 
-#include "llvm/ADT/SetVector.h"
-
 using namespace mlir;
 
 namespace fractile {
@@ -11,7 +9,7 @@ namespace fractile {
 using namespace tile;
 
 bool isComputed(Value tile) {
-  return isa_and_present<MapOp, MatmulOp>(tile.getDefiningOp());
+  return isa_and_present<MapOp, MatmulOp, ReduceOp>(tile.getDefiningOp());
 }
 
 Axes ownAxes(Value tile) {
@@ -29,42 +27,78 @@ SmallVector<std::pair<Value, Axes>, 2> inputsOf(Operation *op,
     inputs[0].second[axes.size() - 1] = kContracted;
     inputs[1].second[axes.size() - 2] = kContracted;
   }
+  if (auto reduce = dyn_cast<ReduceOp>(op))
+    for (int64_t axis : reduce.getAxes())
+      inputs[0].second[axis] = kContracted;
   return inputs;
 }
 
-static void addLeaves(Value tile, const Axes &axes,
-                      SmallVectorImpl<Leaf> &leaves) {
-  if (!isComputed(tile)) {
-    leaves.push_back({tile, axes});
-    return;
+static void addNodes(Value tile, const Axes &axes, SmallVectorImpl<Node> &nodes,
+                     llvm::SmallDenseSet<Value, 8> &seen) {
+  // A leaf may be read along different axes, but a computed tile is not.
+  if (isComputed(tile)) {
+    if (!seen.insert(tile).second)
+      return;
+    for (const auto &[input, inputAxes] : inputsOf(tile.getDefiningOp(), axes))
+      addNodes(input, inputAxes, nodes, seen);
   }
-  for (const auto &[input, inputAxes] : inputsOf(tile.getDefiningOp(), axes))
-    addLeaves(input, inputAxes, leaves);
+  nodes.push_back({tile, axes});
 }
 
-SmallVector<Leaf, 2> leavesOf(Value tile) {
-  SmallVector<Leaf, 2> leaves;
-  addLeaves(tile, ownAxes(tile), leaves);
-  return leaves;
+SmallVector<Node, 4> nodesOf(Value tile) {
+  SmallVector<Node, 4> nodes;
+  llvm::SmallDenseSet<Value, 8> seen;
+  addNodes(tile, ownAxes(tile), nodes, seen);
+  return nodes;
+}
+
+SmallVector<Node, 4> leavesOf(Value tile) {
+  SmallVector<Node, 4> nodes = nodesOf(tile);
+  llvm::erase_if(nodes, [](const Node &node) { return isComputed(node.tile); });
+  return nodes;
+}
+
+static int64_t costOf(Function function) {
+  using enum Function;
+  if (llvm::is_contained({Pow, Sin, Cos, FloorDiv, Mod}, function))
+    return 200;
+  return llvm::is_contained({Div, Sqrt, Exp, Log, Tanh, Erf}, function) ? 16 : 1;
+}
+
+int64_t costOf(MapOp map) {
+  int64_t cost = 0;
+  for (Operation &op : map.getBody()->without_terminator())
+    if (auto apply = dyn_cast<ApplyOp>(op))
+      cost += costOf(apply.getFunction());
+    else if (!op.hasTrait<OpTrait::ConstantLike>())
+      ++cost;
+  return cost;
+}
+
+int64_t costOfMaps(Value tile) {
+  int64_t cost = 0;
+  for (const Node &node : nodesOf(tile))
+    if (auto map = node.tile.getDefiningOp<MapOp>())
+      cost += costOf(map);
+  return cost;
 }
 
 MatmulOp matmulOf(Value tile) {
-  if (auto map = tile.getDefiningOp<MapOp>())
-    for (Value input : map.getInputs())
-      if (MatmulOp matmul = matmulOf(input))
-        return matmul;
-  return tile.getDefiningOp<MatmulOp>();
+  for (const Node &node : nodesOf(tile))
+    if (auto matmul = node.tile.getDefiningOp<MatmulOp>())
+      return matmul;
+  return {};
 }
 
 void eraseWithTree(Operation *op) {
-  llvm::SmallSetVector<Operation *, 4> inputs;
-  for (Value operand : op->getOperands())
-    if (isComputed(operand))
-      inputs.insert(operand.getDefiningOp());
-  op->erase();
-  for (Operation *input : inputs)
-    if (input->use_empty())
-      eraseWithTree(input);
+  auto move = dyn_cast<MoveOp>(op);
+  SmallVector<Node, 4> nodes = nodesOf(move ? Value(move.getSource()) : op->getResult(0));
+  llvm::erase_if(nodes, [](const Node &node) { return !isComputed(node.tile); });
+  if (move)
+    move.erase();
+  for (const Node &node : llvm::reverse(nodes))
+    if (node.tile.use_empty())
+      node.tile.getDefiningOp()->erase();
 }
 
 } // namespace fractile

@@ -1,9 +1,10 @@
 //===- Statement.h - A move with the tiles computed for it ------*- C++ -*-===//
 //
-// After `tile-fuse`, a computed tile (a map or a matmul) is never stored. It
-// belongs to one move and is evaluated there: the move is the root of a tree
-// whose leaves are memory. The tree has at most one matmul; the maps above it
-// are its epilogue, and those below it produce its operands.
+// After `tile-fuse`, a computed tile (a map, a matmul or a reduction) is never
+// stored. It belongs to one move and is evaluated there: the move is the root of
+// a tree whose leaves are memory, and whose branches may share a node. The tree
+// has at most one matmul; the maps above it are its epilogue, and those below it
+// produce its operands. Or it has one reduction, which the move takes directly.
 //
 //===----------------------------------------------------------------------===//
 
@@ -28,15 +29,24 @@ Axes ownAxes(mlir::Value tile);
 llvm::SmallVector<std::pair<mlir::Value, Axes>, 2> inputsOf(mlir::Operation *op,
                                                             const Axes &axes);
 
-struct Leaf {
+struct Node {
   mlir::Value tile;
   Axes axes;
 
-  bool feedsMatmul() const { return llvm::is_contained(axes, kContracted); }
+  bool isContracted() const { return llvm::is_contained(axes, kContracted); }
 };
 
+/// Each tile in the tree of `tile`, after those that it reads.
+llvm::SmallVector<Node, 4> nodesOf(mlir::Value tile);
+
 /// The memory that evaluating `tile` reads.
-llvm::SmallVector<Leaf, 2> leavesOf(mlir::Value tile);
+llvm::SmallVector<Node, 4> leavesOf(mlir::Value tile);
+
+/// The vector instructions that one element of a map takes, roughly.
+int64_t costOf(tile::MapOp map);
+
+/// The same for all the maps in the tree of `tile`.
+int64_t costOfMaps(mlir::Value tile);
 
 /// The matmul in the tree of `tile`, if there is one.
 tile::MatmulOp matmulOf(mlir::Value tile);

@@ -38,7 +38,9 @@ constexpr int64_t kMostStack = 64 << 10;
 
 static std::optional<int64_t> staticBytes(AllocOp alloc) {
   TileType type = alloc.getType();
-  if (!type.hasStaticShape())
+  if (!type.hasStaticShape() || llvm::any_of(layoutOf(alloc).getAxes(), [](const AxisLayout &axis) {
+        return ShapedType::isDynamic(axis.stride);
+      }))
     return std::nullopt;
   if (type.getNumElements() == 0)
     return 0;
@@ -90,6 +92,13 @@ public:
     size_t start = argument.getArgNumber() * sizeof(runtime::Argument);
     Value data = loadField(arguments, start + offsetof(runtime::Argument, data),
                            pointerType());
+    for (Operation *user : llvm::make_early_inc_range(argument.getUsers()))
+      if (auto dim = dyn_cast<DimOp>(user)) {
+        dim.replaceAllUsesWith(loadField(
+            arguments, start + offsetof(runtime::Argument, sizes) + dim.getAxis() * sizeof(int64_t),
+            getIndexType()));
+        dim.erase();
+      }
     return bind(argument, data, [&](int64_t axis) {
       return loadField(arguments,
                        start + offsetof(runtime::Argument, strides) +
@@ -100,7 +109,6 @@ public:
 
   LogicalResult lower(AllocOp alloc) {
     moveTo(alloc);
-    Forms sizes = sizesOf(alloc);
     std::optional<int64_t> bytes = staticBytes(alloc);
     bool isResult = alloc.getResultNumber().has_value();
     bool onStack = !isResult && bytes && *bytes <= kMostStackBuffer &&
@@ -109,9 +117,15 @@ public:
         onStack ? reserveStack(alloc, *bytes)
                 : askRuntime(alloc, bytes ? i64(*bytes) : dynamicBytes(alloc));
     auto strideOf = [&](int64_t axis) {
+      StorageAttr storage = storageOf(alloc);
       LinearForm stride = alloc.getType().getElementBytes();
-      for (const LinearForm &size : ArrayRef(sizes).drop_front(axis + 1))
-        stride = multiply(stride, size);
+      for (int64_t block : storage.getBlocks())
+        stride = stride * block;
+      for (int64_t inner : llvm::reverse(storage.getOrder())) {
+        if (inner == axis)
+          break;
+        stride = multiply(stride, blocksAlong(alloc, inner));
+      }
       return value(stride);
     };
     if (failed(bind(alloc, pointer, strideOf)))
@@ -186,6 +200,12 @@ private:
     return pointer;
   }
 
+  LinearForm blocksAlong(AllocOp alloc, int64_t axis) {
+    LinearForm size = sizesOf(alloc)[axis];
+    int64_t block = storageOf(alloc).getBlocks()[axis];
+    return block == 1 ? size : ceilDivide(size, block);
+  }
+
   /// The product is taken in floating point too, to saturate rather than wrap.
   Value dynamicBytes(AllocOp alloc) {
     auto real = [&](Value integer) -> Value {
@@ -193,8 +213,8 @@ private:
     };
     Value bytes = i64(alloc.getType().getElementBytes());
     Value estimate = real(bytes);
-    for (const LinearForm &form : sizesOf(alloc)) {
-      Value size = toAbi(value(form));
+    for (auto [axis, block] : llvm::enumerate(storageOf(alloc).getBlocks())) {
+      Value size = toAbi(value(blocksAlong(alloc, static_cast<int64_t>(axis)) * block));
       bytes = arith::MulIOp::create(*this, bytes, size);
       estimate = arith::MulFOp::create(*this, estimate, real(size));
     }
@@ -245,10 +265,10 @@ private:
 } // namespace
 
 static LogicalResult lowerKernel(func::FuncOp kernel) {
-  SmallVector<ViewOp> views = collect<ViewOp>(kernel);
-  for (ViewOp view : llvm::reverse(views))
-    if (view.use_empty())
-      view.erase();
+  SmallVector<Operation *> ops = collect<Operation *>(kernel);
+  for (Operation *op : llvm::reverse(ops))
+    if (isa<ViewOp, ReshapeOp, IotaOp>(op) && op->use_empty())
+      op->erase();
 
   OpBuilder builder(kernel);
   Type pointer = builder.getType<LLVM::LLVMPointerType>();

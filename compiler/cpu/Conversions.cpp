@@ -2,6 +2,8 @@
 
 #include "compiler/cpu/Conversions.h"
 
+#include "compiler/cpu/LaneOps.h"
+
 using namespace mlir;
 using namespace mlir::arith;
 
@@ -9,18 +11,16 @@ namespace fractile {
 namespace {
 
 /// Conversions of half floats on the bits of 32-bit lanes.
-class HalfCodec {
+class HalfCodec : LaneOps {
 public:
-  HalfCodec(VectorBuilder &builder, Value like)
-      : b(builder), width(widthOf(like)) {}
+  using LaneOps::LaneOps;
 
   Value widenBF16(Value half) { return asFloat(op<ShLIOp>(extend(half), 16)); }
 
   Value narrowBF16(Value value) {
     Value bits = asBits(value);
-    Value isNaN = CmpFOp::create(b, CmpFPredicate::UNO, value, value);
     Value quiet = op<OrIOp>(op<ShRUIOp>(bits, 16), 0x40);
-    return truncate(SelectOp::create(b, isNaN, quiet, shiftToEven(bits, 16)));
+    return truncate(select(isNaN(value), quiet, shiftToEven(bits, 16)));
   }
 
   Value widenF16(Value half) {
@@ -51,7 +51,7 @@ public:
     Value subnormal = op<SubIOp>(
         asBits(AddFOp::create(b, asFloat(magnitude), real(0.5F))), 0x3f000000);
     Value special =
-        below(magnitude, 0x7f800001, number(0x7c00), number(0x7e00));
+        below(magnitude, 0x7f800001, number(0x7c00, bits), number(0x7e00, bits));
     Value result = below(magnitude, 0x38800000, subnormal,
                          below(magnitude, 0x47800000, normal, special));
     Value sign = op<AndIOp>(op<ShRUIOp>(bits, 16), 0x8000);
@@ -62,30 +62,11 @@ private:
   /// The difference of the two exponent biases, in place in an fp32.
   static constexpr int32_t kRebias = (127 - 15) << 23;
 
-  Value number(int32_t n) {
-    return b.splatConstant(b.getI32IntegerAttr(n), width);
-  }
-  Value real(float x) { return b.splatConstant(b.getF32FloatAttr(x), width); }
-
-  template <typename Op>
-  Value op(Value value, int32_t n) {
-    return Op::create(b, value, number(n));
-  }
-
-  template <typename Op>
-  Value cast(Type scalar, Value value) {
-    return Op::create(b, withWidth(scalar, width), value);
-  }
-
-  Value asBits(Value value) { return cast<BitcastOp>(b.getI32Type(), value); }
-  Value asFloat(Value bits) { return cast<BitcastOp>(b.getF32Type(), bits); }
   Value extend(Value half) { return cast<ExtUIOp>(b.getI32Type(), half); }
   Value truncate(Value bits) { return cast<TruncIOp>(b.getI16Type(), bits); }
 
   Value below(Value value, int32_t limit, Value then, Value otherwise) {
-    return SelectOp::create(
-        b, CmpIOp::create(b, CmpIPredicate::slt, value, number(limit)), then,
-        otherwise);
+    return select(test(IntTest::slt, value, number(limit, value)), then, otherwise);
   }
 
   /// Shifts right, rounding to nearest with ties to even.
@@ -94,9 +75,6 @@ private:
     Value biased = op<AddIOp>(bits, (1 << (shift - 1)) - 1);
     return op<ShRUIOp>(AddIOp::create(b, biased, odd), shift);
   }
-
-  VectorBuilder &b;
-  int64_t width;
 };
 
 } // namespace

@@ -45,8 +45,15 @@ static int64_t asCost(double cycles) {
 /// The cycles that one element of the statement's result takes.
 static double elementCycles(MoveOp move, const VectorIsa &isa) {
   auto lanes = static_cast<double>(isa.lanes);
-  double cycles =
-      static_cast<double>(1 + leavesOf(move.getSource()).size()) / lanes;
+  double cycles = 0;
+  for (const Node &node : nodesOf(move.getSource()))
+    if (auto map = node.tile.getDefiningOp<MapOp>())
+      cycles += static_cast<double>(costOf(map)) / 2;
+    else
+      cycles += isComputed(node.tile) ? 0 : 1;
+  cycles = (cycles + 1) / lanes;
+  if (auto reduce = move.getSource().getDefiningOp<ReduceOp>())
+    cycles *= guess(sizesOf(reduce.getSource())[reduce.getAxes().front()]);
   if (MatmulOp matmul = matmulOf(move.getSource())) {
     // Narrow products are bound by loads, not by FMAs.
     Forms sizes = sizesOf(move.getDest());
@@ -75,9 +82,10 @@ static double cyclesOf(Operation *op, const VectorIsa &isa) {
 }
 
 /// Where a move may be cut along `axis` without splitting a vector or a block.
-static int64_t granuleOf(const Access &dest, unsigned axis) {
+static int64_t granuleOf(MoveOp move, unsigned axis) {
+  Access dest = Access::of(move.getDest());
   int64_t block = dest.layoutAlong(axis).block;
-  if (dest.runAlong(axis) == Access::kUnbroken)
+  if (dest.runAlong(axis) == Access::kUnbroken && !move.getSource().getDefiningOp<ReduceOp>())
     return 256;
   return provablyAtMost(dest.sizes[axis], 63) && block == 1
              ? 1
@@ -104,12 +112,14 @@ static void distributeStatement(MoveOp move, const VectorIsa &isa) {
             asCost(nr * fetch)};
   } else {
     auto pieces = [&](unsigned axis) {
-      return guess(dest.sizes[axis]) /
-             static_cast<double>(granuleOf(dest, axis));
+      return dest.sizes[axis] == 1 ? 0 : guess(dest.sizes[axis]) /
+             static_cast<double>(granuleOf(move, axis));
     };
+    if (dest.rank() == 0 || dest.sizes == Forms(dest.rank(), 1))
+      return;
     axes = {
         std::ranges::max(llvm::to_vector(llvm::seq(dest.rank())), {}, pieces)};
-    granules = {granuleOf(dest, axes[0])};
+    granules = {granuleOf(move, axes[0])};
     cost[0] = asCost(cyclesOf(move, isa) / std::max(pieces(axes[0]), 1.0));
   }
 

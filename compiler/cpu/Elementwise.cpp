@@ -2,9 +2,10 @@
 
 #include "compiler/cpu/Elementwise.h"
 
+#include "compiler/analysis/Statement.h"
 #include "compiler/cpu/Conversions.h"
+#include "compiler/cpu/Functions.h"
 
-#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -13,63 +14,45 @@ namespace fractile {
 
 using namespace tile;
 
-namespace {
+Value toRegisters(VectorBuilder &builder, TypedAttr scalar, int64_t width) {
+  if (auto real = dyn_cast<FloatAttr>(scalar))
+    scalar = builder.getF32FloatAttr(real.getValue().convertToFloat());
+  return builder.splatConstant(scalar, width);
+}
 
-class Evaluator {
-public:
-  Evaluator(VectorBuilder &builder, int64_t width,
-            function_ref<Value(Value)> bitsOf)
-      : builder(builder), width(width), bitsOf(bitsOf) {}
-
-  /// The elements of `tile`, in register form.
-  Value evaluate(Value tile) {
-    auto map = tile.getDefiningOp<MapOp>();
-    if (!map)
-      return fromStorage(builder, bitsOf(tile), typeOf(tile).getElementType());
-    for (auto [input, element] :
-         llvm::zip_equal(map.getInputs(), map.getBody()->getArguments()))
-      vectors.map(element, evaluate(input));
-    return lookup(map.getBody()->getTerminator()->getOperand(0));
-  }
-
-private:
-  Value lookup(Value scalar) {
-    if (!vectors.contains(scalar))
-      vectors.map(scalar, vectorize(scalar));
-    return vectors.lookup(scalar);
-  }
-
-  Value vectorize(Value scalar) {
-    if (TypedAttr attr; matchPattern(scalar, m_Constant(&attr))) {
-      if (auto real = dyn_cast<FloatAttr>(attr))
-        attr = builder.getF32FloatAttr(real.getValue().convertToFloat());
-      return builder.splatConstant(attr, width);
+Value evaluate(VectorBuilder &builder, Value tile, int64_t width, LeafBits bitsOf) {
+  // By tile, and by scalar of a map's body.
+  DenseMap<Value, Value> registers;
+  auto lookup = [&](Value scalar) {
+    TypedAttr attr;
+    return matchPattern(scalar, m_Constant(&attr)) ? toRegisters(builder, attr, width)
+                                                   : registers.lookup(scalar);
+  };
+  for (const Node &node : nodesOf(tile)) {
+    auto map = node.tile.getDefiningOp<MapOp>();
+    if (!map) {
+      if (!registers.contains(node.tile))
+        registers[node.tile] = fromStorage(builder, bitsOf(node.tile), typeOf(node.tile).getElementType());
+      continue;
     }
-    Operation *op = scalar.getDefiningOp();
-    Value operand = lookup(op->getOperand(0));
-    if (isa<arith::ExtFOp>(op))
-      return operand;
-    return fromStorage(builder, toStorage(builder, operand, scalar.getType()),
-                       scalar.getType());
+    for (auto [input, element] : llvm::zip_equal(map.getInputs(), map.getBody()->getArguments()))
+      registers.insert({element, registers.lookup(input)});
+    for (Operation &op : map.getBody()->without_terminator())
+      if (op.getNumOperands() > 0)
+        registers.insert({op.getResult(0), applyOp(builder, &op, llvm::map_to_vector(op.getOperands(), lookup))});
+    registers.insert({map, lookup(map.getBody()->getTerminator()->getOperand(0))});
   }
+  return registers.lookup(tile);
+}
 
-  VectorBuilder &builder;
-  int64_t width;
-  function_ref<Value(Value)> bitsOf;
-  IRMapping vectors;
-};
-
-} // namespace
-
-Value evaluateMove(VectorBuilder &builder, MoveOp move, int64_t width,
-                   function_ref<Value(Value)> bitsOf) {
+Value evaluateMove(VectorBuilder &builder, MoveOp move, int64_t width, LeafBits bitsOf) {
   Value source = move.getSource();
   Type from = typeOf(source).getElementType();
   Type to = typeOf(move.getDest()).getElementType();
   // A plain copy keeps every bit, those of a NaN included.
   if (from == to && !source.getDefiningOp<MapOp>())
     return bitsOf(source);
-  Value value = Evaluator(builder, width, bitsOf).evaluate(source);
+  Value value = evaluate(builder, source, width, bitsOf);
   return toStorage(builder, convertInteger(builder, value, from, to), to);
 }
 

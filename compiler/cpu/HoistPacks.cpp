@@ -27,11 +27,12 @@ static bool isInvariantIn(LoopOp loop, Value tile) {
   auto isInvariant = [&](const LinearForm &form) {
     return form.isInvariantIn(loop);
   };
-  return llvm::all_of(sizesOf(tile), isInvariant) &&
-         llvm::all_of(leavesOf(tile), [&](const Leaf &leaf) {
+  return llvm::all_of(nodesOf(tile), [&](const Node &node) {
+           return llvm::all_of(sizesOf(node.tile), isInvariant);
+         }) &&
+         llvm::all_of(leavesOf(tile), [&](const Node &leaf) {
            Access access = Access::of(leaf.tile);
            return !loop.getRegion().isAncestor(access.root.getParentRegion()) &&
-                  llvm::all_of(access.sizes, isInvariant) &&
                   llvm::all_of(access.coordinates,
                                [&](const Access::Coordinate &coordinate) {
                                  return isInvariant(coordinate.offset);
@@ -77,7 +78,7 @@ static void hoistPack(MatmulOp matmul) {
     packRhs(builder, plan, isa, rhs, buffer);
   });
   Value original = matmul.getRhs();
-  matmul.getRhsMutable().set(corner(builder, buffer, sizes));
+  matmul.getRhsMutable().set(builder.corner(buffer, sizes));
   if (isComputed(original))
     eraseWithTree(original.getDefiningOp());
   matmul.setPlanAttr(CpuPlanAttr::get(

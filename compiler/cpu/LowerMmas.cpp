@@ -16,7 +16,6 @@
 
 #include "compiler/Passes.h"
 #include "compiler/analysis/Bounds.h"
-#include "compiler/codegen/Loops.h"
 #include "compiler/cpu/Prefetcher.h"
 
 using namespace mlir;
@@ -37,7 +36,7 @@ constexpr int64_t kPanelLead = 8;
 namespace {
 
 /// The sums of a register tile, row by row.
-using Sums = SmallVector<Value>;
+using Sums = VectorBuilder::Carried;
 
 /// What one register of a row covers.
 struct Column {
@@ -97,28 +96,6 @@ private:
                 splatConstant(getF32FloatAttr(0), isa.lanes));
   }
 
-  /// Builds `step(sums, i)` for each `i` below `count`.
-  Sums reduce(const LinearForm &count, Sums sums,
-              function_ref<void(Sums &, const LinearForm &)> step) {
-    if (count == 0)
-      return sums;
-    if (count == 1) {
-      step(sums, 0);
-      return sums;
-    }
-    auto loop =
-        scf::ForOp::create(*this, value(0), value(count), value(1), sums);
-    if (provablyAtMost(1, count))
-      loop->setDiscardableAttr(kRunsOnceAttr, getUnitAttr());
-    InsertionGuard guard(*this);
-    setInsertionPointToStart(loop.getBody());
-    sums.assign(loop.getRegionIterArgs().begin(),
-                loop.getRegionIterArgs().end());
-    step(sums, LinearForm::ofAtom(loop.getInductionVar()));
-    scf::YieldOp::create(*this, sums);
-    return loop.getResults();
-  }
-
   /// Adds the product of each row's and each column's vector to its sum.
   void multiplyAdd(Sums &sums, function_ref<Value(const LinearForm &)> ofRow,
                    function_ref<Value(const Column &)> ofColumn) {
@@ -152,13 +129,13 @@ private:
     };
     const LinearForm &depth = lhs.sizes[1];
     if (!isMainTile)
-      return reduce(depth, zeros(), step);
+      return fold(depth, zeros(), step);
 
     // Steps from `first` on, `unroll` to a trip.
     int64_t unroll = isa.unroll;
     auto run = [&](Sums &sums, const LinearForm &first,
                    const LinearForm &trips) {
-      sums = reduce(trips, sums, [&](Sums &partial, const LinearForm &trip) {
+      sums = fold(trips, sums, [&](Sums &partial, const LinearForm &trip) {
         for (int64_t copy = 0; copy < unroll; ++copy)
           step(partial, first + trip * unroll + copy);
       });
@@ -171,7 +148,7 @@ private:
       int64_t tripsPerTurn = kStepsPerTurn / unroll;
       LinearForm tile = divide(rows.front(), plan.getMr()) * tilesAcross() +
                         divide(columns.front().offset, plan.getNr());
-      sums = reduce(ceilDivide(trips, tripsPerTurn), sums,
+      sums = fold(ceilDivide(trips, tripsPerTurn), sums,
                     [&](Sums &partial, const LinearForm &turn) {
                       prefetcher.takeTurn(tile * turnsPerTile() + turn);
                       run(partial, turn * kStepsPerTurn,
@@ -180,7 +157,7 @@ private:
     }
     if (knownDivisor(depth) % unroll == 0)
       return sums;
-    return reduce(depth - trips * unroll, sums,
+    return fold(depth - trips * unroll, sums,
                   [&](Sums &partial, const LinearForm &i) {
                     step(partial, trips * unroll + i);
                   });
@@ -197,7 +174,7 @@ private:
     };
     const LinearForm &depth = lhs.sizes[1];
     LinearForm trips = divide(depth, isa.lanes);
-    Sums sums = reduce(trips, zeros(), [&](Sums &partial, const LinearForm &i) {
+    Sums sums = fold(trips, zeros(), [&](Sums &partial, const LinearForm &i) {
       step(partial, i * isa.lanes, Lanes::full(isa.lanes));
     });
     if (knownDivisor(depth) % isa.lanes != 0)

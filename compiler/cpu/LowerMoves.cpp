@@ -1,9 +1,10 @@
 //===- LowerMoves.cpp - Generates vector loops for moves ------------------===//
 //
-// Needs statements without matmuls. Each becomes one loop nest, with vectors
+// Needs statements of maps alone. Each becomes one loop nest, with vectors
 // along the axis on which the destination is contiguous. A leaf that is
-// contiguous on another axis is transposed in registers. Any other stride makes
-// the nest scalar.
+// contiguous on another axis is transposed in registers. Any other stride is
+// gathered if there is arithmetic to gain from it, and else makes the nest
+// scalar.
 //
 //   tile.move %x to %y   ->   tile.loop %i ... tile.loop %j ...
 //                               %v = llvm.load ... : vector<16xi16>
@@ -16,6 +17,7 @@
 #include "compiler/analysis/Statement.h"
 #include "compiler/cpu/Conversions.h"
 #include "compiler/cpu/Elementwise.h"
+#include "compiler/cpu/Prefetcher.h"
 #include "compiler/cpu/Transpose.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -29,6 +31,9 @@ using namespace tile;
 #define GEN_PASS_DEF_LOWERMOVES
 #include "compiler/Passes.h.inc"
 
+/// The cost of maps from which gathered vectors beat scalars.
+constexpr int64_t kWorthGathering = 12;
+
 namespace {
 
 /// The stored bits of each leaf that has been read.
@@ -39,7 +44,7 @@ public:
   explicit MoveLoops(MoveOp move)
       : VectorBuilder(move), move(move), dest(Access::of(move.getDest())),
         index(dest.rank()) {
-    for (const Leaf &leaf : leavesOf(move.getSource()))
+    for (const Node &leaf : leavesOf(move.getSource()))
       leaves[leaf.tile] = Access::of(leaf.tile);
     orderAxes();
     chooseVectors();
@@ -81,36 +86,45 @@ private:
     return std::nullopt;
   }
 
-  void chooseVectors() {
-    std::optional<unsigned> along = grainOf(dest);
-    if (!along)
-      return;
-    width = std::gcd(isa.lanes, dest.runAlong(*along));
-    std::optional<unsigned> across;
+  /// Notes the leaves that can be transposed into vectors along `along`, if they
+  /// are all of those that have a stride there.
+  bool chooseTransposed(unsigned along) {
     for (const auto &[tile, leaf] : leaves) {
-      if (!leaf.rootAxisOf(*along))
+      if (!isStridedAlong(leaf, along))
         continue;
-      if (leaf.runAlong(*along) > 1) {
-        width = std::gcd(width, leaf.runAlong(*along));
-        continue;
-      }
       std::optional<unsigned> grain = grainOf(leaf);
       int64_t elements = kTransposedBytes / leaf.elementBytes();
-      if (!grain || across.value_or(*grain) != grain || elements < 4 ||
+      if (!grain || crossAxis.value_or(*grain) != grain || elements < 4 ||
           leaf.runAlong(*grain) % elements != 0)
-        return;
-      across = grain;
+        return false;
+      crossAxis = grain;
       depth = std::max(depth, elements);
     }
-    if (across) {
-      // Narrower vectors let short rows be transposed too.
-      while (width > 4 && provablyAtMost(dest.sizes[*along], width - 1))
-        width /= 2;
-    }
-    if (width < (across ? 4 : 2))
+    return true;
+  }
+
+  void chooseVectors() {
+    std::optional<unsigned> along = grainOf(dest);
+    bool isHeavy = costOfMaps(move.getSource()) >= kWorthGathering;
+    for (unsigned axis : llvm::reverse(order))
+      if (!along && isHeavy && !provablyAtMost(dest.sizes[axis], 3))
+        along = axis;
+    if (!along)
       return;
-    laneAxis = along;
-    crossAxis = across;
+    bool transposes = chooseTransposed(*along);
+    width = widestAlong(dest, *along);
+    for (const auto &[tile, leaf] : leaves)
+      if (!transposes || !isStridedAlong(leaf, *along))
+        width = std::gcd(width, widestAlong(leaf, *along));
+    // Narrower vectors let short rows be transposed too.
+    while (transposes && crossAxis && width > 4 && provablyAtMost(dest.sizes[*along], width - 1))
+      width /= 2;
+    if (!transposes)
+      crossAxis.reset();
+    if ((transposes || isHeavy) && width >= (crossAxis ? 4 : 2))
+      laneAxis = along;
+    else
+      crossAxis.reset();
   }
 
   void nest(ArrayRef<unsigned> axes, function_ref<void()> body) {
@@ -125,26 +139,21 @@ private:
   }
 
   bool isTransposed(const Access &leaf) {
-    return crossAxis && leaf.rootAxisOf(*laneAxis) &&
-           leaf.runAlong(*laneAxis) == 1;
-  }
-
-  Value loadLeaf(Value tile, const Lanes &lanes) {
-    const Access &leaf = leaves.find(tile)->second;
-    Type stored = storageType(leaf.elementType());
-    Value pointer = address(leaf, index);
-    if (lanes.width > 1 && !leaf.rootAxisOf(*laneAxis))
-      return splat(loadBits(pointer, stored, Lanes::full(1)), lanes.width);
-    return loadBits(pointer, stored, lanes);
+    return crossAxis && isStridedAlong(leaf, *laneAxis);
   }
 
   /// Moves one vector at `index`. `loaded` has the leaves that were transposed.
   void copy(const Lanes &lanes, Loaded loaded = Loaded()) {
     Value bits = evaluateMove(*this, move, lanes.width, [&](Value tile) {
       Value &known = loaded[tile];
-      return known ? known : known = loadLeaf(tile, lanes);
+      if (!known)
+        known = readAlong(leaves.find(tile)->second, index, laneAxis.value_or(0), lanes);
+      return known;
     });
-    storeBits(bits, address(dest, index), lanes);
+    writeAlong(bits, dest, index, laneAxis.value_or(0), lanes);
+    if (lanes.isFull() && lanes.width > 1)
+      for (Value tile : move.getUpcoming())
+        prefetchLines(*this, address(Access::of(tile), index), 1, CacheLevel::L2);
   }
 
   void copyRow(unsigned axis) {
@@ -243,8 +252,8 @@ namespace {
 struct LowerMoves : impl::LowerMovesBase<LowerMoves> {
   void runOnOperation() override {
     for (MoveOp move : collect<MoveOp>(getOperation())) {
-      if (matmulOf(move.getSource())) {
-        move.emitOpError("still has a matmul; run cpu-tile-matmuls first");
+      if (matmulOf(move.getSource()) || move.getSource().getDefiningOp<ReduceOp>()) {
+        move.emitOpError("still has a matmul or a reduction; run cpu-tile-matmuls and cpu-lower-reductions first");
         return signalPassFailure();
       }
       MoveLoops(move).generate();

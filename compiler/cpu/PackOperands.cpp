@@ -27,7 +27,7 @@ static Operation *placeToPack(Value tile, MmaOp mma) {
   Operation *place = mma;
   while (auto loop = dyn_cast<LoopOp>(place->getParentOp())) {
     if (loop.getRegion().isAncestor(tile.getParentRegion()) ||
-        llvm::any_of(leavesOf(tile), [&](const Leaf &leaf) {
+        llvm::any_of(leavesOf(tile), [&](const Node &leaf) {
           return writesTo(loop, rootOf(leaf.tile));
         }))
       break;
@@ -48,7 +48,7 @@ static void packOperands(MmaOp mma) {
   if (plan.getLhs() == Packing::PerBlock) {
     builder.setInsertionPoint(mma);
     Value buffer = allocRows(builder, plan.getMc(), plan.getKc());
-    Value packed = corner(builder, buffer, sizesOf(mma.getLhs()));
+    Value packed = builder.corner(buffer, sizesOf(mma.getLhs()));
     builder.move(mma.getLhs(), packed);
     mma.getLhsMutable().set(packed);
   }

@@ -31,12 +31,6 @@ Value allocRhs(TileBuilder &builder, CpuPlanAttr plan, const VectorIsa &isa,
                        {{width}, {paddedPitch(k * width), width, 1}});
 }
 
-Value corner(TileBuilder &builder, Value buffer, const Forms &sizes) {
-  Access access = Access::of(buffer);
-  access.sizes = sizes;
-  return builder.view(access);
-}
-
 Value packRhs(TileBuilder &builder, CpuPlanAttr plan, const VectorIsa &isa,
               Value rhs, Value buffer) {
   Forms sizes = sizesOf(rhs);
@@ -52,7 +46,7 @@ Value packRhs(TileBuilder &builder, CpuPlanAttr plan, const VectorIsa &isa,
       builder.fillWithZero(last);
     });
   }
-  Value packed = corner(builder, buffer, sizes);
+  Value packed = builder.corner(buffer, sizes);
   builder.move(rhs, packed);
   return packed;
 }

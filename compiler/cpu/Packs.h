@@ -16,10 +16,6 @@ mlir::Value allocRows(TileBuilder &builder, int64_t rows, int64_t columns);
 mlir::Value allocRhs(TileBuilder &builder, tile::CpuPlanAttr plan,
                      const VectorIsa &isa, int64_t k, int64_t n);
 
-/// The view of `buffer` from its origin.
-mlir::Value corner(TileBuilder &builder, mlir::Value buffer,
-                   const Forms &sizes);
-
 /// Copies `rhs` into a buffer from `allocRhs`, padding its rows with zeros to
 /// whole vectors, and gives the copy.
 mlir::Value packRhs(TileBuilder &builder, tile::CpuPlanAttr plan,

@@ -43,6 +43,13 @@ static Steps cover(const Problem::Extent &extent, int64_t main, int64_t unit) {
     return steps;
   if (extent.isExact)
     return {main, extent.size % main};
+  // Each tile is a pass over the other operand, so a size that the call chooses
+  // gets its remainder in one.
+  if (unit == 1 && extent.isOpen) {
+    for (int64_t step = main - 1; step >= (extent.size <= main ? extent.least : 1); --step)
+      steps.push_back(step);
+    return steps;
+  }
   if (unit == 1 && main > 3)
     steps.push_back(main / 2);
   if (main > unit)
@@ -217,8 +224,8 @@ private:
     int64_t nc = std::min(std::max<int64_t>(budget / kc / nr, 1),
                           divideCeilSigned(n, nr)) *
                  nr;
-    // A strip of A is transposed in whole cache lines of its source.
-    int64_t strips = problem.lhs.runsAlongK ? 1 : std::lcm(mr, 16) / mr;
+    // A strip of A, or of the result, is transposed in whole cache lines.
+    int64_t strips = problem.lhs.runsAlongK && problem.destRunsAlongN ? 1 : std::lcm(mr, 16) / mr;
     int64_t mc = std::min(strips, divideCeilSigned(m, mr)) * mr;
     return CpuPlanAttr::get(context, best.scheme, best.rows, best.columns, mc,
                             kc, nc, best.lhs, best.rhs, shouldPrefetch());

@@ -8,6 +8,10 @@
 
 namespace fractile {
 
+/// The largest size of each class but the last. Within a class, one plan is
+/// about as good as each size's own.
+inline constexpr std::array<int64_t, 4> kSizeClasses{1, 4, 10, 16};
+
 /// All that planning knows about a matmul.
 struct Problem {
   struct Extent {
@@ -16,6 +20,9 @@ struct Problem {
     bool isExact;
     /// A number that divides every value of the size.
     int64_t divisor;
+    int64_t least = 0;
+    /// Whether it may be small in every run, and not just at the edge of a loop.
+    bool isOpen = false;
   };
 
   /// An operand has two axes: K, and its own (M or N).

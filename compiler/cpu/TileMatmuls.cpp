@@ -124,8 +124,10 @@ private:
   /// Adds the memory that will follow `strip`.
   void addNextStrip(SmallVectorImpl<Value> &upcoming, Value strip,
                     int64_t width) {
-    for (const Leaf &leaf : leavesOf(strip)) {
+    for (const Node &leaf : leavesOf(strip)) {
       Access access = Access::of(leaf.tile);
+      if (access.isIota() || !access.rootAxisOf(0) || !access.rootAxisOf(1))
+        continue;
       access.slice(0, plan.getMc(), plan.getMc());
       access.slice(1, 0, width);
       access.padded = true;

@@ -31,6 +31,12 @@ public:
                        const Lanes &lanes);
   void storeBits(mlir::Value bits, mlir::Value pointer, const Lanes &lanes);
 
+  /// The stored bits of the elements from `index` on along `axis`, at any stride.
+  /// The lanes are at most `widestAlong` it.
+  mlir::Value readAlong(const Access &access, llvm::ArrayRef<LinearForm> index, unsigned axis, const Lanes &lanes);
+  void writeAlong(mlir::Value bits, const Access &access, llvm::ArrayRef<LinearForm> index, unsigned axis, const Lanes &lanes);
+  int64_t widestAlong(const Access &access, unsigned axis) const;
+
   /// Adjacent elements from `index` on, converted to or from register form.
   mlir::Value load(const Access &access, llvm::ArrayRef<LinearForm> index,
                    const Lanes &lanes);
@@ -49,9 +55,24 @@ public:
   cover(const LinearForm &size, llvm::ArrayRef<int64_t> steps, int64_t granule,
         llvm::function_ref<void(const LinearForm &, const LinearForm &)> body);
 
-private:
+  using Carried = llvm::SmallVector<mlir::Value>;
+
+  /// Builds `step(carried, i)` for each `i` below `count`, and gives what the last
+  /// step leaves.
+  Carried fold(const LinearForm &count, Carried carried,
+               llvm::function_ref<void(Carried &, const LinearForm &)> step);
+
+  /// True in the lanes in use.
   mlir::Value mask(const Lanes &lanes);
+
+private:
+  /// `first + lane * step`, as `i64`.
+  mlir::Value ramp(const LinearForm &first, const LinearForm &step, int64_t width);
+  mlir::Value laneAddresses(const Access &access, llvm::ArrayRef<LinearForm> index, unsigned axis, int64_t width);
 };
+
+/// Whether `readAlong` would take the lanes one by one.
+bool isStridedAlong(const Access &access, unsigned axis);
 
 /// `scalar` itself for width 1, else a vector of it.
 mlir::Type withWidth(mlir::Type scalar, int64_t width);

@@ -28,6 +28,8 @@ using namespace tile;
 
 using runtime::cube::Opcode;
 
+static_assert(static_cast<int>(Function::Bitcast) == static_cast<int>(runtime::cube::Function::Bitcast));
+
 namespace {
 
 class Encoder : AddressBuilder {
@@ -41,7 +43,7 @@ public:
         setInsertionPoint(op);
         setLoc(op->getLoc());
         TypeSwitch<Operation *>(op)
-            .Case<cube::CopyOp, cube::FixpipeOp, cube::MmadOp, cube::FillOp,
+            .Case<cube::CopyOp, cube::FixpipeOp, cube::MmadOp, cube::FillOp, cube::IotaOp, cube::ApplyOp, cube::ReduceOp,
                   cube::SetFlagOp, cube::WaitFlagOp, cube::BarrierOp>(
                 [&](auto each) { issue(describe(each), *pipe); });
         op->erase();
@@ -82,14 +84,15 @@ private:
   }
 
   void addGmWindow(const Access &access) {
-    LinearForm fixed;
+    Value root = rootOf(access.root);
+    LinearForm fixed = originOf(access.root);
     for (auto [rootAxis, coordinate] : llvm::enumerate(access.coordinates))
       if (!coordinate.walk.moves())
         fixed += byteOffset(access.root, rootAxis, coordinate.offset);
     words.push_back(baseOf(access.root));
     add(fixed);
-    add(written.contains(access.root) ? 1 : 0);
-    add(access.root.getDefiningOp<AllocOp>() ? 1 : 0);
+    add(written.contains(root) ? 1 : 0);
+    add(root.getDefiningOp<AllocOp>() ? 1 : 0);
     for (unsigned axis : {0, 1}) {
       std::optional<unsigned> rootAxis = access.rootAxisOf(axis);
       Access::Coordinate at =
@@ -100,26 +103,43 @@ private:
     }
   }
 
-  /// `origin` is where a window on the chip starts.
-  void addWindow(Value matrix, ValueRange origin = {}) {
-    add(static_cast<int64_t>(cube::spaceOf(matrix)));
-    add(static_cast<int64_t>(toDType(cube::elementTypeOf(matrix))));
-    auto type = dyn_cast<cube::BufferType>(matrix.getType());
-    if (!type) {
-      addGmWindow(Access::of(matrix));
+  /// A whole buffer, as a `Rows`; zeros for none.
+  void addRows(Value matrix) {
+    if (!matrix) {
+      words.append(sizeof(runtime::cube::Rows) / sizeof(int64_t), value(0));
       return;
     }
+    addKind(matrix);
+    addPlace(matrix);
+  }
+
+  void addKind(Value matrix) {
+    add(static_cast<int64_t>(cube::spaceOf(matrix)));
+    add(static_cast<int64_t>(toDType(cube::elementTypeOf(matrix))));
+  }
+
+  void addPlace(Value matrix) {
+    auto type = cast<cube::BufferType>(matrix.getType());
     LinearForm offset;
     if (auto slot = matrix.getDefiningOp<cube::SlotOp>()) {
       offset = LinearForm::of(slot.getIndex()) * type.getBytes();
       matrix = slot.getBuffer();
     }
-    add(0);
-    add(offset +
-        static_cast<int64_t>(
-            matrix.getDefiningOp<cube::AllocOp>().getAddress().value_or(0)));
+    add(offset + static_cast<int64_t>(matrix.getDefiningOp<cube::AllocOp>().getAddress().value_or(0)));
     add(type.getRows());
     add(type.getColumns());
+  }
+
+  /// `origin` is where a window on the chip starts.
+  void addWindow(Value matrix, ValueRange origin = {}) {
+    addKind(matrix);
+    auto type = dyn_cast<cube::BufferType>(matrix.getType());
+    if (!type) {
+      addGmWindow(Access::of(matrix));
+      return;
+    }
+    add(0);
+    addPlace(matrix);
     std::array layouts = type.getLayout();
     for (unsigned axis : {0, 1})
       addRun(origin.empty() ? 0 : LinearForm::of(origin[axis]), 1,
@@ -128,7 +148,7 @@ private:
   }
 
   Opcode describeCopy(Value source, Value dest, ValueRange window,
-                      bool transposes, bool adds) {
+                      bool transposes, cube::FixpipeOp fixpipe) {
     Forms sizes = window.empty() ? sizesOf(source)
                                  : Forms{LinearForm::of(window[2]),
                                          LinearForm::of(window[3])};
@@ -144,19 +164,23 @@ private:
     addWindow(dest);
     add(sizes[0]);
     add(sizes[1]);
-    add(adds ? 1 : 0);
+    add(fixpipe && fixpipe.getAdd() ? 1 : 0);
+    add(fixpipe && fixpipe.getRelu() ? 1 : 0);
+    APFloat one(1.0F);
+    add((fixpipe ? fixpipe.getFactor().value_or(one) : one).bitcastToAPInt().getSExtValue());
+    addRows(fixpipe ? fixpipe.getScale() : nullptr);
     return Opcode::Copy;
   }
 
   Opcode describe(cube::CopyOp copy) {
     return describeCopy(copy.getSource(), copy.getDest(), copy.getWindow(),
-                        copy.getTranspose(), /*adds=*/false);
+                        copy.getTranspose(), /*fixpipe=*/nullptr);
   }
 
   Opcode describe(cube::FixpipeOp fixpipe) {
     return describeCopy(fixpipe.getSource(), fixpipe.getDest(),
                         fixpipe.getWindow(),
-                        /*transposes=*/false, fixpipe.getAdd());
+                        /*transposes=*/false, fixpipe);
   }
 
   Opcode describe(cube::MmadOp mmad) {
@@ -166,7 +190,39 @@ private:
     words.append(
         {mmad.getM(), mmad.getK(), mmad.getN(),
          arith::ExtUIOp::create(*this, getI64Type(), mmad.getAccumulate())});
+    addRows(mmad.getBias());
     return Opcode::Mmad;
+  }
+
+  Opcode describe(cube::IotaOp iota) {
+    addRows(iota.getDest());
+    words.append({iota.getRows(), iota.getColumns(), iota.getFirst()});
+    for (int64_t step : iota.getSteps())
+      add(step);
+    return Opcode::Iota;
+  }
+
+  template <typename Op>
+  void addFunction(Op op) {
+    words.append({op.getRows(), op.getColumns()});
+    add(static_cast<int64_t>(op.getFunction()));
+    add(op.getIsUnsigned() ? 1 : 0);
+  }
+
+  Opcode describe(cube::ApplyOp apply) {
+    addRows(apply.getDest());
+    for (size_t i = 0; i < runtime::cube::kMostInputs; ++i)
+      addRows(i < apply.getInputs().size() ? apply.getInputs()[i] : nullptr);
+    addFunction(apply);
+    return Opcode::Apply;
+  }
+
+  Opcode describe(cube::ReduceOp reduce) {
+    addRows(reduce.getAcc());
+    addRows(reduce.getSource());
+    addFunction(reduce);
+    add(static_cast<int64_t>(reduce.getAxis()));
+    return Opcode::Reduce;
   }
 
   Opcode describe(cube::FillOp fill) {
@@ -201,10 +257,7 @@ private:
 namespace {
 struct EncodeInstructions : impl::EncodeInstructionsBase<EncodeInstructions> {
   void runOnOperation() override {
-    DenseSet<Value> written;
-    for (const Touch &touch : touchesOf(getOperation()))
-      if (touch.writes)
-        written.insert(rootOf(touch.tile));
+    DenseSet<Value> written = rootsWrittenBy(getOperation());
     for (cube::PhaseOp phase : collect<cube::PhaseOp>(getOperation()))
       Encoder(phase, written).encode(phase);
   }

@@ -13,6 +13,7 @@
 
 #include "compiler/Passes.h"
 #include "compiler/analysis/Bounds.h"
+#include "compiler/cube/Epilogue.h"
 #include "compiler/cube/PhaseBuilder.h"
 
 using namespace mlir;
@@ -41,9 +42,9 @@ using Block2D = std::array<Span, 2>;
 
 class CubeProgram : PhaseBuilder {
 public:
-  CubeProgram(MoveOp move, MatmulOp matmul, CubePlanAttr plan)
-      : PhaseBuilder(move, cube::Unit::Cube), move(move), matmul(matmul),
-        plan(plan), m(plan.getM()), k(plan.getK()), n(plan.getN()),
+  CubeProgram(MoveOp move, const Epilogue &epilogue)
+      : PhaseBuilder(move, cube::Unit::Cube), move(move), epilogue(epilogue), matmul(epilogue.matmul),
+        plan(matmul.getCubePlanAttr()), m(plan.getM()), k(plan.getK()), n(plan.getN()),
         type(operandTypeOf(matmul)) {
     setLoc(matmul.getLoc());
     phase->setLoc(getLoc());
@@ -121,25 +122,41 @@ private:
     return l0;
   }
 
+  /// Copies some columns of a tile whose rows are alike into `table`.
+  void loadRow(Value tile, const Span &columns, Value table) {
+    copy(slice(tile, {{0, 1}, columns}), {}, table);
+  }
+
   /// Adds one step of K in L1 to the sums of one L0 tile, at `origin` in
-  /// `sums`.
+  /// `sums`. The L1 tile starts at column `left` of the result.
   void multiplyTile(const Staged &lhs, const Staged &rhs, const Block2D &tile,
-                    const Span &step, Value sums, const Forms &origin) {
+                    const Span &step, Value sums, const Forms &origin, const LinearForm &left) {
+    Value bias;
+    if (epilogue.bias) {
+      bias = buffer(Space::BT, 1, n[0], getF32Type());
+      when(atMost(step.offset, 0), [&] { loadRow(epilogue.bias, {left + tile[1].offset, tile[1].size}, bias); });
+    }
     forEachStep(step.size, k[0], [&](const Span &depth) {
       Value a = load(lhs, {tile[0], depth}, Space::L0A, m[0], k[0]);
       Value b = load(rhs, {depth, tile[1]}, Space::L0B, k[0], n[0]);
       cube::MmadOp::create(*this, a, b, sums, value(origin[0]),
                            value(origin[1]), value(tile[0].size),
                            value(depth.size), value(tile[1].size),
-                           atMost(1, step.offset + depth.offset));
+                           atMost(1, step.offset + depth.offset), bias);
     });
   }
 
   void store(Value sums, const Block2D &block) {
     Value dest = slice(move.getDest(), block);
+    Value scale;
+    if (epilogue.scale) {
+      scale = buffer(Space::FB, 1, n[1], getF32Type());
+      loadRow(epilogue.scale, block[1], scale);
+    }
+    FloatAttr factor = epilogue.factor ? getF32FloatAttr(epilogue.factor.getValue().convertToFloat()) : nullptr;
     cube::FixpipeOp::create(*this, move.getLoc(), sums, dest,
                             values({0, 0, block[0].size, block[1].size}),
-                            move->hasAttr(kAddsAttr));
+                            move->hasAttr(kAddsAttr), scale, factor, epilogue.relu);
   }
 
   void multiplyBlock(const Block2D &block, const Span &depth) {
@@ -162,11 +179,11 @@ private:
                 [&](const LinearForm &left, const LinearForm &width) {
                   Block2D tile{{{top, height}, {left, width}}};
                   if (!tileByTile) {
-                    multiplyTile(lhs, rhs, tile, step, sums, {top, left});
+                    multiplyTile(lhs, rhs, tile, step, sums, {top, left}, block[1].offset);
                     return;
                   }
                   Value own = buffer(Space::L0C, m[0], n[0], getF32Type());
-                  multiplyTile(lhs, rhs, tile, step, own, {0, 0});
+                  multiplyTile(lhs, rhs, tile, step, own, {0, 0}, block[1].offset);
                   store(own, {{{block[0].offset + top, height},
                                {block[1].offset + left, width}}});
                 });
@@ -177,6 +194,7 @@ private:
   }
 
   MoveOp move;
+  Epilogue epilogue;
   MatmulOp matmul;
   CubePlanAttr plan;
   /// The sizes in L0 and in L1.
@@ -189,12 +207,15 @@ private:
 namespace {
 struct LowerCubeMatmuls : impl::LowerCubeMatmulsBase<LowerCubeMatmuls> {
   void runOnOperation() override {
-    for (MoveOp move : collect<MoveOp>(getOperation()))
-      if (auto matmul = move.getSource().getDefiningOp<MatmulOp>();
-          matmul && matmul.getCubePlan()) {
-        CubeProgram(move, matmul, matmul.getCubePlanAttr()).generate();
+    for (MoveOp move : collect<MoveOp>(getOperation())) {
+      MatmulOp matmul = matmulOf(move.getSource());
+      if (!matmul || !matmul.getCubePlan())
+        continue;
+      if (auto epilogue = Epilogue::match(move.getSource(), move.getDest().getType().getElementType())) {
+        CubeProgram(move, *epilogue).generate();
         eraseWithTree(move);
       }
+    }
   }
 };
 } // namespace

@@ -1,19 +1,23 @@
 //===- LowerVectorMoves.cpp - Makes vector programs of moves --------------===//
 //
-// Needs statements without matmuls. Each becomes a phase on the vector cores,
-// in tiles of two axes that fit UB twice over.
+// Needs statements without matmuls, whose reductions have one axis. Each becomes
+// a phase on the vector cores, in tiles of two axes. Those are the user's, or
+// else the largest whose live buffers fit UB twice over.
 //
 //   for each tile that falls to this core:
 //     copy each leaf from GM to UB; compute from UB to UB; copy to GM
+//
+// A reduction goes over the tiles along its axis before it copies to GM.
 //
 //===----------------------------------------------------------------------===//
 
 #include "compiler/Passes.h"
 #include "compiler/analysis/Bounds.h"
 #include "compiler/cube/PhaseBuilder.h"
+#include "compiler/cube/VectorSteps.h"
+#include "compiler/support/Diagnostics.h"
 
-#include "mlir/IR/IRMapping.h"
-#include "mlir/IR/Matchers.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 
@@ -27,15 +31,12 @@ using namespace tile;
 using cube::Space;
 using runtime::cube::kBlockBytes;
 
-/// An upper bound on the bytes of UB that one element of `tile` needs.
-static int64_t bytesPerElement(Value tile) {
-  int64_t bytes = typeOf(tile).getElementBytes();
-  if (auto map = tile.getDefiningOp<MapOp>()) {
-    for (Value input : map.getInputs())
-      bytes += bytesPerElement(input);
-    bytes += 4 * std::ssize(map.getBody()->getOperations());
-  }
-  return bytes;
+static int64_t bytesOf(Type element) { return (element.getIntOrFloatBitWidth() + 7) / 8; }
+
+static Access withTwoAxes(Value tile) {
+  Access access = Access::of(tile);
+  access.sizes.resize(std::max(access.rank(), 2U), 1);
+  return access;
 }
 
 namespace {
@@ -43,69 +44,114 @@ namespace {
 class VectorProgram : PhaseBuilder {
 public:
   VectorProgram(MoveOp move, int64_t repeats)
-      : PhaseBuilder(move, cube::Unit::Vector), move(move),
-        dest(withTwoAxes(move.getDest())), steps(dest.rank(), 1) {
-    chooseTile(repeats);
-  }
+      : PhaseBuilder(move, cube::Unit::Vector), move(move), repeats(repeats),
+        reduction(move.getSource().getDefiningOp<ReduceOp>()),
+        tree(reduction ? reduction.getSource() : move.getSource()),
+        element(move.getDest().getType().getElementType()), program(tree, element),
+        sizes(withTwoAxes(reduction ? tree : move.getDest()).sizes), steps(sizes.size(), 1),
+        capacity(chipOf(phase).bytes[toRuntime(Space::UB)]) {}
 
-  void generate() {
+  LogicalResult generate() {
+    chooseAxes();
+    chooseTile();
+    if (failed(takeUsersTile()))
+      return failure();
     Forms counts;
-    for (auto [size, step] : llvm::zip_equal(dest.sizes, steps))
-      counts.push_back(ceilDivide(size, step));
+    for (auto [axis, size] : llvm::enumerate(sizes))
+      counts.push_back(isReduced(axis) ? 1 : ceilDivide(size, steps[axis]));
     forEachItem(counts, [&](const Forms &point) {
-      for (auto [number, size, step] :
-           llvm::zip_equal(point, dest.sizes, steps))
+      for (auto [number, size, step] : llvm::zip_equal(point, sizes, steps))
         spans.push_back({number * step, min(step, size - number * step)});
-      window = {0, 0, spans[rowAxis].size, spans[columnAxis].size};
-      Value result = convert(evaluate(move.getSource()), dest.elementType());
-      copy(result, window, inGm(move.getDest()));
+      Value result = reduction ? accumulate() : evaluate();
+      copy(result, window(), inGm(move.getDest()));
     });
+    return success();
   }
 
 private:
-  static Access withTwoAxes(Value tile) {
-    Access access = Access::of(tile);
-    access.sizes.resize(std::max(access.rank(), 2U), 1);
-    return access;
+  bool isReduced(size_t axis) {
+    return reduction && reduction.getAxes().front() == static_cast<int64_t>(axis);
   }
 
   int64_t boundOf(unsigned axis) {
-    return std::clamp<int64_t>(
-        upperBound(dest.sizes[axis]).value_or(kMaxElements), 1, kMaxElements);
+    return std::clamp<int64_t>(upperBound(sizes[axis]).value_or(kMaxElements), 1, kMaxElements);
   }
 
-  void chooseTile(int64_t repeats) {
-    // Rows of UB run along the destination's grain, and pile up along its
-    // longest other axis.
-    SmallVector<unsigned> axes = llvm::to_vector(llvm::seq(dest.rank()));
+  /// Rows of UB run along the grain of GM, and pile up along the reduced axis or
+  /// else the longest.
+  void chooseAxes() {
+    SmallVector<Node, 4> leaves = leavesOf(tree);
+    Access guide = withTwoAxes(reduction && !leaves.empty() ? leaves.front().tile : move.getDest());
+    SmallVector<unsigned> axes = llvm::to_vector(llvm::seq(guide.rank()));
     columnAxis = std::ranges::min(axes, {}, [&](unsigned axis) {
-      return std::pair(boundOf(axis) == 1, dest.pitchAlong(axis));
+      return std::tuple(boundOf(axis) == 1, !guide.rootAxisOf(axis), guide.pitchAlong(axis));
     });
     llvm::erase(axes, columnAxis);
-    rowAxis = std::ranges::max(axes, {},
-                               [&](unsigned axis) { return boundOf(axis); });
-
-    const Chip &chip = chipOf(phase);
-    auto share =
-        static_cast<double>(repeats) / static_cast<double>(chip.vectorCores);
-    for (unsigned axis : llvm::seq(dest.rank()))
-      share *= static_cast<double>(boundOf(axis));
-    int64_t room = chip.bytes[toRuntime(Space::UB)] / 2 /
-                   (bytesPerElement(move.getSource()) + dest.elementBytes());
-    // Below some thousands of elements a transfer is all latency.
-    auto elements = static_cast<int64_t>(
-        std::min(std::max(share, 2048.0), static_cast<double>(room)));
-    // Rows of this many elements are whole blocks in every dtype.
-    int64_t blocks = std::clamp<int64_t>(
-        elements / kBlockBytes, 1,
-        llvm::divideCeilSigned(boundOf(columnAxis), kBlockBytes));
-    steps[columnAxis] = blocks * kBlockBytes;
-    steps[rowAxis] =
-        std::clamp<int64_t>(elements / steps[columnAxis], 1, boundOf(rowAxis));
+    rowAxis = std::ranges::max(axes, {}, [&](unsigned axis) { return std::pair(isReduced(axis), boundOf(axis)); });
   }
 
+  /// The bytes of UB that one slot of every buffer takes.
+  int64_t footprint(int64_t rows, int64_t columns) {
+    auto bytes = [](int64_t height, int64_t width, Type type) {
+      return height * static_cast<int64_t>(llvm::alignTo(width * bytesOf(type), kBlockBytes));
+    };
+    int64_t total = 0;
+    for (Type type : program.buffers())
+      total += bytes(rows, columns, type);
+    if (reduction)
+      total += isReduced(rowAxis) ? bytes(1, columns, element) : bytes(rows, 1, element);
+    return total;
+  }
+
+  void chooseTile() {
+    auto share = static_cast<double>(repeats) / static_cast<double>(chipOf(phase).vectorCores);
+    for (unsigned axis : llvm::seq(sizes.size()))
+      share *= static_cast<double>(boundOf(axis));
+    // Rows of this many elements are whole blocks in every dtype.
+    int64_t room = capacity / 2 / footprint(1, kBlockBytes) * kBlockBytes;
+    // Below some thousands of elements a transfer is all latency.
+    auto elements = static_cast<int64_t>(std::min(std::max(share, 2048.0), static_cast<double>(room)));
+    // Cores cannot share the reduced axis, so they need the other one cut.
+    int64_t width = isReduced(rowAxis) ? std::max(elements / boundOf(rowAxis), 4 * kBlockBytes) : elements;
+    int64_t blocks = std::clamp<int64_t>(std::min(width, elements) / kBlockBytes, 1,
+                                         llvm::divideCeilSigned(boundOf(columnAxis), kBlockBytes));
+    steps[columnAxis] = blocks * kBlockBytes;
+    steps[rowAxis] = std::clamp<int64_t>(elements / steps[columnAxis], 1, boundOf(rowAxis));
+  }
+
+  /// The user's sizes go with the last axes.
+  LogicalResult takeUsersTile() {
+    ArrayRef<int64_t> asked = move.getVecTiles().value_or(ArrayRef<int64_t>());
+    if (asked.empty())
+      return success();
+    auto sizeOn = [&](unsigned axis) {
+      int64_t at = axis + std::ssize(asked) - typeOf(tree).getRank();
+      return at < 0 || at >= std::ssize(asked) ? 1 : std::min({asked[at], boundOf(axis), capacity});
+    };
+    int64_t rows = sizeOn(rowAxis);
+    int64_t columns = sizeOn(columnAxis);
+    int64_t bytes = footprint(rows, columns);
+    if (bytes <= capacity) {
+      steps[rowAxis] = rows;
+      steps[columnAxis] = columns;
+      return success();
+    }
+    // A plain copy or fill is no vector op, so the tile is only a hint to it.
+    if (!reduction && costOfMaps(tree) == 0)
+      return success();
+    SmallVector<int64_t> fitting(steps);
+    fitting.resize(std::max<int64_t>(typeOf(tree).getRank(), 1));
+    return emitCapacityError(
+        move.getLoc(),
+        llvm::formatv("UB needs {0} bytes for {1} live tiles of {2} x {3} and has {4}", bytes,
+                      program.buffers().size(), rows, columns, capacity),
+        llvm::formatv("Lower the sizes in set_vec_tile_shapes; ({0}) fits.", llvm::iterator_range(fitting)));
+  }
+
+  Forms window() { return {0, 0, spans[rowAxis].size, spans[columnAxis].size}; }
+
   /// The current tile of a leaf or of the destination.
-  Value inGm(Value tile) {
+  Access current(Value tile) {
     Access access = withTwoAxes(tile);
     for (auto [axis, span] : llvm::enumerate(spans))
       access.slice(axis, span.offset, span.size);
@@ -114,63 +160,78 @@ private:
         access.select(axis, 0);
     if (rowAxis > columnAxis)
       access.swapAxes(0, 1);
-    return view(access);
+    return access;
   }
 
-  Value newTile(Type element) {
-    return buffer(Space::UB, steps[rowAxis], steps[columnAxis], element);
-  }
+  Value inGm(Value tile) { return view(current(tile)); }
 
-  Value convert(Value source, Type element) {
-    if (cube::elementTypeOf(source) == element)
-      return source;
-    Value result = newTile(element);
-    copy(source, window, result);
-    return result;
-  }
-
-  Value evaluate(Value tile) {
-    Type element = typeOf(tile).getElementType();
-    auto map = tile.getDefiningOp<MapOp>();
-    if (!map) {
-      Value source = inGm(tile);
-      Value loaded = newTile(element);
-      copy(source, {}, loaded);
-      return loaded;
+  void load(Value leaf, Value dest) {
+    Access access = current(leaf);
+    if (!access.isIota()) {
+      copy(view(access), {}, dest);
+      return;
     }
-    for (auto [input, scalar] :
-         llvm::zip_equal(map.getInputs(), map.getBody()->getArguments()))
-      computed.map(scalar, evaluate(input));
-    return convert(compute(map.getBody()->getTerminator()->getOperand(0)),
-                   element);
+    const auto &[first, walk] = access.coordinates.front();
+    cube::IotaOp::create(*this, dest, value(access.sizes[0]), value(access.sizes[1]), value(first),
+                         ArrayRef<int64_t>{walk.axis == 0 ? walk.step : 0, walk.axis == 1 ? walk.step : 0});
   }
 
-  Value compute(Value scalar) {
-    if (Value known = computed.lookupOrNull(scalar))
-      return known;
-    Value result;
-    if (TypedAttr attr; matchPattern(scalar, m_Constant(&attr))) {
-      result = newTile(scalar.getType());
-      cube::FillOp::create(*this, result, value(window[2]), value(window[3]),
-                           attr);
-    } else {
-      result = convert(compute(scalar.getDefiningOp()->getOperand(0)),
-                       scalar.getType());
+  Value evaluate() {
+    SmallVector<Value> buffers = llvm::map_to_vector(program.buffers(), [&](Type type) {
+      return buffer(Space::UB, steps[rowAxis], steps[columnAxis], type);
+    });
+    Value rows = value(spans[rowAxis].size);
+    Value columns = value(spans[columnAxis].size);
+    for (VectorSteps::Step step : program.steps()) {
+      Value dest = buffers[step.buffer];
+      SmallVector<Value> inputs = llvm::map_to_vector(step.inputs, [&](size_t input) {
+        return buffers[program.steps()[input].buffer];
+      });
+      if (step.leaf)
+        load(step.leaf, dest);
+      else if (step.constant)
+        cube::FillOp::create(*this, dest, rows, columns, step.constant);
+      else if (step.apply)
+        cube::ApplyOp::create(*this, step.apply.getLoc(), step.apply.getFunction(),
+                              step.apply.getIsUnsigned(), inputs, dest, rows, columns);
+      else
+        copy(inputs.front(), window(), dest);
     }
-    computed.map(scalar, result);
-    return result;
+    return buffers[program.steps().back().buffer];
+  }
+
+  Value accumulate() {
+    bool isDown = isReduced(rowAxis);
+    unsigned axis = isDown ? rowAxis : columnAxis;
+    Value acc = buffer(Space::UB, isDown ? 1 : steps[rowAxis], isDown ? steps[columnAxis] : 1, element);
+    spans[axis] = {0, 1};
+    cube::FillOp::create(*this, acc, value(spans[rowAxis].size), value(spans[columnAxis].size),
+                         reduction.getNeutralElement());
+    forEachBlock(sizes[axis], steps[axis], [&](const LinearForm &start, const LinearForm &size) {
+      spans[axis] = {start, size};
+      Value elements = evaluate();
+      cube::ReduceOp::create(*this, reduction.getLoc(), reduction.getFunction(), element.isUnsignedInteger(),
+                             elements, acc, value(spans[rowAxis].size), value(spans[columnAxis].size), isDown ? 0 : 1);
+    });
+    spans[axis] = {0, 1};
+    return acc;
   }
 
   MoveOp move;
-  Access dest;
-  unsigned rowAxis = 0;
-  unsigned columnAxis = 1;
+  int64_t repeats;
+  ReduceOp reduction;
+  /// The maps that are evaluated on each tile.
+  Value tree;
+  Type element;
+  VectorSteps program;
+  Forms sizes;
   /// The tile's size along each axis.
   SmallVector<int64_t> steps;
-  /// The current tile, in the statement and in UB.
+  int64_t capacity;
+  unsigned rowAxis = 0;
+  unsigned columnAxis = 1;
+  /// The current tile.
   SmallVector<Span> spans;
-  Forms window;
-  IRMapping computed;
 };
 
 } // namespace
@@ -183,7 +244,8 @@ struct LowerVectorMoves : impl::LowerVectorMovesBase<LowerVectorMoves> {
         move.emitOpError("still has a matmul; run cube-lower-matmuls first");
         return signalPassFailure();
       }
-      VectorProgram(move, repeatsOf(move)).generate();
+      if (failed(VectorProgram(move, repeatsOf(move)).generate()))
+        return signalPassFailure();
       eraseWithTree(move);
     }
   }

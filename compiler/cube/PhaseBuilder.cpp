@@ -16,7 +16,10 @@ SmallVector<LoopOp> loopsSharedWith(tile::MoveOp statement) {
     auto loop = dyn_cast<LoopOp>(inner->getParentOp());
     if (!loop || !loop.getParallel() ||
         !llvm::all_of(*loop.getBody(), [&](Operation &op) {
-          return &op == inner || isa<tile::MapOp, tile::MatmulOp>(op) ||
+          // Every core reads each index, so none may change one.
+          if (auto load = dyn_cast<tile::LoadOp>(op))
+            return !writesTo(loop, load.getSource());
+          return &op == inner || isa<tile::MapOp, tile::MatmulOp, tile::ReduceOp>(op) ||
                  isMemoryEffectFree(&op);
         }))
       return loops;

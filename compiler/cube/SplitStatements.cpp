@@ -1,7 +1,7 @@
 //===- SplitStatements.cpp - Gives each statement to one kind of core -----===//
 //
 // Needs planned matmuls. Guarantees that a matmul reads stored operands of one
-// type and goes straight to memory, so that cube cores can run it alone. The
+// type and goes to memory through an `Epilogue`, so that cube cores can run it alone. The
 // rest becomes statements for the vector cores, through workspace in GM.
 //
 //   out_f16 = a_f16 @ b_f32    ->    t = a_f16       // vector cores
@@ -11,7 +11,10 @@
 
 #include "compiler/Passes.h"
 #include "compiler/cube/CubeTarget.h"
+#include "compiler/cube/Epilogue.h"
 #include "compiler/support/TileBuilder.h"
+
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 
@@ -22,13 +25,36 @@ using namespace tile;
 #define GEN_PASS_DEF_SPLITSTATEMENTS
 #include "compiler/Passes.h.inc"
 
-static void storeOperand(TileBuilder &builder, OpOperand &operand, Type type) {
+static void storeOperand(TileBuilder &builder, OpOperand &operand, Type type, MoveOp statement) {
   Value tile = operand.get();
   if (!isComputed(tile) && typeOf(tile).getElementType() == type)
     return;
   Value stored = builder.alloc(sizesOf(tile), type);
-  builder.move(tile, stored);
+  builder.move(tile, stored, statement);
   operand.set(stored);
+}
+
+/// The largest part of a statement that the cube cores can store.
+static Value cubePartOf(MatmulOp matmul) {
+  Value part = matmul;
+  for (Value tile = matmul; tile.hasOneUse() && isa<MapOp>(*tile.user_begin());) {
+    tile = tile.user_begin()->getResult(0);
+    if (Epilogue::match(tile, typeOf(tile).getElementType()))
+      part = tile;
+  }
+  return part;
+}
+
+static void explain(const Epilogue &epilogue) {
+  SmallVector<StringRef> steps;
+  if (epilogue.bias)
+    steps.push_back("mmad adds the bias");
+  if (epilogue.scale || epilogue.factor)
+    steps.push_back("fixpipe scales");
+  if (epilogue.relu)
+    steps.push_back("fixpipe applies ReLU");
+  if (!steps.empty())
+    emitRemark(epilogue.matmul->getLoc()) << llvm::join(steps, ", ");
 }
 
 static void split(MoveOp move) {
@@ -37,29 +63,27 @@ static void split(MoveOp move) {
     return;
   TileBuilder builder(matmul);
   Type operandType = operandTypeOf(matmul);
-  storeOperand(builder, matmul.getLhsMutable(), operandType);
-  storeOperand(builder, matmul.getRhsMutable(), operandType);
+  storeOperand(builder, matmul.getLhsMutable(), operandType, move);
+  storeOperand(builder, matmul.getRhsMutable(), operandType, move);
 
-  // Fixpipe rounds once, from fp32.
-  Type type = matmul.getType().getElementType();
-  bool isSplit = matmul.getCubePlan()->getSplits() > 1;
-  if (!isSplit && move.getSource() == matmul.getResult() &&
-      (type.isF32() || type == typeOf(move.getDest()).getElementType()))
+  if (matmul.getCubePlan()->getSplits() == 1) {
+    MoveOp product = move;
+    if (!Epilogue::match(move.getSource(), move.getDest().getType().getElementType()))
+      product = builder.store(cubePartOf(matmul));
+    if (auto epilogue = Epilogue::match(product.getSource(), product.getDest().getType().getElementType()))
+      explain(*epilogue);
     return;
-
-  Forms sizes = sizesOf(matmul);
-  Value sums = builder.alloc(sizes, isSplit ? builder.getF32Type() : type);
-  if (isSplit)
-    builder.fillWithZero(Access::of(sums));
-  OpOperand &use = *matmul->use_begin();
-  builder.setInsertionPointAfter(matmul);
-  auto product = MoveOp::create(builder, matmul, sums);
-  if (isSplit) {
-    product->setDiscardableAttr(kAddsAttr, builder.getUnitAttr());
-    matmul.getResult().setType(
-        cast<TileType>(matmul.getType().clone(builder.getF32Type())));
   }
-  use.set(builder.rounded(sums, type));
+
+  // The splits are added up in fp32, and rounded afterwards.
+  Type type = matmul.getType().getElementType();
+  Value sums = builder.alloc(sizesOf(matmul), builder.getF32Type());
+  builder.fillWithZero(Access::of(sums));
+  builder.setInsertionPointAfter(matmul);
+  MoveOp product = builder.move(matmul, sums);
+  product->setDiscardableAttr(kAddsAttr, builder.getUnitAttr());
+  matmul.getResult().replaceAllUsesExcept(builder.rounded(sums, type), product);
+  matmul.getResult().setType(cast<TileType>(matmul.getType().clone(builder.getF32Type())));
 }
 
 namespace {

@@ -20,20 +20,27 @@ namespace fractile {
 
 static void addPreparation(OpPassManager &passes) {
   passes.addPass(createVerifyKernel());
+  passes.addPass(createForwardLoads());
   passes.addPass(createInsertChecks());
+  passes.addPass(createResolveReshapes());
   passes.addPass(createHoistChecks());
   passes.addPass(createBindResults());
   passes.addPass(createZeroPadding());
   passes.addPass(createSimplify());
+  passes.addPass(createRecompute());
   passes.addPass(createFuse());
   passes.addPass(createProveParallel());
   passes.addPass(createMergeLoops());
+  passes.addPass(createSplitReductions());
   passes.addPass(createPeelBatches());
   passes.addPass(createSimplify());
 }
 
 static void addCpuPasses(OpPassManager &passes, Stage stage) {
   if (stage >= Stage::Tiled) {
+    passes.addPass(createFuseRows());
+    passes.addPass(createBoundBuffers());
+    passes.addPass(createVersionMatmuls());
     passes.addPass(createPlanMatmuls());
     passes.addPass(createHoistPacks());
     passes.addPass(createDistribute());
@@ -43,6 +50,7 @@ static void addCpuPasses(OpPassManager &passes, Stage stage) {
     passes.addPass(createPackOperands());
   if (stage >= Stage::Vector) {
     passes.addPass(createLowerMmas());
+    passes.addPass(createLowerReductions());
     passes.addPass(createLowerMoves());
   }
 }
@@ -72,6 +80,7 @@ void buildPipeline(OpPassManager &passes, StringRef target, Stage stage) {
   else
     addCpuPasses(passes, stage);
   if (stage >= Stage::Lowered) {
+    passes.addPass(createLowerScalars());
     passes.addPass(createLowerToAbi());
     passes.addPass(createOutlineTasks());
     passes.addPass(createLowerLoops());

@@ -99,6 +99,7 @@ OwningOpRef<ModuleOp> Session::parse(const Source &source) {
       parseSourceString<ModuleOp>(source.text, &context, source.name);
   PassManager passes(&context);
   passes.addPass(createVerifyKernel());
+  passes.addPass(createForwardLoads());
   if (!module || failed(runPasses(passes, *module)))
     return nullptr;
   return module;

@@ -12,6 +12,7 @@ namespace fractile {
 using namespace tile;
 
 static_assert(runtime::kDynamic == ShapedType::kDynamic);
+static_assert(runtime::kSizeLimit == kMaxRunTimeIndex);
 
 runtime::Signature readSignature(func::FuncOp kernel) {
   runtime::Signature signature;
@@ -21,6 +22,7 @@ runtime::Signature readSignature(func::FuncOp kernel) {
         kernel.getArgAttrOfType<StringAttr>(number, TileDialect::kNameAttr);
     runtime::Parameter &parameter = signature.parameters.emplace_back();
     parameter.name = name ? name.str() : "arg" + std::to_string(number);
+    parameter.scalar = kernel.getArgAttr(number, TileDialect::kScalarAttr) != nullptr;
     parameter.dtype = toDType(typeOf(argument).getElementType());
     for (auto [size, axis] : llvm::zip_equal(typeOf(argument).getShape(),
                                              layoutOf(argument).getAxes()))
@@ -34,12 +36,24 @@ runtime::Signature readSignature(func::FuncOp kernel) {
       (writes ? parameter.written : parameter.read) = true;
     }
   };
-  for (const Touch &touch : touchesOf(kernel))
+  DenseSet<Value> written = rootsWrittenBy(kernel);
+  for (const Touch &touch : touchesOf(kernel)) {
     note(touch.tile, touch.writes);
+    Value root = rootOf(touch.tile);
+    if (!isa<LoadOp>(touch.op) || root.getDefiningOp<IotaOp>())
+      continue;
+    if (auto argument = dyn_cast<BlockArgument>(root); argument && !written.contains(root))
+      signature.parameters[argument.getArgNumber()].steers = true;
+    else
+      signature.steersItself = true;
+  }
   for (Value tile : kernel.front().getTerminator()->getOperands()) {
     runtime::Result &result = signature.results.emplace_back();
     result.dtype = toDType(typeOf(tile).getElementType());
-    result.rank = static_cast<int>(typeOf(tile).getRank());
+    StorageAttr storage = storageOf(tile);
+    result.order = storage.getOrder();
+    result.blocks = storage.getBlocks();
+    result.format = storage.getFormat();
     if (auto argument = dyn_cast<BlockArgument>(tile))
       result.argument = argument.getArgNumber();
     else

@@ -10,7 +10,8 @@ namespace fractile {
 
 using namespace tile;
 
-Value AddressBuilder::baseOf(Value root) {
+Value AddressBuilder::baseOf(Value tile) {
+  Value root = rootOf(tile);
   return shared<AddressOp>(root, {}, 0, [&] {
     return AddressOp::create(*this, getType<LLVM::LLVMPointerType>(), root);
   });
@@ -20,6 +21,12 @@ LinearForm AddressBuilder::strideOf(Value root, unsigned axis) {
   int64_t stride = layoutOf(root).getAxes()[axis].simplified().stride;
   if (ShapedType::isStatic(stride))
     return LinearForm(stride) * typeOf(root).getElementBytes();
+  if (auto reshape = root.getDefiningOp<ReshapeOp>()) {
+    ArrayRef<int64_t> along = reshape.getAlongAttr();
+    if (axis + 1 < along.size() && along[axis + 1] == along[axis])
+      return multiply(strideOf(root, axis + 1), sizesOf(root)[axis + 1]);
+    return along[axis] < 0 ? 0 : strideAlong(Access::of(reshape.getSource()), along[axis]);
+  }
   return LinearForm::ofAtom(shared<StrideOp>(root, {}, axis, [&] {
     return StrideOp::create(*this, getIndexType(), root, axis);
   }));
@@ -36,16 +43,31 @@ LinearForm AddressBuilder::byteOffset(Value root, unsigned axis,
              typeOf(root).getElementBytes();
 }
 
+LinearForm AddressBuilder::strideAlong(const Access &access, unsigned axis) {
+  std::optional<unsigned> rootAxis = access.rootAxisOf(axis);
+  if (!rootAxis)
+    return 0;
+  return strideOf(access.root, *rootAxis) * access.coordinates[*rootAxis].walk.step;
+}
+
+LinearForm AddressBuilder::originOf(Value root) {
+  auto reshape = root.getDefiningOp<ReshapeOp>();
+  if (!reshape)
+    return 0;
+  Access source = Access::of(reshape.getSource());
+  return offsetOf(source, Forms(source.rank()));
+}
+
+LinearForm AddressBuilder::offsetOf(const Access &access, ArrayRef<LinearForm> index) {
+  LinearForm bytes = originOf(access.root);
+  for (auto [rootAxis, coordinate] : llvm::enumerate(access.coordinates))
+    bytes += byteOffset(access.root, rootAxis, coordinate.at(index));
+  return bytes;
+}
+
 Value AddressBuilder::address(const Access &access,
                               ArrayRef<LinearForm> index) {
-  LinearForm bytes;
-  for (auto [rootAxis, coordinate] : llvm::enumerate(access.coordinates)) {
-    LinearForm position = coordinate.offset;
-    if (coordinate.walk.moves())
-      position += index[coordinate.walk.axis] * coordinate.walk.step;
-    bytes += byteOffset(access.root, rootAxis, position);
-  }
-  return offsetBy(baseOf(access.root), bytes);
+  return offsetBy(baseOf(access.root), offsetOf(access, index));
 }
 
 Value AddressBuilder::offsetBy(Value pointer, const LinearForm &bytes) {

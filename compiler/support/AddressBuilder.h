@@ -13,7 +13,17 @@ class AddressBuilder : public IndexBuilder {
 public:
   using IndexBuilder::IndexBuilder;
 
-  mlir::Value baseOf(mlir::Value root);
+  /// The address of the argument or `alloc` that `tile` aliases.
+  mlir::Value baseOf(mlir::Value tile);
+
+  /// From that address to an element.
+  LinearForm offsetOf(const Access &access, llvm::ArrayRef<LinearForm> index);
+
+  /// From that address to the first element of an `Access::root`.
+  LinearForm originOf(mlir::Value root);
+
+  /// Between neighbours along an axis that is not blocked.
+  LinearForm strideAlong(const Access &access, unsigned axis);
 
   /// Between elements, or between blocks if the axis is blocked.
   LinearForm strideOf(mlir::Value root, unsigned axis);

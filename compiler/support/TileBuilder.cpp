@@ -27,6 +27,12 @@ Value TileBuilder::view(const Access &access) {
                         access.padded);
 }
 
+Value TileBuilder::corner(Value buffer, const Forms &sizes) {
+  Access access = Access::of(buffer);
+  access.sizes = sizes;
+  return view(access);
+}
+
 std::pair<TileType, SmallVector<Value>>
 TileBuilder::typeAndSizes(const Forms &sizes, Type elementType) {
   SmallVector<int64_t> shape;
@@ -41,19 +47,19 @@ TileBuilder::typeAndSizes(const Forms &sizes, Type elementType) {
 
 AllocOp TileBuilder::alloc(const Forms &sizes, Type elementType) {
   auto [type, dynamic] = typeAndSizes(sizes, elementType);
-  return AllocOp::create(*this, type, dynamic, nullptr, nullptr);
+  return AllocOp::create(*this, type, dynamic, nullptr, nullptr, nullptr);
 }
 
 AllocOp TileBuilder::alloc(ArrayRef<int64_t> shape, Type elementType,
                            ArrayRef<AxisLayout> layout) {
   return AllocOp::create(*this, TileType::get(shape, elementType), ValueRange(),
-                         LayoutAttr::get(getContext(), layout), nullptr);
+                         LayoutAttr::get(getContext(), layout), nullptr, nullptr);
 }
 
 Value TileBuilder::map(ValueRange inputs, const Forms &sizes, Type elementType,
                        function_ref<Value(ValueRange)> compute) {
   auto [type, dynamic] = typeAndSizes(sizes, elementType);
-  auto op = MapOp::create(*this, type, inputs, dynamic);
+  auto op = MapOp::create(*this, type, inputs, dynamic, nullptr);
   InsertionGuard guard(*this);
   Block *body = createBlock(&op.getRegion());
   for (Value input : inputs)
@@ -70,8 +76,26 @@ Value TileBuilder::rounded(Value tile, Type elementType) {
   });
 }
 
-void TileBuilder::move(Value source, Value dest) {
-  MoveOp::create(*this, source, dest);
+Value TileBuilder::reduce(ReduceOp like, Value source, ArrayRef<int64_t> axes) {
+  SmallVector<int64_t> shape(typeOf(source).getShape());
+  for (int64_t axis : axes)
+    shape[axis] = 1;
+  return ReduceOp::create(*this, like.getLoc(), TileType::get(shape, typeOf(source).getElementType()),
+                          like.getFunction(), source, axes, like.getVecTilesAttr());
+}
+
+MoveOp TileBuilder::move(Value source, Value dest, MoveOp like) {
+  return MoveOp::create(*this, like ? like.getLoc() : getLoc(), source, dest, ValueRange(),
+                        like ? like.getVecTilesAttr() : nullptr);
+}
+
+MoveOp TileBuilder::store(Value tile) {
+  InsertionGuard guard(*this);
+  setInsertionPoint(tile.getDefiningOp());
+  Value buffer = alloc(sizesOf(tile), typeOf(tile).getElementType());
+  tile.replaceAllUsesWith(buffer);
+  setInsertionPointAfterValue(tile);
+  return move(tile, buffer);
 }
 
 void TileBuilder::fillWithZero(const Access &dest) {
@@ -82,8 +106,8 @@ void TileBuilder::fillWithZero(const Access &dest) {
       target);
 }
 
-Value TileBuilder::rebuild(Value tile, const Axes &axes,
-                           const Reindexing &how) {
+Value TileBuilder::rebuild(Value tile, const Axes &axes, const Reindexing &how,
+                           DenseMap<Value, Value> &copies) {
   if (!isComputed(tile)) {
     Access access = Access::of(tile);
     how.edit(access, axes);
@@ -92,38 +116,46 @@ Value TileBuilder::rebuild(Value tile, const Axes &axes,
   Operation *op = tile.getDefiningOp();
   if (isa<MatmulOp>(op) && how.product)
     return how.product;
+  if (Value known = copies.lookup(tile))
+    return known;
   SmallVector<Value> inputs;
   for (const auto &[input, inputAxes] : inputsOf(op, axes))
-    inputs.push_back(rebuild(input, inputAxes, how));
+    inputs.push_back(rebuild(input, inputAxes, how, copies));
+  return copies[tile] = recreate(op, inputs, axes, how);
+}
 
+Value TileBuilder::recreate(Operation *op, ArrayRef<Value> inputs, const Axes &axes,
+                            const Reindexing &how) {
+  Value tile = op->getResult(0);
   Type elementType = typeOf(tile).getElementType();
+  if (auto reduction = dyn_cast<ReduceOp>(op))
+    return reduce(reduction, inputs.front(), reduction.getAxes());
   if (auto matmul = dyn_cast<MatmulOp>(op)) {
-    if (how.transposes)
-      std::swap(inputs[0], inputs[1]);
-    SmallVector<int64_t> shape(typeOf(inputs[0]).getShape());
-    shape.back() = typeOf(inputs[1]).getShape().back();
-    return MatmulOp::create(*this, op->getLoc(),
-                            TileType::get(shape, elementType), inputs[0],
-                            inputs[1], matmul.getCubeTilesAttr(),
+    Value lhs = inputs[how.transposes ? 1 : 0];
+    Value rhs = inputs[how.transposes ? 0 : 1];
+    SmallVector<int64_t> shape(typeOf(lhs).getShape());
+    shape.back() = typeOf(rhs).getShape().back();
+    return MatmulOp::create(*this, op->getLoc(), TileType::get(shape, elementType), lhs,
+                            rhs, matmul.getCubeTilesAttr(),
                             matmul.getPlanAttr(), matmul.getCubePlanAttr());
   }
   Access shape = Access::of(tile);
   how.edit(shape, axes);
   auto [type, dynamic] = typeAndSizes(shape.sizes, elementType);
-  auto copy = MapOp::create(*this, op->getLoc(), type, inputs, dynamic);
+  auto copy = MapOp::create(*this, op->getLoc(), type, inputs, dynamic, cast<MapOp>(op).getVecTilesAttr());
   IRMapping mapping;
   op->getRegion(0).cloneInto(&copy.getRegion(), mapping);
   return copy;
 }
 
 Value TileBuilder::rebuild(Value tile, const Reindexing &how) {
-  return rebuild(tile, ownAxes(tile), how);
+  DenseMap<Value, Value> copies;
+  return rebuild(tile, ownAxes(tile), how, copies);
 }
 
 MoveOp TileBuilder::rebuild(MoveOp move, const Reindexing &how) {
   Value dest = rebuild(move.getDest(), how);
-  return MoveOp::create(*this, move.getLoc(), rebuild(move.getSource(), how),
-                        dest);
+  return this->move(rebuild(move.getSource(), how), dest, move);
 }
 
 Value TileBuilder::slice(Value tile, ArrayRef<Span> spans, Value product) {
@@ -133,6 +165,14 @@ Value TileBuilder::slice(Value tile, ArrayRef<Span> spans, Value product) {
         access.slice(own, spans[axis].offset, spans[axis].size);
   };
   return rebuild(tile, {.edit = edit, .product = product});
+}
+
+MoveOp TileBuilder::slice(MoveOp move, unsigned axis, const Span &span) {
+  return rebuild(move, {[&](Access &access, const Axes &axes) {
+    for (auto [own, along] : llvm::enumerate(axes))
+      if (along == static_cast<int>(axis))
+        access.slice(own, span.offset, span.size);
+  }});
 }
 
 } // namespace fractile

@@ -24,6 +24,9 @@ public:
 
   mlir::Value view(const Access &access);
 
+  /// The view of `buffer` from its origin.
+  mlir::Value corner(mlir::Value buffer, const Forms &sizes);
+
   /// A row-major local tile.
   tile::AllocOp alloc(const Forms &sizes, mlir::Type elementType);
   tile::AllocOp alloc(llvm::ArrayRef<int64_t> shape, mlir::Type elementType,
@@ -37,7 +40,13 @@ public:
   /// A tile of floats, in a type no wider than its own.
   mlir::Value rounded(mlir::Value tile, mlir::Type elementType);
 
-  void move(mlir::Value source, mlir::Value dest);
+  /// A reduction like `like`, of another source along other axes.
+  mlir::Value reduce(tile::ReduceOp like, mlir::Value source, llvm::ArrayRef<int64_t> axes);
+
+  /// `like` is the statement that it stands in for, whose tiling it keeps.
+  tile::MoveOp move(mlir::Value source, mlir::Value dest, tile::MoveOp like = {});
+  /// Moves a computed tile into a new buffer, which takes over its uses.
+  tile::MoveOp store(mlir::Value tile);
   void fillWithZero(const Access &dest);
 
   /// Copies the tree of `tile`, or both sides of `move`.
@@ -49,11 +58,18 @@ public:
   mlir::Value slice(mlir::Value tile, llvm::ArrayRef<Span> spans,
                     mlir::Value product = {});
 
-private:
-  mlir::Value rebuild(mlir::Value tile, const Axes &axes,
-                      const Reindexing &how);
+  /// The part of a statement that lies in `span` on one axis.
+  tile::MoveOp slice(tile::MoveOp move, unsigned axis, const Span &span);
+
+  /// A tile's type, and the values of its `?` sizes.
   std::pair<tile::TileType, llvm::SmallVector<mlir::Value>>
   typeAndSizes(const Forms &sizes, mlir::Type elementType);
+
+private:
+  mlir::Value rebuild(mlir::Value tile, const Axes &axes, const Reindexing &how,
+                      llvm::DenseMap<mlir::Value, mlir::Value> &copies);
+  mlir::Value recreate(mlir::Operation *op, llvm::ArrayRef<mlir::Value> inputs,
+                       const Axes &axes, const Reindexing &how);
 };
 
 } // namespace fractile

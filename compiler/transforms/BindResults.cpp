@@ -27,8 +27,13 @@ static void bindResults(func::ReturnOp ret) {
     if (isa<BlockArgument>(tile))
       continue;
     auto buffer = tile.getDefiningOp<AllocOp>();
-    if (!buffer || buffer.getResultNumber()) {
+    if (isComputed(tile)) {
+      TileBuilder there(tile.getDefiningOp());
+      buffer = there.store(tile).getDest().getDefiningOp<AllocOp>();
+    } else if (!buffer || buffer.getResultNumber()) {
+      StorageAttr storage = buffer ? buffer.getStorageAttr() : nullptr;
       buffer = builder.alloc(sizesOf(tile), typeOf(tile).getElementType());
+      buffer.setStorageAttr(storage);
       builder.move(tile, buffer);
     }
     buffer.setResultNumber(number);

@@ -2,8 +2,8 @@
 //
 // Guarantees that each computed tile belongs to one move, directly after it
 // (see analysis/Statement.h), and that no move writes what it has yet to read.
-// A tile that cannot wait for its user, or has several, is stored in a local
-// buffer.
+// A tile that cannot wait for its user, or has users in several statements,
+// is stored in a local buffer.
 //
 //   %c = tile.matmul %a, %b          %c = tile.matmul %a, %b
 //   tile.move %c to %a         ->    %t = tile.alloc
@@ -31,12 +31,14 @@ namespace {
 
 class Fuser {
 public:
-  /// Goes backwards, so that an op's user has its statement already.
+  explicit Fuser(const DenseSet<Value> &written) : written(written) {}
+
+  /// Goes backwards, so that an op's users have their statements already.
   void fuse(Block &block) {
     SmallVector<Operation *> ops(llvm::make_pointer_range(block));
     for (Operation *op : llvm::reverse(ops)) {
       if (auto move = dyn_cast<MoveOp>(op))
-        places[op] = {move};
+        open(move);
       else if (op->getNumResults() == 1 && isComputed(op->getResult(0)))
         place(op);
     }
@@ -45,47 +47,74 @@ public:
 private:
   struct Place {
     MoveOp statement;
+    /// The operand of the statement's matmul that it is part of, if any.
+    OpOperand *side = nullptr;
     int depth = 0;
   };
 
+  struct Statement {
+    Operation *first;
+    bool contracts = false;
+  };
+
+  void open(MoveOp move) {
+    places[move] = {move};
+    statements[move] = {move};
+  }
+
   void place(Operation *op) {
+    std::optional<Place> found = findPlace(op);
+    if (!found)
+      open(TileBuilder(op).store(op->getResult(0)));
+    Place own = found.value_or(placeBelow(*op->use_begin()));
+    places[op] = own;
+    Statement &statement = statements[own.statement];
+    statement.contracts |= !isa<MapOp>(op);
+    op->moveBefore(std::exchange(statement.first, op));
+    if (!own.statement.getVecTiles())
+      own.statement.setVecTilesAttr(op->getAttrOfType<DenseI64ArrayAttr>(
+          own.statement.getVecTilesAttrName()));
+  }
+
+  Place placeBelow(OpOperand &use) {
+    Place place = places.lookup(use.getOwner());
+    if (isa<MatmulOp>(use.getOwner()))
+      place.side = &use;
+    ++place.depth;
+    return place;
+  }
+
+  /// The one place from which all its users read `op`, if it can wait for them.
+  std::optional<Place> findPlace(Operation *op) {
     Value tile = op->getResult(0);
-    if (!canJoinUser(op)) {
-      TileBuilder builder(op);
-      Value buffer =
-          builder.alloc(sizesOf(tile), typeOf(tile).getElementType());
-      tile.replaceAllUsesWith(buffer);
-      builder.setInsertionPointAfter(op);
-      auto move = MoveOp::create(builder, tile, buffer);
-      places[move] = {move};
+    if (op->use_empty() || written.contains(tile))
+      return std::nullopt;
+    Place place = placeBelow(*op->use_begin());
+    for (OpOperand &use : op->getUses()) {
+      Place other = placeBelow(use);
+      if (other.statement != place.statement || other.side != place.side)
+        return std::nullopt;
+      place.depth = std::max(place.depth, other.depth);
     }
-    Operation *user = *tile.user_begin();
-    Place above = places.lookup(user);
-    places[op] = {above.statement, above.depth + 1};
-    if (isa<MatmulOp>(op))
-      hasMatmul.insert(above.statement);
-    op->moveBefore(user);
-  }
-
-  bool canJoinUser(Operation *op) {
-    if (!op->hasOneUse())
-      return false;
-    Operation *user = *op->user_begin();
-    auto [statement, depth] = places.lookup(user);
+    MoveOp statement = place.statement;
     if (!statement || statement->getBlock() != op->getBlock() ||
-        statement.getDest() == op->getResult(0) || depth == kMaxDepth ||
-        (isa<MatmulOp>(op) && hasMatmul.contains(statement)))
-      return false;
+        place.depth > kMaxDepth ||
+        (!isa<MapOp>(op) && statements[statement].contracts))
+      return std::nullopt;
+    if (isa<ReduceOp>(op) && (statement.getSource() != tile ||
+                              statement.getDest().getType().getElementType() !=
+                                  typeOf(tile).getElementType()))
+      return std::nullopt;
     for (const Touch &read : touchesOf(op))
-      for (Operation *between = op->getNextNode(); between != statement;
-           between = between->getNextNode())
-        if (writesTo(between, rootOf(read.tile)))
-          return false;
-    return true;
+      if (written.contains(rootOf(read.tile)) &&
+          isWrittenBetween(read.tile, op, statement))
+        return std::nullopt;
+    return place;
   }
 
+  const DenseSet<Value> &written;
   DenseMap<Operation *, Place> places;
-  DenseSet<Operation *> hasMatmul;
+  DenseMap<Operation *, Statement> statements;
 };
 
 } // namespace
@@ -93,10 +122,10 @@ private:
 /// Reading just the element that is being written is no overlap.
 static bool overwritesItsInput(MoveOp move) {
   Access dest = Access::of(move.getDest());
-  return llvm::any_of(leavesOf(move.getSource()), [&](const Leaf &leaf) {
+  return llvm::any_of(leavesOf(move.getSource()), [&](const Node &leaf) {
     Access read = Access::of(leaf.tile);
     return !read.isDisjointFrom(dest) &&
-           (leaf.feedsMatmul() || read.coordinates != dest.coordinates);
+           (leaf.isContracted() || read.root != dest.root || read.coordinates != dest.coordinates);
   });
 }
 
@@ -107,17 +136,42 @@ static void goThroughTemporary(MoveOp move) {
                                "temporary";
   TileBuilder builder(move);
   Value temporary = builder.alloc(sizesOf(dest), typeOf(dest).getElementType());
-  builder.move(move.getSource(), temporary);
+  builder.move(move.getSource(), temporary, move);
   move.getSourceMutable().set(temporary);
+}
+
+static void explain(MoveOp move) {
+  SmallVector<Node, 4> maps = nodesOf(move.getSource());
+  llvm::erase_if(maps, [](const Node &node) {
+    auto map = node.tile.getDefiningOp<MapOp>();
+    return !map || costOf(map) == 0;
+  });
+  int64_t before = llvm::count_if(maps, std::mem_fn(&Node::isContracted));
+  int64_t after = std::ssize(maps) - before;
+  auto say = [&](Location loc, int64_t count, StringRef where) {
+    if (count > 0)
+      emitRemark(loc) << count << (count > 1 ? " elementwise ops are" : " elementwise op is")
+                      << " fused into " << where;
+  };
+  if (MatmulOp matmul = matmulOf(move.getSource())) {
+    say(matmul.getLoc(), before, "the matmul's operands");
+    say(matmul.getLoc(), after, "the matmul's epilogue");
+  } else {
+    say(move.getSource().getLoc(), before, "the reduction");
+    say(move.getLoc(), after > 1 ? after : 0, "one loop");
+  }
 }
 
 namespace {
 struct Fuse : impl::FuseBase<Fuse> {
   void runOnOperation() override {
-    getOperation().walk([](Block *block) { Fuser().fuse(*block); });
-    for (MoveOp move : collect<MoveOp>(getOperation()))
+    DenseSet<Value> written = rootsWrittenBy(getOperation());
+    getOperation().walk([&](Block *block) { Fuser(written).fuse(*block); });
+    for (MoveOp move : collect<MoveOp>(getOperation())) {
+      explain(move);
       if (overwritesItsInput(move))
         goThroughTemporary(move);
+    }
   }
 };
 } // namespace

@@ -1,8 +1,9 @@
 //===- HoistChecks.cpp - Checks before writing ----------------------------===//
 //
-// Moves every check that needs no tensor's data into a copy of the kernel's
-// loops that runs first and touches no memory. A bad call then fails with its
-// outputs intact, and the real loops are free to merge and run in parallel.
+// Moves every check that needs no data which the kernel writes into a copy of
+// the kernel's loops that runs first and writes nothing. A bad call then fails
+// with its outputs intact, and the real loops are free to merge and run in
+// parallel. The checks that are left go ahead of a loop in the same way.
 //
 //   tile.loop %i in %n {           tile.loop %i in %n { tile.check ... }
 //     tile.check ...         ->    tile.loop %i in %n { tile.move ... }
@@ -12,6 +13,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "compiler/Passes.h"
+#include "compiler/analysis/Access.h"
 
 #include "mlir/IR/IRMapping.h"
 
@@ -24,14 +26,19 @@ using namespace tile;
 #define GEN_PASS_DEF_HOISTCHECKS
 #include "compiler/Passes.h.inc"
 
-/// Copies the index arithmetic and control flow of `block`, and moves its
-/// checks into the copy. What no check needs is left for `tile-simplify`.
-static void rehearse(OpBuilder &builder, Block &block, IRMapping &copies) {
-  auto isCopied = [&](Value value) { return copies.contains(value); };
-  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
-    if (!llvm::all_of(op->getOperands(), isCopied) ||
-        isa<MapOp, AllocOp, cube::PhaseOp, func::ReturnOp>(op))
-      continue;
+namespace {
+
+class Rehearsal {
+public:
+  /// Builds before `place` a copy of what is inside `scope`.
+  Rehearsal(Operation *scope, Operation *place)
+      : scope(scope), written(rootsWrittenBy(scope)), builder(place) {}
+
+  /// Copies the index arithmetic and control flow of `op`, and moves its checks
+  /// into the copy. What no check needs is left for `tile-simplify`.
+  void add(Operation *op) {
+    if (!canCopy(op))
+      return;
     Operation *copy = builder.cloneWithoutRegions(*op, copies);
     for (auto [region, regionCopy] :
          llvm::zip_equal(op->getRegions(), copy->getRegions()))
@@ -41,27 +48,58 @@ static void rehearse(OpBuilder &builder, Block &block, IRMapping &copies) {
         for (BlockArgument argument : inner.getArguments())
           copies.map(argument, innerCopy->addArgument(argument.getType(),
                                                       argument.getLoc()));
-        rehearse(builder, inner, copies);
+        for (Operation &each : llvm::make_early_inc_range(inner))
+          add(&each);
       }
     if (isa<CheckOp>(op))
       op->erase();
   }
+
+private:
+  bool isAvailable(Value value) const {
+    return copies.contains(value) || value.getDefiningOp<DimOp>() ||
+           (isa<BlockArgument>(value) && isa<TileType>(value.getType())) ||
+           !scope->isAncestor(value.getParentBlock()->getParentOp());
+  }
+
+  bool canCopy(Operation *op) const {
+    if (!llvm::all_of(op->getOperands(), [&](Value value) { return isAvailable(value); }))
+      return false;
+    if (auto load = dyn_cast<LoadOp>(op))
+      return !written.contains(rootOf(load.getSource()));
+    return isa<LoopOp, scf::IfOp, CheckOp>(op) ||
+           (isMemoryEffectFree(op) && !isa<func::ReturnOp>(op));
+  }
+
+  Operation *scope;
+  DenseSet<Value> written;
+  OpBuilder builder;
+  IRMapping copies;
+};
+
+} // namespace
+
+static void hoistChecks(func::FuncOp kernel) {
+  if (collect<CheckOp>(kernel).empty())
+    return;
+  SmallVector<LoopOp> loops = collect<LoopOp>(kernel);
+  for (DimOp dim : collect<DimOp>(kernel))
+    dim->moveBefore(&kernel.front().front());
+  auto rest = llvm::find_if_not(kernel.front(), llvm::IsaPred<DimOp>);
+  // The first op may be a check, which cannot mark the place once it has moved.
+  OpBuilder builder(&*rest);
+  Rehearsal whole(kernel, arith::ConstantIndexOp::create(builder, kernel.getLoc(), 0));
+  for (Operation &op : llvm::make_early_inc_range(llvm::make_range(rest, kernel.front().end())))
+    whole.add(&op);
+  for (LoopOp loop : llvm::reverse(loops))
+    if (!cube::isInPhase(loop) && !collect<CheckOp>(loop).empty())
+      Rehearsal(loop, loop).add(loop);
 }
 
 namespace {
 struct HoistChecks : impl::HoistChecksBase<HoistChecks> {
   void runOnOperation() override {
-    for (auto kernel : getOperation().getOps<func::FuncOp>()) {
-      if (collect<CheckOp>(kernel).empty())
-        continue;
-      Block rehearsal;
-      OpBuilder builder(&getContext());
-      builder.setInsertionPointToEnd(&rehearsal);
-      IRMapping copies;
-      rehearse(builder, kernel.front(), copies);
-      kernel.front().getOperations().splice(kernel.front().begin(),
-                                            rehearsal.getOperations());
-    }
+    llvm::for_each(getOperation().getOps<func::FuncOp>(), hoistChecks);
   }
 };
 } // namespace

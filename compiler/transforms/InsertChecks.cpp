@@ -34,6 +34,8 @@ public:
 
   void check(ViewOp view) {
     Forms sizes = checkSizes(view);
+    if (view.getSource().getDefiningOp<IotaOp>())
+      return;
     Forms limits = sizesOf(view.getSource());
     for (auto [axis, offset] : llvm::enumerate(view.getMixedOffsets())) {
       Walk walk = view.getWalk(axis);
@@ -84,6 +86,23 @@ public:
                      "compile-time size of 1 broadcasts");
   }
 
+  void check(ReshapeOp reshape) {
+    requireEqual(elementsOf(sizesOf(reshape.getSource())), elementsOf(checkSizes(reshape)),
+                 "cannot reshape {0} elements into {1}");
+  }
+
+  void check(ReduceOp reduce) {
+    if (reduce.getFunction() != Function::Add)
+      for (int64_t axis : reduce.getAxes())
+        require(Fault::Shape, atMost(1, sizesOf(reduce.getSource())[axis]),
+                "an empty axis has no least or greatest element", {});
+  }
+
+  void check(arith::MulIOp product) {
+    if (product->removeDiscardableAttr(kMayOverflowAttr))
+      checkProduct(LinearForm::of(product.getLhs()), LinearForm::of(product.getRhs()));
+  }
+
   void check(AllocOp alloc) { checkSizes(alloc); }
 
   void check(arith::FloorDivSIOp division) {
@@ -128,6 +147,21 @@ private:
                    "cannot copy an axis of size {0} into one of size {1}");
   }
 
+  void checkProduct(const LinearForm &a, const LinearForm &b) {
+    require(Fault::Index,
+            atMost(max(a, a * -1), divide(kMaxElements, max(max(b, b * -1), 1))),
+            "the product of {0} and {1} is too large for an index", {a, b});
+  }
+
+  LinearForm elementsOf(const Forms &sizes) {
+    LinearForm elements = 1;
+    for (const LinearForm &size : sizes) {
+      checkProduct(elements, size);
+      elements = multiply(elements, size);
+    }
+    return elements;
+  }
+
   Forms checkSizes(Value tile) {
     Forms sizes = sizesOf(tile);
     for (const LinearForm &size : sizes)
@@ -161,7 +195,7 @@ struct InsertChecks : impl::InsertChecksBase<InsertChecks> {
   void runOnOperation() override {
     for (Operation *op : collect<Operation *>(getOperation()))
       TypeSwitch<Operation *>(op)
-          .Case<ViewOp, MatmulOp, MoveOp, MapOp, AllocOp, arith::FloorDivSIOp,
+          .Case<ViewOp, ReshapeOp, MatmulOp, MoveOp, MapOp, ReduceOp, AllocOp, arith::MulIOp, arith::FloorDivSIOp,
                 arith::DivUIOp, cube::CopyOp, cube::FixpipeOp, cube::SlotOp>(
               [](auto checked) { Checker(checked).check(checked); });
   }

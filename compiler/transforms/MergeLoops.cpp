@@ -29,7 +29,7 @@ static MoveOp soleStatement(LoopOp loop) {
   for (Operation &op : loop.getBody()->without_terminator()) {
     if (isa<MoveOp>(op) && !statement)
       statement = cast<MoveOp>(op);
-    else if (!isa<MapOp, MatmulOp>(op) && !isMemoryEffectFree(&op))
+    else if (!isa<MapOp, MatmulOp, ReduceOp>(op) && !isMemoryEffectFree(&op))
       return {};
   }
   return statement;
@@ -47,6 +47,10 @@ struct Cut {
   /// along the statement's axes are known to equal the destination's.
   bool isFollowedBy(Value tile, const Axes &axes) {
     Access access = Access::of(tile);
+    if (isComputed(tile))
+      access.coordinates.clear();
+    else if (loop.getRegion().isAncestor(access.root.getParentRegion()))
+      return false;
     for (const auto &[offset, walk] : access.coordinates) {
       bool advances = walk.moves() && axes[walk.axis] == axis;
       LinearForm advance = LinearForm::ofAtom(loop.getIndex()) * pitch *
@@ -96,8 +100,11 @@ static void mergeLoop(LoopOp loop) {
   std::optional<Cut> cut = findCut(loop, dest);
   if (!cut || !cut->isFollowedBy(move.getDest(), ownAxes(move.getDest())))
     return;
-  for (const Leaf &leaf : leavesOf(move.getSource()))
-    if (!cut->isFollowedBy(leaf.tile, leaf.axes))
+  if (auto reduce = move.getSource().getDefiningOp<ReduceOp>();
+      reduce && llvm::is_contained(reduce.getAxes(), cut->axis))
+    return;
+  for (const Node &node : nodesOf(move.getSource()))
+    if (!cut->isFollowedBy(node.tile, node.axes))
       return;
   std::optional<Forms> limits = cut->limitsOf(dest.sizes[cut->axis]);
   Forms sizes = dest.sizes;

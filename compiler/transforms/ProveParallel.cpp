@@ -63,7 +63,9 @@ static Value findSharedBuffer(LoopOp loop) {
       found->second.push_back(Access::of(touch.tile));
 
   for (const auto &[root, accesses] : written)
-    if (llvm::none_of(llvm::seq(typeOf(root).getRank()), [&](unsigned axis) {
+    if (llvm::any_of(accesses, [](const Access &access) {
+          return access.root.getDefiningOp<ReshapeOp>() != nullptr;
+        }) || llvm::none_of(llvm::seq(typeOf(root).getRank()), [&](unsigned axis) {
           return separates(loop, accesses, axis);
         }))
       return root;
@@ -71,7 +73,7 @@ static Value findSharedBuffer(LoopOp loop) {
 }
 
 static void proveParallel(LoopOp loop) {
-  if (touchesOf(loop).empty())
+  if (rootsWrittenBy(loop).empty())
     return;
   std::string name = describeLoop(loop);
   if (Value shared = findSharedBuffer(loop)) {

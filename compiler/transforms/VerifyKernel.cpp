@@ -2,7 +2,9 @@
 //
 // Needs IR that the op verifiers accept, from any source. Guarantees one
 // function over tiles, only ops that later passes handle, and index arithmetic
-// that cannot overflow. Proofs and plans in the text are dropped, not trusted.
+// that cannot overflow, or is marked for a check. The function starts with one
+// `tile.dim` for each `?` of its arguments. Proofs and plans in the text are
+// dropped, not trusted.
 //
 //===----------------------------------------------------------------------===//
 
@@ -52,16 +54,22 @@ static bool isScalar(Type type) {
 static bool isAllowed(Operation *op) {
   if (isa<arith::ConstantOp>(op))
     return isScalar(op->getResult(0).getType());
+  bool isScalarOp = isa<ApplyOp>(op) || (isa<arith::ExtFOp, arith::TruncFOp>(op) &&
+                                         isScalar(op->getResult(0).getType()));
   if (isa<MapOp>(op->getParentOp()))
-    return isa<YieldOp>(op) || (isa<arith::ExtFOp, arith::TruncFOp>(op) &&
-                                isScalar(op->getResult(0).getType()));
+    return (isScalarOp || isa<YieldOp>(op)) &&
+           llvm::all_of(op->getOperands(), [&](Value operand) {
+             return operand.getParentBlock() == op->getBlock() ||
+                    operand.getDefiningOp<arith::ConstantOp>();
+           });
   if (isa_and_present<cube::CubeDialect>(op->getDialect()))
     return !isa<cube::IssueOp>(op);
-  if (isa<MatmulOp, MoveOp, MapOp, AllocOp>(op) && cube::isInPhase(op))
+  if (isa<MatmulOp, MoveOp, MapOp, ReduceOp, ReshapeOp, AllocOp>(op) && cube::isInPhase(op))
     return false;
   return TypeSwitch<Operation *, bool>(op)
-      .Case<LoopOp, MatmulOp, MoveOp, MapOp, CheckOp, YieldOp, scf::YieldOp>(
+      .Case<LoopOp, MatmulOp, MapOp, ReduceOp, ReshapeOp, IotaOp, DimOp, LoadOp, ApplyOp, IndexOp, CheckOp, YieldOp, scf::YieldOp>(
           [](Operation *) { return true; })
+      .Case([](MoveOp move) { return move.getUpcoming().empty(); })
       .Case([](ViewOp view) { return !view.getPadded(); })
       .Case([](AllocOp alloc) {
         return !alloc.getLayout() && !alloc.getResultNumber();
@@ -99,6 +107,22 @@ static bool writesThroughBroadcast(MoveOp move) {
   });
 }
 
+static LogicalResult verifyMemory(Operation *op) {
+  if (op->getNumRegions() > 0)
+    return success();
+  for (const Touch &touch : touchesOf(op)) {
+    Access access = Access::of(touch.tile);
+    bool isIota = rootOf(touch.tile).getDefiningOp<IotaOp>();
+    if (touch.writes && (isIota || access.root.getDefiningOp<ReshapeOp>()))
+      return emitError(op->getLoc(), "cannot write to a reshape or an iota");
+    if (isIota && cube::isInPhase(op) && !isa<LoadOp>(op))
+      return emitError(op->getLoc(), "an iota is not in GM; use cube.iota");
+  }
+  if (auto move = dyn_cast<MoveOp>(op); move && writesThroughBroadcast(move))
+    return emitError(op->getLoc(), "cannot write through a broadcast");
+  return success();
+}
+
 namespace {
 
 class KernelVerifier {
@@ -110,9 +134,10 @@ public:
       op.setDiscardableAttrs(ArrayRef<NamedAttribute>());
       if (failed(measure(&op)))
         return failure();
-      if (auto move = dyn_cast<MoveOp>(op);
-          move && writesThroughBroadcast(move))
-        return emitError(op.getLoc(), "cannot write through a broadcast");
+      if (failed(verifyMemory(&op)))
+        return failure();
+      if (auto reshape = dyn_cast<ReshapeOp>(op))
+        reshape.removeAlongAttr();
       if (auto view = dyn_cast<ViewOp>(op))
         for (unsigned axis : llvm::seq(view.getStaticOffsets().size()))
           if (failed(verifyStaticBounds(view, axis)))
@@ -144,6 +169,8 @@ private:
     double magnitude = 0;
     /// The longest chain of ops behind the value.
     int chain = 0;
+    /// Whether it depends on a size or a number that the call supplies.
+    bool varies = false;
   };
 
   static double magnitudeOf(Operation *op, ArrayRef<Facts> operands) {
@@ -153,6 +180,11 @@ private:
       return operands[0].magnitude + operands[1].magnitude;
     if (isa<arith::MulIOp>(op))
       return operands[0].magnitude * operands[1].magnitude;
+    if (isa<DimOp, IndexOp>(op))
+      return kMaxRunTimeIndex;
+    if (isa<arith::FloorDivSIOp, arith::DivUIOp>(op) &&
+        op->getOperand(1).getDefiningOp<arith::ConstantOp>())
+      return std::ceil(operands[0].magnitude / std::max(operands[1].magnitude, 1.0));
     double most = 0;
     for (const Facts &operand : operands)
       most = std::max(most, operand.magnitude);
@@ -160,14 +192,21 @@ private:
   }
 
   LogicalResult measure(Operation *op) {
-    if (op->getNumResults() == 0 || isa<MapOp, MatmulOp>(op))
+    if (op->getNumResults() == 0 || isa<MapOp, MatmulOp, ReduceOp, LoadOp, ApplyOp>(op))
       return success();
     Value result = op->getResult(0);
     SmallVector<Facts> operands = llvm::map_to_vector(
         op->getOperands(), [&](Value value) { return facts.lookup(value); });
     Facts own{result.getType().isIndex() ? magnitudeOf(op, operands) : 0, 0};
-    for (const Facts &operand : operands)
+    own.varies = isa<DimOp, IndexOp>(op);
+    for (const Facts &operand : operands) {
       own.chain = std::max(own.chain, operand.chain + 1);
+      own.varies |= operand.varies;
+    }
+    if (own.varies && own.magnitude > kMaxElements && isa<arith::MulIOp>(op)) {
+      op->setDiscardableAttr(kMayOverflowAttr, UnitAttr::get(op->getContext()));
+      own.magnitude = kMaxElements;
+    }
     if (own.magnitude > kMaxIndex)
       return emitError(op->getLoc(), "this index may overflow; indices stay "
                                      "within 2^61");
@@ -183,6 +222,21 @@ private:
 
 } // namespace
 
+static void gatherDims(func::FuncOp kernel) {
+  SmallVector<DimOp> written = collect<DimOp>(kernel);
+  DenseMap<std::pair<Value, uint64_t>, Value> dims;
+  auto builder = OpBuilder::atBlockBegin(&kernel.front());
+  for (Value argument : kernel.getArguments())
+    for (auto [axis, size] : llvm::enumerate(typeOf(argument).getShape()))
+      if (ShapedType::isDynamic(size))
+        dims[{argument, axis}] = DimOp::create(builder, kernel.getLoc(), builder.getIndexType(), argument, axis);
+  for (DimOp dim : written)
+    if (Value known = dims.lookup({dim.getBuffer(), dim.getAxis()})) {
+      dim.replaceAllUsesWith(known);
+      dim.erase();
+    }
+}
+
 static LogicalResult verifyKernel(ModuleOp module) {
   Block *body = module.getBody();
   auto kernel = llvm::hasSingleElement(*body)
@@ -191,10 +245,9 @@ static LogicalResult verifyKernel(ModuleOp module) {
   if (!kernel || !kernel.getBody().hasOneBlock())
     return emitError(module.getLoc(), "a kernel is one func.func of one block");
   for (Type type : kernel.getArgumentTypes())
-    if (!isa<TileType>(type) || !cast<TileType>(type).hasStaticShape())
-      return emitError(kernel.getLoc(), "a kernel's arguments are tiles of "
-                                        "static shape, not ")
-             << type;
+    if (!isa<TileType>(type))
+      return emitError(kernel.getLoc(), "a kernel's arguments are tiles, not ") << type;
+  gatherDims(kernel);
   return KernelVerifier().verify(kernel.front());
 }
 

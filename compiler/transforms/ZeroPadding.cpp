@@ -1,6 +1,6 @@
 //===- ZeroPadding.cpp - Clears the padding of blocked outputs ------------===//
 //
-// Guarantees that a blocked argument which the kernel writes has zeros in its
+// Guarantees that a blocked result, or argument which the kernel writes, has zeros in its
 // padding afterwards. For 69 rows in blocks of 16:
 //
 //   %pad = tile.view padded %out[69, 0] [11, 112]
@@ -20,16 +20,16 @@ using namespace tile;
 #define GEN_PASS_DEF_ZEROPADDING
 #include "compiler/Passes.h.inc"
 
-static void zeroPadding(func::FuncOp kernel, Value argument) {
-  ArrayRef<int64_t> shape = typeOf(argument).getShape();
-  Access storage = Access::of(argument);
-  storage.padded = true;
-  for (auto [axis, layout] : llvm::enumerate(layoutOf(argument).getAxes()))
-    storage.sizes[axis] =
-        llvm::divideCeilSigned(shape[axis], layout.block) * layout.block;
-
+static void zeroPadding(func::FuncOp kernel, Value buffer) {
   TileBuilder builder(kernel.front().getTerminator());
-  for (auto [axis, size] : llvm::enumerate(shape)) {
+  Forms sizes = sizesOf(buffer);
+  Access storage = Access::of(buffer);
+  storage.padded = true;
+  for (auto [axis, layout] : llvm::enumerate(layoutOf(buffer).getAxes()))
+    if (layout.isBlocked())
+      storage.sizes[axis] = builder.ceilDivide(sizes[axis], layout.block) * layout.block;
+
+  for (auto [axis, size] : llvm::enumerate(sizes)) {
     if (storage.sizes[axis] == size)
       continue;
     Access padding = storage;
@@ -42,12 +42,15 @@ static void zeroPadding(func::FuncOp kernel, Value argument) {
 namespace {
 struct ZeroPadding : impl::ZeroPaddingBase<ZeroPadding> {
   void runOnOperation() override {
-    for (auto kernel : getOperation().getOps<func::FuncOp>())
+    for (auto kernel : getOperation().getOps<func::FuncOp>()) {
+      DenseSet<Value> written = rootsWrittenBy(kernel);
       for (Value argument : kernel.getArguments())
-        if (llvm::any_of(layoutOf(argument).getAxes(),
-                         std::mem_fn(&AxisLayout::isBlocked)) &&
-            writesTo(kernel, argument))
+        if (written.contains(argument))
           zeroPadding(kernel, argument);
+      for (AllocOp alloc : collect<AllocOp>(kernel))
+        if (alloc.getResultNumber())
+          zeroPadding(kernel, alloc);
+    }
   }
 };
 } // namespace

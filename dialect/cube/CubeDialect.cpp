@@ -15,6 +15,21 @@ using namespace fractile::cube;
 #define GET_TYPEDEF_CLASSES
 #include "dialect/cube/CubeTypes.cpp.inc"
 
+static ParseResult parseFunction(OpAsmParser &parser, tile::FunctionAttr &attr) {
+  StringRef name;
+  if (parser.parseKeyword(&name))
+    return failure();
+  std::optional<tile::Function> function = tile::symbolizeFunction(name);
+  if (!function)
+    return parser.emitError(parser.getNameLoc(), "has no function ") << name;
+  attr = tile::FunctionAttr::get(parser.getContext(), *function);
+  return success();
+}
+
+static void printFunction(OpAsmPrinter &printer, Operation *, tile::FunctionAttr attr) {
+  printer << stringifyFunction(attr.getValue());
+}
+
 #define GET_OP_CLASSES
 #include "dialect/cube/CubeOps.cpp.inc"
 
@@ -42,7 +57,7 @@ Type BufferType::parse(AsmParser &parser) {
   std::optional<Space> space = symbolizeSpace(name);
   if (shape.size() != 2 || !space || space == Space::GM) {
     parser.emitError(
-        loc, "a buffer has two axes, and is in l1, l0a, l0b, l0c or ub");
+        loc, "a buffer has two axes, and is in l1, l0a, l0b, l0c, ub, bt or fb");
     return {};
   }
   return parser.getChecked<BufferType>(loc, parser.getContext(), shape[0],
@@ -60,7 +75,7 @@ LogicalResult BufferType::verify(function_ref<InFlightDiagnostic()> emitError,
   constexpr int64_t longest = 1 << 24;
   if (!tile::TileType::isValidElementType(element) ||
       (space != Space::UB && !isa<FloatType>(element)) ||
-      (space == Space::L0C && !element.isF32()))
+      ((space == Space::L0C || space > Space::UB) && !element.isF32()))
     return emitError() << stringifySpace(space) << " cannot hold " << element;
   auto [height, width] = fractalOf(space, element);
   if (rows < 1 || columns < 1 || rows % height != 0 || columns % width != 0 ||
@@ -89,7 +104,7 @@ std::array<tile::AxisLayout, 2> BufferType::getLayout() const {
 
 std::array<int64_t, 2> cube::fractalOf(Space space, Type elementType) {
   int64_t k0 = kBlockBytes / ((elementType.getIntOrFloatBitWidth() + 7) / 8);
-  if (space == Space::UB)
+  if (space >= Space::UB)
     return {1, k0};
   return {space == Space::L0B ? k0 : kSide, space == Space::L0A ? k0 : kSide};
 }
@@ -133,7 +148,7 @@ std::optional<Pipe> cube::pipeOf(Operation *op) {
       })
       .Case([](FixpipeOp) { return Pipe::FIX; })
       .Case([](MmadOp) { return Pipe::M; })
-      .Case([](FillOp) { return Pipe::V; })
+      .Case<FillOp, IotaOp, ApplyOp, ReduceOp>([](Operation *) { return Pipe::V; })
       .Case([](SetFlagOp flag) { return flag.getFrom(); })
       .Case([](WaitFlagOp flag) { return flag.getTo(); })
       .Case([](BarrierOp barrier) { return barrier.getPipe(); })

@@ -31,10 +31,18 @@ class Cube_Enum<string name, string summary, list<string> cases>
   let cppNamespace = Cube_Dialect.cppNamespace;
 }
 def Cube_Space : Cube_Enum<"Space", "a memory",
-    ["GM", "L1", "L0A", "L0B", "L0C", "UB"]>;
+    ["GM", "L1", "L0A", "L0B", "L0C", "UB", "BT", "FB"]>;
 def Cube_Pipe : Cube_Enum<"Pipe", "a pipe",
     ["S", "M", "V", "MTE1", "MTE2", "MTE3", "FIX"]>;
 def Cube_Unit : Cube_Enum<"Unit", "a kind of core", ["Cube", "Vector"]>;
+
+// The tile dialect's enum, whose definition would be generated again if included.
+def Cube_Function : Attr<CPred<"::llvm::isa<::fractile::tile::FunctionAttr>($_self)">,
+                         "an elementwise function"> {
+  let storageType = "::fractile::tile::FunctionAttr";
+  let returnType = "::fractile::tile::Function";
+  let constBuilderCall = storageType # "::get($_builder.getContext(), $0)";
+}
 
 def Cube_Buffer : TypeDef<Cube_Dialect, "Buffer"> {
   let mnemonic = "buffer";
@@ -50,6 +58,7 @@ def Cube_Buffer : TypeDef<Cube_Dialect, "Buffer"> {
     | `l0b` | K0 x 16 | row / K0, column, row % K0 |
     | `l0c` | 16 x 16 | column / 16, row, column % 16 |
     | `ub` | 1 x K0 | row, column |
+    | `bt` (bias table), `fb` (fixpipe buffer) | 1 x K0, of `f32` | row, column |
 
     ```mlir
     !cube.buffer<128x64xf16, l0a>
@@ -67,7 +76,7 @@ def Cube_Buffer : TypeDef<Cube_Dialect, "Buffer"> {
     int64_t getBytes() const { return getRows() * getColumns() * getElementBytes(); }
     /// What its address is a multiple of.
     int64_t getAlignment() const {
-      return getSpace() == Space::L1 || getSpace() == Space::UB ? 32 : 512;
+      return getSpace() >= Space::L0A && getSpace() <= Space::L0C ? 512 : 32;
     }
     std::array<::fractile::tile::AxisLayout, 2> getLayout() const;
   }];
@@ -111,7 +120,7 @@ def Cube_AllocOp : Cube_CoreOp<"alloc"> {
   let summary = "Names a place in a core's buffer";
   let description = [{
     The place holds `slots` matrices one after another, and the result is the
-    first. Addresses are multiples of 32 bytes in L1 and UB, and of 512 in L0.
+    first. Addresses are multiples of 512 bytes in L0, and of 32 elsewhere.
 
     ```mlir
     %a = cube.alloc at 0 slots 2 : <128x64xf16, l0a>
@@ -141,6 +150,7 @@ def Cube_CopyOp : Cube_CoreOp<"copy"> {
     | From | To | Pipe | Converts |
     |---|---|---|---|
     | GM | L1, L0A, L0B, UB | MTE2 | no |
+    | GM | BT, FB | MTE2 | floats to `f32` |
     | L1 | L0A, L0B | MTE1 | no |
     | UB | UB | V | within floats or integers |
     | UB | GM; L1 on the 950 | MTE3 | no |
@@ -160,10 +170,11 @@ def Cube_CopyOp : Cube_CoreOp<"copy"> {
   }];
 }
 
-def Cube_FixpipeOp : Cube_CoreOp<"fixpipe"> {
+def Cube_FixpipeOp : Cube_CoreOp<"fixpipe", [AttrSizedOperandSegments]> {
   let summary = "Moves sums out of L0C, on the pipe FIX";
   let description = [{
-    It rounds them to the destination's type. That is GM, L1, or UB on the 950.
+    It multiplies them by `factor` and by each column's `scale` in FB, applies
+    `relu`, and rounds to the destination's type. That is GM, L1, or UB on the 950.
     With `add` it adds to fp32 in GM, and such adds do not race with each other.
 
     ```mlir
@@ -173,10 +184,12 @@ def Cube_FixpipeOp : Cube_CoreOp<"fixpipe"> {
   }];
   let arguments = (ins Arg<Cube_Buffer, "", [MemRead]>:$source,
                        Arg<Cube_Matrix, "", [MemWrite]>:$dest,
-                       Variadic<Index>:$window, UnitAttr:$add);
+                       Variadic<Index>:$window, UnitAttr:$add,
+                       Arg<Optional<Cube_Buffer>, "", [MemRead]>:$scale,
+                       OptionalAttr<F32Attr>:$factor, UnitAttr:$relu);
   let assemblyFormat = [{
-    (`add` $add^)? $source `[` $window `]` `to` $dest attr-dict
-    `:` type($source) `to` type($dest)
+    (`add` $add^)? (`relu` $relu^)? $source `[` $window `]` `to` $dest attr-dict
+    `:` type($source) `to` type($dest) (`scale` $scale^ `:` type($scale))?
   }];
 }
 
@@ -184,7 +197,8 @@ def Cube_MmadOp : Cube_CoreOp<"mmad"> {
   let summary = "Multiplies L0A by L0B into L0C, on the pipe M";
   let description = [{
     It sets the `m` x `n` sums at `row` and `column` of `acc`, or adds to them if
-    `accumulate` is true. It reads whole fractals, so padding along K must hold
+    `accumulate` is true. Sums that it sets start from each column's `bias` in BT.
+    It reads whole fractals, so padding along K must hold
     zeros. It needs a barrier after an earlier `mmad` on the same sums only if
     they are fewer than 10 fractals.
 
@@ -197,11 +211,12 @@ def Cube_MmadOp : Cube_CoreOp<"mmad"> {
                        Arg<Cube_Buffer, "", [MemRead]>:$rhs,
                        Arg<Cube_Buffer, "", [MemRead, MemWrite]>:$acc,
                        Index:$row, Index:$column, Index:$m, Index:$k, Index:$n,
-                       I1:$accumulate);
+                       I1:$accumulate,
+                       Arg<Optional<Cube_Buffer>, "", [MemRead]>:$bias);
   let assemblyFormat = [{
     $lhs `,` $rhs `into` $acc `[` $row `,` $column `]`
     `sizes` `[` $m `,` $k `,` $n `]` `if` $accumulate attr-dict
-    `:` type($lhs) `,` type($rhs) `into` type($acc)
+    `:` type($lhs) `,` type($rhs) `into` type($acc) (`bias` $bias^ `:` type($bias))?
   }];
 }
 
@@ -211,6 +226,67 @@ def Cube_FillOp : Cube_CoreOp<"fill"> {
                        Index:$columns, TypedAttrInterface:$value);
   let assemblyFormat = [{
     $dest `[` $rows `,` $columns `]` attr-dict `:` type($dest) `with` $value
+  }];
+}
+
+def Cube_IotaOp : Cube_CoreOp<"iota"> {
+  let summary = "Numbers part of a matrix of `i64` in UB, on the pipe V";
+  let description = [{
+    Element `(i, j)` becomes `first + i * steps[0] + j * steps[1]`.
+
+    ```mlir
+    cube.iota %x[%rows, %columns] from %first by [0, 1] : <8x256xi64, ub>
+    ```
+  }];
+  let arguments = (ins Arg<Cube_Buffer, "", [MemWrite]>:$dest, Index:$rows,
+      Index:$columns, Index:$first,
+      ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>]>:$steps);
+  let assemblyFormat = [{
+    $dest `[` $rows `,` $columns `]` `from` $first `by` $steps attr-dict `:` type($dest)
+  }];
+}
+
+def Cube_ApplyOp : Cube_CoreOp<"apply"> {
+  let summary = "Applies a function to matrices in UB, on the pipe V";
+  let description = [{
+    The functions, and `unsigned`, are those of `tile.apply`. Each result is
+    rounded to the destination's type.
+
+    ```mlir
+    cube.apply exp %x into %y[%rows, %columns]
+        : !cube.buffer<8x256xf32, ub> into <8x256xf32, ub>
+    ```
+  }];
+  let arguments = (ins Cube_Function:$function, UnitAttr:$is_unsigned,
+                       Arg<Variadic<Cube_Buffer>, "", [MemRead]>:$inputs,
+                       Arg<Cube_Buffer, "", [MemWrite]>:$dest, Index:$rows,
+                       Index:$columns);
+  let assemblyFormat = [{
+    (`unsigned` $is_unsigned^)? custom<Function>($function) $inputs
+    `into` $dest `[` $rows `,` $columns `]` attr-dict
+    `:` type($inputs) `into` type($dest)
+  }];
+}
+
+def Cube_ReduceOp : Cube_CoreOp<"reduce"> {
+  let summary = "Folds a matrix in UB into one row or column, on the pipe V";
+  let description = [{
+    The function is `add`, `min` or `max`, and takes in what `acc` holds already.
+
+    ```mlir
+    cube.reduce max %x[%rows, %columns] along 1 into %largest
+        : <8x256xf32, ub> into <8x8xf32, ub>
+    ```
+  }];
+  let arguments = (ins Cube_Function:$function, UnitAttr:$is_unsigned,
+                       Arg<Cube_Buffer, "", [MemRead]>:$source,
+                       Arg<Cube_Buffer, "", [MemRead, MemWrite]>:$acc,
+                       Index:$rows, Index:$columns,
+                       ConfinedAttr<I64Attr, [IntMinValue<0>, IntMaxValue<1>]>:$axis);
+  let assemblyFormat = [{
+    (`unsigned` $is_unsigned^)? custom<Function>($function) $source
+    `[` $rows `,` $columns `]` `along` $axis `into` $acc attr-dict
+    `:` type($source) `into` type($acc)
   }];
 }
 

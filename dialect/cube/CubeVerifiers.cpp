@@ -60,7 +60,8 @@ LogicalResult CopyOp::verify() {
   if (getWindow().size() != (from == Space::GM ? 0 : 4))
     return emitOpError(
         "needs a window of four indices on a buffer, and none on GM");
-  if (pipe == Pipe::V ? isa<FloatType>(element) != isa<FloatType>(result)
+  bool converts = pipe == Pipe::V || spaceOf(getDest()) > Space::UB;
+  if (converts ? isa<FloatType>(element) != isa<FloatType>(result)
                       : element != result)
     return emitOpError("cannot convert ") << element << " to " << result;
   if (getTranspose() && from != Space::L1)
@@ -83,6 +84,8 @@ LogicalResult FixpipeOp::verify() {
   if (!isa<FloatType>(result) ||
       (getAdd() && (to != Space::GM || !result.isF32())))
     return emitOpError("gives floats, and adds only to f32 in GM");
+  if (getScale() && spaceOf(getScale()) != Space::FB)
+    return emitOpError("takes its scales from fb");
   return verifyAligned(*this, getWindow(), fractalOf(Space::L0C, result));
 }
 
@@ -92,6 +95,8 @@ LogicalResult MmadOp::verify() {
     return emitOpError("multiplies l0a by l0b into l0c");
   if (elementTypeOf(getLhs()) != elementTypeOf(getRhs()))
     return emitOpError("needs operands of one type");
+  if (getBias() && spaceOf(getBias()) != Space::BT)
+    return emitOpError("takes its bias from bt");
   return verifyAligned(*this, {getRow(), getColumn()},
                        fractalOf(Space::L0C, elementTypeOf(getAcc())));
 }
@@ -103,6 +108,38 @@ LogicalResult FillOp::verify() {
           fractile::tile::getSignless(elementTypeOf(getDest())))
     return emitOpError("fills ub with a value of its element type");
   return success();
+}
+
+static Type scalarOf(Value buffer) {
+  return fractile::tile::getSignless(elementTypeOf(buffer));
+}
+
+static LogicalResult verifyInUb(Operation *op) {
+  for (Type type : op->getOperandTypes())
+    if (auto buffer = dyn_cast<BufferType>(type); buffer && buffer.getSpace() != Space::UB)
+      return op->emitOpError("works within ub");
+  return success();
+}
+
+LogicalResult IotaOp::verify() {
+  if (!elementTypeOf(getDest()).isSignlessInteger(64))
+    return emitOpError("gives i64");
+  return verifyInUb(*this);
+}
+
+LogicalResult ApplyOp::verify() {
+  if (failed(verifyInUb(*this)))
+    return failure();
+  return fractile::tile::verifyFunction(*this, getFunction(),
+                        llvm::map_to_vector(getInputs(), scalarOf), scalarOf(getDest()));
+}
+
+LogicalResult ReduceOp::verify() {
+  using fractile::tile::Function;
+  if (!llvm::is_contained({Function::Add, Function::Min, Function::Max}, getFunction()) ||
+      scalarOf(getSource()) != scalarOf(getAcc()))
+    return emitOpError("takes add, min or max, within one type");
+  return verifyInUb(*this);
 }
 
 template <typename FlagOp>

@@ -18,6 +18,10 @@ inline constexpr int64_t kMaxRank = 16;
 /// The most elements that a tile may have, so that byte offsets fit 64 bits.
 inline constexpr int64_t kMaxElements = int64_t{1} << 56;
 
+/// Sizes given at the call are below this, and indices read from memory within
+/// it. Products of one with a constant then rarely need a check.
+inline constexpr int64_t kMaxRunTimeIndex = int64_t{1} << 40;
+
 /// One axis of a layout, in elements. Index i lies at
 /// `i / block * stride + i % block * inner`.
 struct AxisLayout {
@@ -70,6 +74,10 @@ inline TileType typeOf(mlir::Value tile) {
 
 /// The scalar type that stands for `elementType` in the body of a map.
 mlir::Type getSignless(mlir::Type elementType);
+
+/// Checks that `function` takes these signless scalars and gives `result`.
+mlir::LogicalResult verifyFunction(mlir::Operation *op, Function function,
+                                   mlir::TypeRange inputs, mlir::Type result);
 
 /// Checks that `layout` can describe a buffer of `type`.
 mlir::LogicalResult

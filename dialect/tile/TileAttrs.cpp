@@ -2,6 +2,7 @@
 
 #include "dialect/tile/Tile.h"
 
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -140,18 +141,6 @@ LogicalResult LayoutAttr::verify(EmitError emitError,
   return success();
 }
 
-LayoutAttr LayoutAttr::getRowMajor(MLIRContext *context,
-                                   ArrayRef<int64_t> shape) {
-  SmallVector<AxisLayout> axes(shape.size());
-  int64_t stride = 1;
-  for (auto [axis, size] : llvm::reverse(llvm::zip_equal(axes, shape))) {
-    axis.stride = stride;
-    bool known = ShapedType::isStatic(stride) && ShapedType::isStatic(size);
-    stride = known ? stride * std::max<int64_t>(size, 1) : ShapedType::kDynamic;
-  }
-  return get(context, axes);
-}
-
 LogicalResult fractile::tile::verifyLayout(EmitError emitError,
                                            LayoutAttr layout, TileType type) {
   if (std::ssize(layout.getAxes()) != type.getRank())
@@ -168,6 +157,45 @@ LogicalResult fractile::tile::verifyLayout(EmitError emitError,
   if (span > 4.0 * kMaxElements)
     return emitError() << "the layout spans more than the address space";
   return success();
+}
+
+//===----------------------------------------------------------------------===//
+// StorageAttr
+//===----------------------------------------------------------------------===//
+
+LogicalResult StorageAttr::verify(EmitError emitError, ArrayRef<int64_t> order,
+                                  ArrayRef<int64_t> blocks, int64_t) {
+  constexpr int64_t largestBlock = 1 << 16;
+  if (order.size() != blocks.size() || !isPermutationVector(order))
+    return emitError() << "needs each axis once in its order, and a block for each";
+  int64_t elements = 1;
+  for (int64_t block : blocks)
+    if (block < 1 || block > largestBlock || (elements *= block) > largestBlock)
+      return emitError() << "a block holds from 1 to 2^16 elements";
+  return success();
+}
+
+StorageAttr StorageAttr::getRowMajor(MLIRContext *context, int64_t rank) {
+  constexpr int64_t plainFormat = 2;
+  return get(context, llvm::to_vector(llvm::seq(rank)),
+             SmallVector<int64_t>(rank, 1), plainFormat);
+}
+
+LayoutAttr StorageAttr::getLayout(ArrayRef<int64_t> shape) const {
+  SmallVector<AxisLayout> axes(shape.size());
+  int64_t stride = 1;
+  for (size_t axis = shape.size(); axis-- > 0;)
+    if (int64_t block = getBlocks()[axis]; block > 1) {
+      axes[axis] = {0, block, stride};
+      stride *= block;
+    }
+  for (int64_t axis : llvm::reverse(getOrder())) {
+    axes[axis].stride = stride;
+    if (ShapedType::isDynamic(stride) || ShapedType::isDynamic(shape[axis]) ||
+        llvm::MulOverflow(stride, llvm::divideCeilSigned(std::max<int64_t>(shape[axis], 1), axes[axis].block), stride))
+      stride = ShapedType::kDynamic;
+  }
+  return LayoutAttr::get(getContext(), axes);
 }
 
 //===----------------------------------------------------------------------===//

@@ -36,10 +36,28 @@ def Tile_LayoutAttr : Tile_Attr<"Layout", "layout"> {
   let parameters = (ins ArrayRefParameter<"AxisLayout">:$axes);
   let hasCustomAssemblyFormat = 1;
   let genVerifyDecl = 1;
+}
+
+def Tile_StorageAttr : Tile_Attr<"Storage", "storage"> {
+  let summary = "A dense layout, whatever the sizes";
+  let description = [{
+    Each axis is cut into `blocks`. The blocks are stored with their axes in
+    `order`, slowest first, and each block is row-major. `format` is the
+    `ft.Format` that a returned tile is labelled with.
+
+    ```mlir
+    #tile.storage<order = [1, 0], blocks = [1, 1]>                // column-major
+    #tile.storage<order = [1, 0], blocks = [16, 16], format = 29>  // NZ
+    ```
+  }];
+  let parameters = (ins Tile_Sizes:$order, Tile_Sizes:$blocks,
+                        DefaultValuedParameter<"int64_t", "2">:$format);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
   let extraClassDeclaration = [{
-    /// The dense layout of `shape` whose last axis is contiguous.
-    static LayoutAttr getRowMajor(::mlir::MLIRContext *context,
-                                  ::llvm::ArrayRef<int64_t> shape);
+    static StorageAttr getRowMajor(::mlir::MLIRContext *context, int64_t rank);
+    /// The layout that this gives a tile of `shape`.
+    LayoutAttr getLayout(::llvm::ArrayRef<int64_t> shape) const;
   }];
 }
 
@@ -114,6 +132,17 @@ def Tile_CpuPlanAttr : Tile_Attr<"CpuPlan", "cpu_plan"> {
     int64_t getNr() const { return getColumns().front(); }
   }];
 }
+
+// Numbered as the cube runtime's enum is.
+defvar Tile_FunctionNames = [
+  "Add", "Sub", "Mul", "FloorDiv", "Mod", "Pow", "Min", "Max", "Neg", "Abs",
+  "Div", "Exp", "Log", "Sqrt", "Sin", "Cos", "Tanh", "Erf", "Round", "Floor",
+  "Ceil", "Trunc", "And", "Or", "Xor", "Shl", "Shr", "Eq", "Ne", "Lt", "Le",
+  "Select", "Convert", "Bitcast"
+];
+def Tile_Function : Tile_Enum<"Function", "an elementwise function",
+    !foreach(i, !range(Tile_FunctionNames), I32EnumAttrCase<
+        Tile_FunctionNames[i], i, !tolower(Tile_FunctionNames[i])>)>;
 
 def Tile_Fault : Tile_Enum<"Fault", "what a failed check reports", [
   I32EnumAttrCase<"Index", 0, "index">,

@@ -30,12 +30,17 @@ LogicalResult TileDialect::verifyRegionArgAttribute(Operation *op,
       return emitError() << kNameAttr << " must be a string";
     return success();
   }
+  auto type = dyn_cast<TileType>(
+      cast<FunctionOpInterface>(op).getArgumentTypes()[argIndex]);
+  if (attribute.getName() == kScalarAttr) {
+    if (!type || type.getRank() != 0)
+      return emitError() << kScalarAttr << " must be on a tile without axes";
+    return success();
+  }
   if (attribute.getName() != kLayoutAttr)
     return emitError() << "unknown attribute " << attribute.getName();
 
   auto layout = dyn_cast<LayoutAttr>(attribute.getValue());
-  auto type = dyn_cast<TileType>(
-      cast<FunctionOpInterface>(op).getArgumentTypes()[argIndex]);
   if (!layout || !type)
     return emitError() << kLayoutAttr << " must be a #tile.layout on a tile";
   return verifyLayout(emitError, layout, type);

@@ -13,18 +13,20 @@ def Tile_Dialect : Dialect {
   let summary = "Views, loops, matmuls and moves, with NumPy's meaning";
   let description = [{
     A kernel is one `func.func` over tiles. Its arguments are the caller's
-    memory, `view` aliases a tile, every other op that gives a tile gives a new
-    one, and only `move` writes. Indices are `arith` ops on `index`.
+    memory, `view` and `reshape` alias a tile, every other op that gives a tile
+    gives a new one, and only `move` writes. Indices are `arith` ops on `index`.
 
     | Attribute | On | Meaning |
     |---|---|---|
     | `tile.name` | argument | Its name in messages. |
     | `tile.layout` | argument | Where its elements lie; row-major if absent. |
+    | `tile.scalar` | argument | It has no axes, and the caller passes a number. |
     | `tile.tuple` | function | A single result is returned as a tuple. |
     | `tile.target` | module | The target that passes plan for. |
 
-    `view`, `loop`, `matmul`, `move`, `map`, `alloc`, `check` and `yield` may
-    appear in a kernel, as may the `cube` dialect on its targets. The other ops belong to the compiler's later stages.
+    `address`, `bail`, `mma`, `parallel` and `stride` belong to the compiler's
+    later stages. The other ops may appear in a kernel, as may `scf.if` without
+    results, and the `cube` dialect on its targets.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect"];
   let useDefaultAttributePrinterParser = 1;
@@ -33,6 +35,7 @@ def Tile_Dialect : Dialect {
   let extraClassDeclaration = [{
     static constexpr ::llvm::StringLiteral kNameAttr = "tile.name";
     static constexpr ::llvm::StringLiteral kLayoutAttr = "tile.layout";
+    static constexpr ::llvm::StringLiteral kScalarAttr = "tile.scalar";
     static constexpr ::llvm::StringLiteral kTupleAttr = "tile.tuple";
     static constexpr ::llvm::StringLiteral kTargetAttr = "tile.target";
 
@@ -49,7 +52,7 @@ def Tile_Tile : TypeDef<Tile_Dialect, "Tile", [ShapedTypeInterface]> {
   let description = [{
     Elements are `f32`, `f16`, `bf16`, `i1`, `i8`, `ui8`, `i16`, `i32`, `ui32`,
     `i64` or `ui64`. A size written `?` is an SSA value held by the op that
-    defines the tile. Ops leave the `!tile.tile` prefix out.
+    defines the tile, or an argument's `dim`. Ops leave the `!tile.tile` prefix out.
 
     ```mlir
     !tile.tile<?x128xf16>

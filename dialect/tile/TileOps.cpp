@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/PatternMatch.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"
+#include "llvm/ADT/APSInt.h"
 
 using namespace mlir;
 using namespace fractile::tile;
@@ -63,6 +64,24 @@ Walk ViewOp::getWalk(unsigned sourceAxis) {
   }
   auto dim = dyn_cast<AffineDimExpr>(expr);
   return dim ? Walk{static_cast<int>(dim.getPosition()), step} : Walk{};
+}
+
+//===----------------------------------------------------------------------===//
+// ReduceOp
+//===----------------------------------------------------------------------===//
+
+TypedAttr ReduceOp::getNeutralElement() {
+  Type element = getType().getElementType();
+  Type type = getSignless(element);
+  if (getFunction() == Function::Add)
+    return Builder(getContext()).getZeroAttr(type);
+  bool isMax = getFunction() == Function::Max;
+  if (element.isF32())
+    return FloatAttr::get(type, APFloat::getInf(APFloat::IEEEsingle(), isMax));
+  unsigned bits = type.getIntOrFloatBitWidth();
+  bool isUnsigned = element.isUnsignedInteger() || bits == 1;
+  return IntegerAttr::get(type, isMax ? APSInt::getMinValue(bits, isUnsigned)
+                                      : APSInt::getMaxValue(bits, isUnsigned));
 }
 
 //===----------------------------------------------------------------------===//

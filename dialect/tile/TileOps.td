@@ -13,6 +13,8 @@ class Tile_Op<string mnemonic, list<Trait> traits = []>
 defvar Tile_Body = SingleBlockImplicitTerminator<"YieldOp">;
 defvar Tile_Read = Arg<Tile_Tile, "", [MemRead]>;
 defvar Tile_New = Res<Tile_Tile, "", [MemAlloc]>;
+defvar Tile_VecTiles = OptionalAttr<
+    ConfinedAttr<DenseI64ArrayAttr, [DenseArrayStrictlyPositive<DenseI64ArrayAttr>]>>;
 
 //===----------------------------------------------------------------------===//
 // What kernels are written in
@@ -61,6 +63,26 @@ def Tile_ViewOp : Tile_Op<"view", [Pure, AttrSizedOperandSegments]> {
   }];
   let hasVerifier = 1;
   let hasFolder = 1;
+}
+
+def Tile_ReshapeOp : Tile_Op<"reshape", [Pure]> {
+  let summary = "Gives the same elements, in row-major order, another shape";
+  let description = [{
+    The result cannot be written. As in NumPy, it aliases the source if the
+    strides allow, and is otherwise a copy. `sizes` holds the `?` sizes. `along`
+    is the compiler's: the axis of the source that each axis steps along.
+
+    ```mlir
+    %heads = tile.reshape %x [%n] : <?x768xf32> -> <?x12x64xf32>
+    ```
+  }];
+  let arguments = (ins Tile_Tile:$source, Variadic<Index>:$sizes,
+                       OptionalAttr<DenseI64ArrayAttr>:$along);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    $source (` ` `[` $sizes^ `]`)? attr-dict `:` type($source) `->` type($result)
+  }];
+  let hasVerifier = 1;
 }
 
 def Tile_LoopOp : Tile_Op<"loop", [
@@ -119,15 +141,19 @@ def Tile_MoveOp : Tile_Op<"move"> {
   let description = [{
     `dest[i] = source[i]`, as if all of the source were read first. It converts
     within floats (to nearest even) or within integers (wrapping). Sizes that
-    differ at run time are an error.
+    differ at run time are an error. `vec_tiles`, here and on `map` and `reduce`,
+    is what `set_vec_tile_shapes` asked for. The compiler may add `upcoming`
+    tiles of the same shape, to be fetched into the cache but not read.
 
     ```mlir
     tile.move %c to %out : <69x129xf32> to <69x129xf16>
     ```
   }];
-  let arguments = (ins Tile_Read:$source, Arg<Tile_Tile, "", [MemWrite]>:$dest);
+  let arguments = (ins Tile_Read:$source, Arg<Tile_Tile, "", [MemWrite]>:$dest,
+                       Variadic<Tile_Tile>:$upcoming, Tile_VecTiles:$vec_tiles);
   let assemblyFormat = [{
     $source `to` $dest attr-dict `:` type($source) `to` type($dest)
+    (`prefetch` $upcoming^ `:` type($upcoming))?
   }];
   let hasVerifier = 1;
   let hasCanonicalizeMethod = 1;
@@ -136,8 +162,8 @@ def Tile_MoveOp : Tile_Op<"move"> {
 def Tile_MapOp : Tile_Op<"map", [SingleBlock, AttrSizedOperandSegments]> {
   let summary = "Computes each element from the same element of its inputs";
   let description = [{
-    `result[i] = body(inputs[i]...)`. The body works on signless scalars.
-    `sizes` holds the result's `?` sizes.
+    `result[i] = body(inputs[i]...)`. The body works on signless scalars, with
+    `apply` and `arith`'s `constant`, `extf` and `truncf`. `sizes` holds the result's `?` sizes.
 
     ```mlir
     %ones = tile.map() [%n] -> <?x8xf32> {
@@ -147,7 +173,7 @@ def Tile_MapOp : Tile_Op<"map", [SingleBlock, AttrSizedOperandSegments]> {
     ```
   }];
   let arguments = (ins Arg<Variadic<Tile_Tile>, "", [MemRead]>:$inputs,
-                       Variadic<Index>:$sizes);
+                       Variadic<Index>:$sizes, Tile_VecTiles:$vec_tiles);
   let results = (outs Tile_New:$result);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
@@ -157,12 +183,116 @@ def Tile_MapOp : Tile_Op<"map", [SingleBlock, AttrSizedOperandSegments]> {
   let hasRegionVerifier = 1;
 }
 
+def Tile_ApplyOp : Tile_Op<"apply", [Pure]> {
+  let summary = "A function of scalars, defined for all of them as in NumPy";
+  let description = [{
+    | Functions | Take | Notes |
+    |---|---|---|
+    | `add sub mul neg abs` | numbers | Integers wrap. |
+    | `floordiv mod` | numbers | The remainder has the divisor's sign. An integer divided by 0 gives 0. |
+    | `pow` | numbers | A negative power of an integer is 0, unless the base is 1 or -1. |
+    | `min max` | any | A NaN wins. |
+    | `div exp log sqrt sin cos tanh erf floor ceil trunc round` | floats | `round` takes ties to even. |
+    | `and or xor` | integers, `i1` | |
+    | `shl shr` | integers | A count outside the width shifts every bit out. |
+    | `eq ne lt le` | any | They give `i1`. |
+    | `select` | `i1`, any | |
+    | `convert` | any | Floats round to nearest even. To an integer they truncate and saturate, and NaN gives 0. Integers wrap. To `i1`, all but 0 is true. |
+    | `bitcast` | any but `i1` | The widths are equal. |
+
+    `unsigned` is about the integer operands, or else the integer result. A half
+    float may keep `f32` precision until it is converted, bitcast or stored.
+
+    ```mlir
+    %less = tile.apply unsigned lt %a, %b : (i8, i8) -> i1
+    ```
+  }];
+  let arguments = (ins Tile_Function:$function, UnitAttr:$is_unsigned,
+                       Variadic<AnyTypeOf<[AnyFloat, AnySignlessInteger]>>:$inputs);
+  let results = (outs AnyTypeOf<[AnyFloat, AnySignlessInteger]>:$result);
+  let assemblyFormat = [{
+    (`unsigned` $is_unsigned^)? $function $inputs attr-dict
+    `:` functional-type($inputs, $result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_ReduceOp : Tile_Op<"reduce"> {
+  let summary = "Adds along some axes, or takes the least or greatest";
+  let description = [{
+    The function is `add`, `min` or `max`, taken in any order, and the result has
+    size 1 on those axes. Floats are `f32`. `min` or `max` of nothing is an error.
+
+    ```mlir
+    %sums = tile.reduce add %x along [1] : <?x99xf32> -> <?x1xf32>
+    ```
+  }];
+  let arguments = (ins Tile_Function:$function, Tile_Read:$source,
+                       DenseI64ArrayAttr:$axes, Tile_VecTiles:$vec_tiles);
+  let results = (outs Tile_New:$result);
+  let assemblyFormat = [{
+    $function $source `along` $axes attr-dict `:` type($source) `->` type($result)
+  }];
+  let extraClassDeclaration = [{
+    /// The element that changes no result, as a signless scalar.
+    ::mlir::TypedAttr getNeutralElement();
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_IotaOp : Tile_Op<"iota", [Pure]> {
+  let summary = "The integers, as a tile without bounds";
+  let description = [{
+    Element `i` is `i`, even if that is negative. It takes no memory, and can be
+    read only through a view. So one op gives both `arange` and an index's value.
+
+    ```mlir
+    %integers = tile.iota : <?xi64>
+    %from_i = tile.view %integers[%i] [64] : <?xi64> -> <64xi64>
+    ```
+  }];
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "attr-dict `:` type($result)";
+  let hasVerifier = 1;
+}
+
+// Not pure, since the analyses need it to outlive its last use.
+def Tile_DimOp : Tile_Op<"dim"> {
+  let summary = "A `?` size of an argument, which is below 2^40";
+  let arguments = (ins Tile_Tile:$buffer, I64Attr:$axis);
+  let results = (outs Index:$result);
+  let assemblyFormat = "$buffer `,` $axis attr-dict `:` type($buffer)";
+  let hasVerifier = 1;
+}
+
+def Tile_LoadOp : Tile_Op<"load"> {
+  let summary = "Reads a tile without axes, as a signless scalar";
+  let arguments = (ins Tile_Read:$source);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def Tile_IndexOp : Tile_Op<"index", [Pure]> {
+  let summary = "An `i64` as an index, saturating at 2^40 either way";
+  let description = [{
+    ```mlir
+    %number = tile.load %offset : <i64> -> i64
+    %start = tile.index %number
+    ```
+  }];
+  let arguments = (ins I64:$number);
+  let results = (outs Index:$result);
+  let assemblyFormat = "$number attr-dict";
+}
+
 def Tile_AllocOp : Tile_Op<"alloc", [
     DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
   let summary = "Gives a local tile with undefined contents";
   let description = [{
-    `sizes` holds the `?` sizes. The layout, row-major by default, and `result`,
-    which hands the buffer to the caller, are the compiler's to set.
+    `sizes` holds the `?` sizes. It is row-major, unless it has a `storage`. A
+    layout with gaps, and `result`, which hands the buffer to the caller, are the
+    compiler's to set.
 
     ```mlir
     %sum = tile.alloc [%n] : <?x64xf32>
@@ -170,7 +300,8 @@ def Tile_AllocOp : Tile_Op<"alloc", [
   }];
   let arguments = (ins Variadic<Index>:$sizes,
                        OptionalAttr<Tile_LayoutAttr>:$layout,
-                       OptionalAttr<I64Attr>:$result_number);
+                       OptionalAttr<I64Attr>:$result_number,
+                       OptionalAttr<Tile_StorageAttr>:$storage);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = [{
     (` ` `[` $sizes^ `]`)? (`result` $result_number^)? attr-dict `:` type($result)

@@ -88,6 +88,15 @@ LogicalResult ViewOp::verify() {
   return success();
 }
 
+LogicalResult ReshapeOp::verify() {
+  TileType source = getSource().getType();
+  if (source.getElementType() != getType().getElementType() ||
+      (source.hasStaticShape() && getType().hasStaticShape() &&
+       source.getNumElements() != getType().getNumElements()))
+    return emitOpError("must keep the type and the number of its elements");
+  return verifyDynamicSizes(*this, getType(), getSizes());
+}
+
 LogicalResult LoopOp::verify() { return verifyIndexArguments(*this, 1); }
 
 LogicalResult ParallelOp::verify() { return verifyIndexArguments(*this, 4); }
@@ -146,9 +155,99 @@ LogicalResult MapOp::verifyRegions() {
   return success();
 }
 
+static size_t arityOf(Function function) {
+  if (function == Function::Select)
+    return 3;
+  bool isBinary = function <= Function::Max || function == Function::Div ||
+                  (function >= Function::And && function <= Function::Le);
+  return isBinary ? 2 : 1;
+}
+
+static bool takes(Function function, Type type) {
+  if (function >= Function::Div && function <= Function::Trunc)
+    return isa<FloatType>(type);
+  if (function >= Function::And && function <= Function::Shr && !type.isInteger())
+    return false;
+  return !type.isInteger(1) ||
+         llvm::is_contained({Function::Min, Function::Max, Function::And,
+                             Function::Or, Function::Xor}, function) ||
+         (function >= Function::Eq && function != Function::Bitcast);
+}
+
+LogicalResult fractile::tile::verifyFunction(Operation *op, Function function,
+                                             TypeRange inputs, Type result) {
+  if (inputs.size() != arityOf(function))
+    return op->emitOpError("needs ") << arityOf(function) << " operands for "
+                                     << stringifyFunction(function);
+  Type type = inputs.back();
+  bool selects = function == Function::Select;
+  if (!TileType::isValidElementType(type) || !takes(function, type) ||
+      !llvm::all_equal(inputs.drop_front(selects ? 1 : 0)) ||
+      (selects && !inputs.front().isInteger(1)))
+    return op->emitOpError("cannot take these types for ") << stringifyFunction(function);
+  bool fits = result == type;
+  if (function >= Function::Eq && function <= Function::Le)
+    fits = result.isInteger(1);
+  else if (function >= Function::Convert)
+    fits = TileType::isValidElementType(result) &&
+           (function == Function::Convert ||
+            result.getIntOrFloatBitWidth() == type.getIntOrFloatBitWidth());
+  if (!fits)
+    return op->emitOpError("cannot give ") << result << " from " << stringifyFunction(function);
+  return success();
+}
+
+LogicalResult ApplyOp::verify() {
+  return verifyFunction(*this, getFunction(), getInputs().getTypes(), getType());
+}
+
+LogicalResult ReduceOp::verify() {
+  TileType source = getSource().getType();
+  Type element = source.getElementType();
+  if (!llvm::is_contained({Function::Add, Function::Min, Function::Max}, getFunction()) ||
+      !takes(getFunction(), element) || (holdsFloats(source) && !element.isF32()))
+    return emitOpError("takes add, min or max of f32 or of integers");
+  SmallVector<int64_t> shape(source.getShape());
+  int64_t least = 0;
+  for (int64_t axis : getAxes()) {
+    if (axis < least || axis >= source.getRank())
+      return emitOpError("needs rising axes of its source");
+    least = axis + 1;
+    shape[axis] = 1;
+  }
+  if (least == 0 || getType() != TileType::get(shape, element))
+    return emitOpError("must give its source's type, with 1 on one axis or more");
+  return success();
+}
+
+LogicalResult IotaOp::verify() {
+  if (getType().getShape() != ArrayRef(ShapedType::kDynamic) ||
+      !getType().getElementType().isSignlessInteger(64) ||
+      !llvm::all_of((*this)->getUsers(), llvm::IsaPred<ViewOp>))
+    return emitOpError("gives <?xi64>, for views alone");
+  return success();
+}
+
+LogicalResult DimOp::verify() {
+  TileType type = getBuffer().getType();
+  if (!isa<BlockArgument>(getBuffer()) ||
+      getAxis() >= static_cast<uint64_t>(type.getRank()) || !type.isDynamicDim(getAxis()))
+    return emitOpError("needs a '?' axis of an argument");
+  return success();
+}
+
+LogicalResult LoadOp::verify() {
+  TileType source = getSource().getType();
+  if (source.getRank() != 0 || getType() != getSignless(source.getElementType()))
+    return emitOpError("gives the element of a tile without axes");
+  return success();
+}
+
 LogicalResult AllocOp::verify() {
   if (failed(verifyDynamicSizes(*this, getType(), getSizes())))
     return failure();
+  if (getStorage() && (getLayout() || std::ssize(getStorage()->getOrder()) != getType().getRank()))
+    return emitOpError("needs a storage of its own rank, and then no layout");
   if (!getLayout())
     return success();
   if (!getType().hasStaticShape() ||

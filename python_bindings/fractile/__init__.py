@@ -1,20 +1,46 @@
 """Fractile compiles tile kernels written in Python for a CPU or an emulated cube unit."""
 
 from fractile import frontend
-from fractile._annotations import STATIC, Tensor
+from fractile._annotations import DYNAMIC, STATIC, Scalar, Tensor
 from fractile._blocked import Blocked, Format, format_cast
 from fractile._compiled import Compiled, compile_ir
 from fractile._dtypes import DataType
 from fractile._errors import ArgumentError, CapacityError, CompileError, Error, ExecutionError
 from fractile._kernel import Kernel, jit
+from fractile._language.control import loop, when
+from fractile._language.creation import arange, empty_like, full, zeros
+from fractile._language.elementwise import bitcast, cast
+from fractile._language.functions import (
+    abs,
+    ceil,
+    clip,
+    cos,
+    erf,
+    exp,
+    floor,
+    gelu,
+    log,
+    maximum,
+    minimum,
+    relu,
+    round,
+    rsqrt,
+    sigmoid,
+    silu,
+    sin,
+    sqrt,
+    tanh,
+    trunc,
+    where,
+)
+from fractile._language.matmul import matmul
+from fractile._language.reductions import amax, amin, argmax, mean, sum
+from fractile._language.shapes import broadcast_to, concatenate, reshape, transpose
+from fractile._language.tiling import set_cube_tile_shapes, set_vec_tile_shapes
 from fractile._programs import cache_info
 from fractile._report import Report
 from fractile._targets import target
 from fractile._threads import get_num_threads, set_num_threads
-from fractile._trace.index import maximum, minimum
-from fractile._trace.loop import loop
-from fractile._trace.matmul import matmul
-from fractile._trace.tiling import set_cube_tile_shapes, set_vec_tile_shapes
 
 DT_FP32 = DataType.DT_FP32
 DT_FP16 = DataType.DT_FP16
@@ -28,6 +54,9 @@ DT_INT64 = DataType.DT_INT64
 DT_UINT64 = DataType.DT_UINT64
 DT_BOOL = DataType.DT_BOOL
 
+# The ops are written with the names above.
+from fractile import ops  # noqa: E402
+
 __all__ = [
     "DT_BF16",
     "DT_BOOL",
@@ -40,6 +69,7 @@ __all__ = [
     "DT_UINT8",
     "DT_UINT32",
     "DT_UINT64",
+    "DYNAMIC",
     "STATIC",
     "ArgumentError",
     "Blocked",
@@ -52,19 +82,56 @@ __all__ = [
     "Format",
     "Kernel",
     "Report",
+    "Scalar",
     "Tensor",
+    "abs",
+    "amax",
+    "amin",
+    "arange",
+    "argmax",
+    "bitcast",
+    "broadcast_to",
     "cache_info",
+    "cast",
+    "ceil",
+    "clip",
     "compile_ir",
+    "concatenate",
+    "cos",
+    "empty_like",
+    "erf",
+    "exp",
+    "floor",
     "format_cast",
     "frontend",
+    "full",
+    "gelu",
     "get_num_threads",
     "jit",
+    "log",
     "loop",
     "matmul",
     "maximum",
+    "mean",
     "minimum",
+    "ops",
+    "relu",
+    "reshape",
+    "round",
+    "rsqrt",
     "set_cube_tile_shapes",
     "set_num_threads",
     "set_vec_tile_shapes",
+    "sigmoid",
+    "silu",
+    "sin",
+    "sqrt",
+    "sum",
+    "tanh",
     "target",
+    "transpose",
+    "trunc",
+    "when",
+    "where",
+    "zeros",
 ]

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from fractile import _core
-from fractile._dtypes import DataType
+from fractile._dtypes import DataType, width_of
 from fractile._errors import ArgumentError
 from fractile._tensors import describe, from_bits, is_torch
 
-_FRACTAL_ROWS = 16
+FRACTAL_ROWS = 16
 
 
 class Format(enum.IntEnum):
@@ -20,6 +20,10 @@ class Format(enum.IntEnum):
 
     ND = 2
     NZ = 29
+
+
+def columns_in_fractal(dtype: DataType) -> int:
+    return 32 if width_of(dtype) == 1 else 8 if dtype is DataType.DT_FP32 else 16
 
 
 def _as_format(format: Any) -> Format:
@@ -93,7 +97,7 @@ def _nz_axes(shape: tuple[int, ...], storage: tuple[int, ...]) -> list[tuple[int
     _require_matrix(shape)
     *batch, m, n = shape
     c0 = max(storage[-1:], default=0) or 1
-    padded = (*batch, _blocks(n, c0), _blocks(m, _FRACTAL_ROWS), _FRACTAL_ROWS, c0)
+    padded = (*batch, _blocks(n, c0), _blocks(m, FRACTAL_ROWS), FRACTAL_ROWS, c0)
     unpadded = (*batch, _blocks(n, c0), m, c0)
     if storage not in (padded, unpadded):
         raise ArgumentError._at(
@@ -106,16 +110,18 @@ def _nz_axes(shape: tuple[int, ...], storage: tuple[int, ...]) -> list[tuple[int
     return [*((size, i, -1) for i, size in enumerate(batch)), rows, (n, at, len(storage) - 1)]
 
 
-def _to_nz(plain: np.ndarray[Any, Any], c0: int) -> np.ndarray[Any, Any]:
+def to_nz(plain: np.ndarray[Any, Any], height: int, c0: int) -> np.ndarray[Any, Any]:
+    """The storage for blocks of ``height`` x ``c0``. A height of 1 leaves M unpadded."""
     _require_matrix(plain.shape)
     *batch, m, n = plain.shape
-    rows, columns = _blocks(m, _FRACTAL_ROWS), _blocks(n, c0)
-    padded = np.zeros((*batch, rows * _FRACTAL_ROWS, columns * c0), plain.dtype)
+    rows, columns = _blocks(m, height), _blocks(n, c0)
+    padded = np.zeros((*batch, rows * height, columns * c0), plain.dtype)
     padded[..., :m, :n] = plain
-    return np.moveaxis(padded.reshape(*batch, rows, _FRACTAL_ROWS, columns, c0), -2, -4).copy()
+    storage = np.moveaxis(padded.reshape(*batch, rows, height, columns, c0), -2, -4).copy()
+    return storage if height > 1 else storage[..., 0, :]
 
 
-def _from_nz(storage: np.ndarray[Any, Any], shape: tuple[int, ...]) -> np.ndarray[Any, Any]:
+def from_nz(storage: np.ndarray[Any, Any], shape: tuple[int, ...]) -> np.ndarray[Any, Any]:
     *batch, m, n = shape
     columns, *rows, c0 = storage.shape[len(batch) :]
     padded = np.moveaxis(storage, len(batch), -2).reshape(*batch, np.prod(rows), columns * c0)
@@ -129,8 +135,8 @@ def format_cast(x: Any, format: int) -> Any:
     _require_plain("x", data)
     dtype = describe("x", x).dtype
     bits = _core.view_bits(data)
-    plain = _from_nz(bits, x.shape) if isinstance(x, Blocked) else bits
+    plain = from_nz(bits, x.shape) if isinstance(x, Blocked) else bits
     if format is Format.ND:
         return from_bits(plain.copy() if plain is bits else plain, dtype, is_torch(data))
-    c0 = 32 if plain.itemsize == 1 else 8 if dtype is DataType.DT_FP32 else 16
-    return Blocked(from_bits(_to_nz(plain, c0), dtype, is_torch(data)), plain.shape, format)
+    storage = to_nz(plain, FRACTAL_ROWS, columns_in_fractal(dtype))
+    return Blocked(from_bits(storage, dtype, is_torch(data)), plain.shape, format)

@@ -2,50 +2,92 @@
 
 import inspect
 import keyword
+from collections.abc import Mapping
 from typing import Any
 
 from fractile import _core
-from fractile._annotations import Tensor
+from fractile._annotations import DYNAMIC, Annotation, Scalar, Tensor, is_number
+from fractile._core import Kind
 from fractile._dispatch import Args, Argument, Cached, Entry, Kwargs, require_data
 from fractile._dtypes import name_of
 from fractile._errors import ArgumentError, CompileError, Place
+from fractile._language.calls import Parameter
 from fractile._model import Model
 from fractile._programs import get_program
 from fractile._report import CubeReport, Report
-from fractile._targets import is_cube, resolve_target
-from fractile._tensors import Description, describe, stands_for_tensor
+from fractile._targets import INTERPRET, is_cube, resolve_target
+from fractile._tensors import Description, describe, from_bits, scalar_array, stands_for_tensor
 
 STAGES = ("tile", "tiled", "layout", "llvm", "asm")
 
 
-def _signature(names: list[str]) -> inspect.Signature:
+def _signature(names: list[str], defaults: Mapping[str, object]) -> inspect.Signature:
+    """Only the last parameters can keep their defaults."""
+    required = max((i + 1 for i, name in enumerate(names) if name not in defaults), default=0)
+    values = [inspect.Parameter.empty] * required + [defaults[name] for name in names[required:]]
     usable = all(name.isidentifier() and not keyword.iskeyword(name) for name in names)
     if not usable or len(set(names)) < len(names):
         names = [f"arg{i}" for i in range(len(names))]
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-    return inspect.Signature([inspect.Parameter(name, kind) for name in names])
+    return inspect.Signature(
+        [
+            inspect.Parameter(name, kind, default=value)
+            for name, value in zip(names, values, strict=True)
+        ]
+    )
 
 
 def _fits(given: Description, expected: Description) -> bool:
     """Whether code for the one layout is right for the other."""
     return all(
-        a[2:] == b[2:] and (b.stride in (a.stride, _core.DYNAMIC) or a.size <= a.block)
+        a[2:] == b[2:] and (b.stride in (a.stride, _core.DYNAMIC) or 0 <= a.size <= a.block)
         for a, b in zip(given.axes, expected.axes, strict=True)
     )
 
 
+def _for_model(argument: Argument, expected: Parameter, steers: bool) -> object:
+    """An array for a number, and a shape for an ``ft.Tensor``."""
+    name, _, value = argument
+    if is_number(value):
+        dtype = expected.tensor.dtype
+        return from_bits(scalar_array(name, value, dtype), dtype, as_torch=False)
+    if not isinstance(value, Tensor):
+        return value
+    if steers or DYNAMIC in value._dims:
+        why = "the kernel reads indices from it" if steers else "the time depends on its sizes"
+        raise ArgumentError._at(f"argument '{name}' is {value!r}, but {why}", "Pass an array.")
+    return value._dims
+
+
 class Compiled(Cached):
-    """What ``kernel.compile`` and ``ft.compile_ir`` give. Call it with the tensors, in order.
+    """What ``kernel.compile`` and ``ft.compile_ir`` give. Call it with the tensors and the
+    run-time scalars, in order.
 
     Tensors whose strides differ from those it was compiled for compile a variant.
     """
 
-    def __init__(self, name: str, text: str, target: str) -> None:
-        self._target = target
+    def __init__(
+        self, name: str, text: str, target: str, defaults: Mapping[str, object] | None = None
+    ) -> None:
         self._program = get_program(text, target)
-        parameters = self._program.parameters()
-        self._expected = [Description.from_core(dtype, axes) for _, dtype, axes in parameters]
-        super().__init__(name, _signature([name for name, _, _ in parameters]))
+        parameters = [
+            Parameter(own, Description.from_core(dtype, axes), is_scalar=is_scalar)
+            for own, dtype, axes, is_scalar, _ in self._program.parameters()
+        ]
+        self._declare(name, target, parameters, defaults or {})
+
+    def _declare(
+        self, name: str, target: str, parameters: list[Parameter], defaults: Mapping[str, object]
+    ) -> None:
+        self._target = target
+        self._expected = [
+            p._replace(variation=tuple(() if n == _core.DYNAMIC else None for n in p.tensor.shape))
+            for p in parameters
+        ]
+        signature = _signature([p.name for p in parameters], defaults)
+        scalars = [n for n, p in zip(signature.parameters, parameters, strict=True) if p.is_scalar]
+        varies = bool(scalars) or any(_core.DYNAMIC in p.tensor.shape for p in parameters)
+        super().__init__(name, signature, scalars, varies)
 
     def __repr__(self) -> str:
         return f"<ft.Compiled {self._name}{self._signature} for {self._target!r}>"
@@ -68,40 +110,69 @@ class Compiled(Cached):
         On the cube, ``compute=False`` gives the timing alone and touches no tensor, so
         ``ft.Tensor(shape, dtype)`` may stand for an array.
         """
+        self._require_model(compute)
         arguments = self._bind(args, kwargs)
-        title = f"{self._name} on {self._target}"
-        tensors = [argument.value for argument in arguments]
         if compute:
             require_data(arguments)
-        program = self._specialise(arguments).program
+        program = self._choose(arguments)
+        operands = [
+            _for_model(argument, expected, steers)
+            for argument, expected, (*_, steers) in zip(
+                arguments, self._expected, program.parameters(), strict=True
+            )
+        ]
+        title = f"{self._name} on {self._target}"
         if is_cube(self._target):
-            tensors = [None if isinstance(tensor, Tensor) else tensor for tensor in tensors]
-            return CubeReport(title, Model.from_core(program.model(tensors, bool(compute))))
-        if not compute:
+            return CubeReport(title, Model.from_core(program.model(operands, bool(compute))))
+        return Report(title, program.time(operands))
+
+    def _require_model(self, compute: bool) -> None:
+        if not compute and not is_cube(self._target):
             raise ArgumentError._at(
                 "compute=False needs a cycle model, and the CPU has none", 'Use ft.target("cube").'
             )
-        return Report(title, program.time(tensors))
+
+    def _describe_one(self, argument: Argument, expected: Parameter) -> Description:
+        name, _, value = argument
+        dtype, shape = expected.tensor.dtype, expected.tensor.shape
+        if expected.is_scalar and is_number(value):
+            Annotation(Scalar(dtype)).scalar_dtype(name, _core.kind_of(value) == Kind.REAL)
+            return expected.tensor
+        if not stands_for_tensor(value):
+            kind = "number" if expected.is_scalar else "tensor"
+            raise ArgumentError._at(
+                f"argument '{name}' must be a {kind}, not {type(value).__name__}"
+            )
+        given = describe(name, value)
+        tensor = (
+            describe(name, value, expected.variation) if len(given.shape) == len(shape) else given
+        )
+        if (tensor.dtype, tensor.shape) != (dtype, shape):
+            sizes = [DYNAMIC if size == _core.DYNAMIC else size for size in shape]
+            raise ArgumentError._at(
+                f"argument '{name}' has dtype {name_of(given.dtype)} and shape "
+                f"{list(given.shape)}, but {self._name} was compiled for {name_of(dtype)} and {sizes}"
+            )
+        return tensor
+
+    def _describe(self, arguments: list[Argument]) -> list[Description]:
+        """Checks the arguments."""
+        return list(map(self._describe_one, arguments, self._expected))
+
+    def _plan(self, arguments: list[Argument]) -> Args:
+        self._describe(arguments)
+        pairs = zip(arguments, self._expected, strict=True)
+        return tuple(p.variation if stands_for_tensor(a.value) else p.plan for a, p in pairs)
+
+    def _choose(self, arguments: list[Argument]) -> _core.Program:
+        given = self._describe(arguments)
+        if all(map(_fits, given, (expected.tensor for expected in self._expected))):
+            return self._program
+        text = self._program.relayout([list(tensor.axes) for tensor in given])
+        return get_program(text, self._target)
 
     def _specialise(self, arguments: list[Argument]) -> Entry:
-        given = []
-        for (name, _, value), expected in zip(arguments, self._expected, strict=True):
-            if not stands_for_tensor(value):
-                raise ArgumentError._at(
-                    f"argument '{name}' must be a tensor, not {type(value).__name__}"
-                )
-            tensor = describe(name, value)
-            if (tensor.dtype, tensor.shape) != (expected.dtype, expected.shape):
-                raise ArgumentError._at(
-                    f"argument '{name}' has dtype {name_of(tensor.dtype)} and shape "
-                    f"{list(tensor.shape)}, but {self._name} was compiled for "
-                    f"{name_of(expected.dtype)} and {list(expected.shape)}"
-                )
-            given.append(tensor)
-        if all(map(_fits, given, self._expected)):
-            return Entry(self._program)
-        text = self._program.relayout([list(tensor.axes) for tensor in given])
-        return Entry(get_program(text, self._target))
+        return Entry(self._choose(arguments))
 
     def _inline(self, args: Args, kwargs: Kwargs) -> object:
         raise CompileError._at(
@@ -113,4 +184,6 @@ def compile_ir(text: str) -> Compiled:
     """Compiles the text of a kernel in the ``tile`` or ``cube`` dialect, for the current target."""
     if not isinstance(text, str):
         raise ArgumentError._at(f"compile_ir takes text, not {type(text).__name__}")
-    return Compiled("kernel", text.removeprefix("\ufeff"), resolve_target(None))
+    if (target := resolve_target(None)) == INTERPRET:
+        raise ArgumentError._at("the interpreter runs Python, not IR", "Use another target.")
+    return Compiled("kernel", text.removeprefix("\ufeff"), target)

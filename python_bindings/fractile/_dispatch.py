@@ -1,7 +1,7 @@
 """The Python half of the cached call: what the compiled dispatcher looks up."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 from fractile import _core
@@ -19,7 +19,8 @@ Kwargs = dict[str, Any]
 class Entry(NamedTuple):
     """A program, good while its guards read what they did. The dispatcher reads by position."""
 
-    program: _core.Program
+    # None for the interpreter.
+    program: _core.Program | None
     guards: tuple[Guard, ...] = ()
     expected: bytes = b""
     on_launch: Callable[[], None] | None = None
@@ -33,6 +34,8 @@ class Parameters(NamedTuple):
     names: tuple[str, ...]
     defaults: dict[str, object]
     positional: int
+    # Whether each takes a run-time number; then the same for *args and for **kwargs.
+    scalars: tuple[bool, ...]
 
 
 class Argument(NamedTuple):
@@ -48,7 +51,11 @@ def _is_variadic(parameter: inspect.Parameter) -> bool:
 class Cached(_core.Dispatcher):
     """A callable that runs a program chosen by its arguments, and remembers the choice."""
 
-    def __init__(self, name: str, signature: inspect.Signature) -> None:
+    def __init__(
+        self, name: str, signature: inspect.Signature, scalars: Collection[str], varies: bool
+    ) -> None:
+        """``scalars`` names the parameters that take run-time numbers. ``varies`` is whether any
+        does, or has a dynamic axis."""
         # No keyword matches the name that a positional-only parameter gets here.
         named = {
             f"/{name}" if p.kind is p.POSITIONAL_ONLY else name: p
@@ -61,10 +68,27 @@ class Cached(_core.Dispatcher):
             tuple(named),
             {name: p.default for name, p in named.items() if p.default is not p.empty},
             sum(p.kind is not p.KEYWORD_ONLY for p in named.values()),
+            (
+                *(p.name in scalars for p in named.values()),
+                *(
+                    any(p.kind is kind and p.name in scalars for p in signature.parameters.values())
+                    for kind in (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+                ),
+            ),
         )
+        # By the key of a call without its sizes: a `Parameter.plan` for each tensor and scalar,
+        # and the objects whose addresses are in that key.
+        self._plans: dict[bytes, tuple[Args, Args]] | None = {} if varies else None
         self._entries: dict[bytes, tuple[Entry, ...]] = {}
 
     def _specialise(self, arguments: list[Argument]) -> Entry:
+        raise NotImplementedError
+
+    def _plan(self, arguments: list[Argument]) -> Args:
+        raise NotImplementedError
+
+    def _interpret(self, args: Args, kwargs: Kwargs) -> object:
+        """Makes a call whose entry has no program."""
         raise NotImplementedError
 
     def _inline(self, args: Args, kwargs: Kwargs) -> object:
@@ -88,6 +112,14 @@ class Cached(_core.Dispatcher):
             else:
                 named.append(Argument(name, parameter, value))
         return named + extra
+
+    def _add_plan(self, key: bytes, referents: Args, args: Args, kwargs: Kwargs) -> Args:
+        arguments = self._bind(args, kwargs)
+        require_data(arguments)
+        plan = self._plan(arguments)
+        kept = list((self._plans or {}).items())[-_MOST_KEYS:]
+        self._plans = dict([*kept, (key, (plan, referents))])
+        return plan
 
     def _miss(self, key: bytes, referents: Args, args: Args, kwargs: Kwargs) -> Entry:
         arguments = self._bind(args, kwargs)

@@ -57,6 +57,11 @@ def is_float(dtype: DataType) -> bool:
     return dtype in (DataType.DT_FP32, DataType.DT_FP16, DataType.DT_BF16)
 
 
+def width_of(dtype: DataType) -> int:
+    """The bytes of one element."""
+    return 2 if dtype is DataType.DT_BF16 else np.dtype(name_of(dtype)).itemsize
+
+
 def foreign_name(dtype: Any) -> str:
     """The name of a NumPy or torch dtype, or of anything NumPy takes for one."""
     if type(dtype).__module__ == "torch":

@@ -7,6 +7,7 @@ from types import FrameType
 from typing import NamedTuple, Self
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
+_OPS = os.path.join(_PACKAGE, "ops") + os.sep
 
 
 class Place(NamedTuple):
@@ -34,6 +35,15 @@ def user_place() -> Place:
     return Place(frame.f_code.co_filename, frame.f_lineno or 0)
 
 
+def source_place() -> Place:
+    """The line of the kernel now running, which may be one of ``ft.ops``. Those keep their own
+    lines in the IR, so that one compilation serves every caller."""
+    frame = sys._getframe(1)
+    while frame.f_back and is_ours(frame) and not frame.f_code.co_filename.startswith(_OPS):
+        frame = frame.f_back
+    return Place(frame.f_code.co_filename, frame.f_lineno or 0)
+
+
 class Error(Exception):
     """The base of Fractile's errors."""
 
@@ -42,7 +52,8 @@ class Error(Exception):
     @classmethod
     def _at(cls, message: str, remedy: str = "", place: Place | None = None) -> Self:
         """An error that quotes the user's line: ``place``, or the one now running."""
-        place = place or user_place()
+        if place is None or place.file.startswith(_PACKAGE):
+            place = user_place()
         lines = [f"{place}: {message}"]
         if source := linecache.getline(*place).strip():
             lines.append(f"    {source}")

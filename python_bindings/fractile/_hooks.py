@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from fractile._blocked import Blocked, Format
 from fractile._core import Status
 from fractile._dtypes import DataType, to_numpy
 from fractile._errors import (
@@ -15,12 +16,12 @@ from fractile._errors import (
     Place,
     SizeError,
 )
+from fractile._language.backend import active_backend
 from fractile._targets import chosen_target
-from fractile._tensors import from_bits
-from fractile._trace.builder import active_trace
+from fractile._tensors import from_bits, is_torch
 from fractile._values import classify, freeze
 
-__all__ = ["active_trace", "chosen_target", "classify", "freeze"]
+__all__ = ["active_backend", "chosen_target", "classify", "freeze"]
 
 
 def compile_error(message: str, file: str, line: int, remedy: str, is_capacity: bool) -> Error:
@@ -57,3 +58,11 @@ def numpy_dtype(dtype: int) -> np.dtype[Any]:
 
 def bits_to_torch(bits: np.ndarray[Any, Any], dtype: int) -> object:
     return from_bits(bits, DataType(dtype), as_torch=True)
+
+
+def from_storage(stored: Any, shape: list[int], order: list[int], format: int) -> object:
+    """A result that is not row-major, given its storage; see ``#tile.storage``."""
+    if format != Format.ND:
+        return Blocked(stored, shape, format)
+    axes = [*np.argsort(order).tolist(), *range(len(order), stored.ndim)]
+    return stored.permute(axes) if is_torch(stored) else stored.transpose(axes)

@@ -4,24 +4,29 @@ import functools
 import inspect
 import sys
 import types
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, overload
 
 from fractile import _core
-from fractile._annotations import read_annotations
-from fractile._blocked import Blocked, Format
+from fractile._annotations import Variation, is_number, read_annotations
 from fractile._compiled import STAGES, Compiled
 from fractile._dispatch import Args, Argument, Cached, Entry, Kwargs, unbind
-from fractile._dtypes import name_of
+from fractile._dtypes import DataType, is_float
 from fractile._errors import ArgumentError, Place, user_frame, user_place
 from fractile._guards import Guard, find_guards
+from fractile._interpret.call import interpret
+from fractile._interpreted import Interpreted
+from fractile._language.backend import backend
+from fractile._language.calls import Parameter
+from fractile._language.elementwise import apply_in
+from fractile._language.promotion import as_term, dtype_of
+from fractile._language.tile import Tile
+from fractile._operands import as_parameter, is_operand
 from fractile._programs import get_program
 from fractile._report import Report
-from fractile._targets import checked_target, resolve_target
-from fractile._tensors import describe, stands_for_tensor
-from fractile._trace.builder import current_trace
-from fractile._trace.function import Parameter, trace_function
-from fractile._trace.tile import Tile
+from fractile._targets import INTERPRET, checked_target, resolve_target
+from fractile._trace.function import trace_function
+from fractile._trace.index import RunTime
 
 _DEBUG_OPTIONS = ("compile_debug_mode", "runtime_debug_mode")
 
@@ -33,11 +38,16 @@ class Kernel(Cached):
         self, function: Callable[..., Any], target: str | None, debug: Mapping[str, int]
     ) -> None:
         functools.update_wrapper(self, function, updated=())
-        super().__init__(getattr(function, "__name__", "kernel"), inspect.signature(function))
+        self._annotations = read_annotations(function, user_frame().f_locals)
+        super().__init__(
+            getattr(function, "__name__", "kernel"),
+            inspect.signature(function),
+            [name for name, annotation in self._annotations.items() if annotation.takes_scalars],
+            any(annotation.varies for annotation in self._annotations.values()),
+        )
         self._function = function
         self._target = target
         self._debug = debug
-        self._annotations = read_annotations(function, user_frame().f_locals)
         code = getattr(inspect.unwrap(function), "__code__", None)
         self._place = Place(code.co_filename, code.co_firstlineno) if code else user_place()
 
@@ -58,28 +68,60 @@ class Kernel(Cached):
     def profile(self, /, *args: Any, compute: bool = True, **kwargs: Any) -> Report:
         """Runs once and reports the time; see ``Compiled.profile``."""
         arguments = self._bind(args, kwargs)
-        tensors = [value for _, _, value in arguments if stands_for_tensor(value)]
-        return self._compile(arguments).profile(*tensors, compute=compute)
+        operands = [arguments[i].value for i in self._operands(arguments)]
+        return self._compile(arguments).profile(*operands, compute=compute)
+
+    def _variations(self, arguments: list[Argument]) -> Mapping[str, Variation]:
+        """By name, the variations that stand in for those of the annotations."""
+        return {}
+
+    def _operands(
+        self, arguments: list[Argument], variations: Mapping[str, Variation] | None = None
+    ) -> dict[int, Parameter]:
+        """Checks the arguments, and gives by position those that are passed at run time."""
+        if variations is None:
+            variations = self._variations(arguments)
+        operands = {}
+        for i, argument in enumerate(arguments):
+            name, parameter, value = argument
+            annotation = self._annotations[parameter.name]
+            if is_operand(argument, annotation):
+                operands[i] = as_parameter(argument, annotation, variations.get(name))
+            else:
+                annotation.check_constant(name, value, parameter.default)
+        return operands
+
+    def _plan(self, arguments: list[Argument]) -> Args:
+        return tuple(operand.plan for operand in self._operands(arguments).values())
 
     def _compile(self, arguments: list[Argument]) -> Compiled:
-        text, _, _ = self._trace(arguments)
-        target = resolve_target(self._target)
+        target, operands = resolve_target(self._target), self._operands(arguments)
+        defaults = {
+            operand.name: arguments[i].parameter.default
+            for i, operand in operands.items()
+            if operand.is_scalar and arguments[i].value is arguments[i].parameter.default
+        }
+        if target == INTERPRET:
+            run = functools.partial(self._run_in_numpy, arguments, operands)
+            parameters = list(operands.values())
+            return Interpreted(
+                self._name, parameters, defaults, run, lambda: self._trace(arguments)[0]
+            )
+        text, _ = self._trace(arguments)
         self._build(text, target)
-        return Compiled(self._name, text, target)
+        return Compiled(self._name, text, target, defaults)
 
     def _specialise(self, arguments: list[Argument]) -> Entry:
-        target = resolve_target(self._target)
-        text, guards, parameters = self._trace(arguments)
+        target, on_launch = resolve_target(self._target), None
+        if self._debug.get("runtime_debug_mode"):
+            operands = ", ".join(map(str, self._operands(arguments).values()))
+            line = f"fractile: launch {self._name}({operands}) on {target}"
+            on_launch = functools.partial(print, line, flush=True)
+        if target == INTERPRET:
+            return Entry(None, on_launch=on_launch)
+        text, guards = self._trace(arguments)
         # Read after the trace, so that a kernel which counts its own traces settles.
         expected, referents = _core.fingerprint(guards)
-        on_launch = None
-        if self._debug.get("runtime_debug_mode"):
-            tensors = ", ".join(
-                f"{name}: {name_of(tensor.dtype)}{list(tensor.shape)}"
-                for name, tensor, _ in parameters
-            )
-            line = f"fractile: launch {self._name}({tensors}) on {target}"
-            on_launch = functools.partial(print, line, flush=True)
         return Entry(self._build(text, target), guards, expected, on_launch, referents)
 
     def _build(self, text: str, target: str) -> _core.Program:
@@ -93,50 +135,68 @@ class Kernel(Cached):
         sys.stdout.flush()
         return program
 
-    def _check_constant(self, argument: Argument) -> None:
-        name, parameter, value = argument
-        self._annotations[parameter.name].check_constant(name, value, parameter.default)
+    def _call(
+        self, arguments: list[Argument], positions: Iterable[int], tiles: list[Tile]
+    ) -> object:
+        """Calls the function with tiles for the arguments at these positions."""
+        passed = list(arguments)
+        for i, tile in zip(positions, tiles, strict=True):
+            passed[i] = passed[i]._replace(value=tile)
+        args, kwargs = unbind(passed)
+        return self._function(*args, **kwargs)
 
-    def _trace(self, arguments: list[Argument]) -> tuple[str, tuple[Guard, ...], list[Parameter]]:
-        tensors: dict[int, Parameter] = {}
-        constants = []
-        for i, (name, parameter, value) in enumerate(arguments):
-            if stands_for_tensor(value):
-                tensor = describe(name, value)
-                self._annotations[parameter.name].check_tensor(name, tensor.shape, tensor.dtype)
-                format = value.format if isinstance(value, Blocked) else Format.ND
-                tensors[i] = Parameter(name, tensor, format)
-            else:
-                self._check_constant(arguments[i])
-                constants.append(value)
-
-        def call(tiles: list[Tile]) -> object:
-            traced = list(arguments)
-            for i, tile in zip(tensors, tiles, strict=True):
-                traced[i] = traced[i]._replace(value=tile)
-            args, kwargs = unbind(traced)
-            return self._function(*args, **kwargs)
-
-        roots, parameters = [self._function, *constants], list(tensors.values())
+    def _trace(
+        self, arguments: list[Argument], variations: Mapping[str, Variation] | None = None
+    ) -> tuple[str, tuple[Guard, ...]]:
+        operands = self._operands(arguments, variations)
+        roots = [self._function, *(a.value for i, a in enumerate(arguments) if i not in operands)]
         guards, modules = find_guards(roots), len(sys.modules)
-        text = trace_function(self._name, self._place, parameters, call, guards)
+        call = functools.partial(self._call, arguments, operands)
+        text = trace_function(self._name, self._place, list(operands.values()), call, guards)
         # A module that the kernel imported for the first time was not there to search.
-        return text, guards if len(sys.modules) == modules else find_guards(roots), parameters
+        return text, guards if len(sys.modules) == modules else find_guards(roots)
+
+    def _run_in_numpy(
+        self, arguments: list[Argument], operands: dict[int, Parameter], values: list[Any]
+    ) -> object:
+        call = functools.partial(self._call, arguments, operands)
+        return interpret(self._place, list(operands.values()), values, call)
+
+    def _interpret(self, args: Args, kwargs: Kwargs) -> object:
+        arguments = self._bind(args, kwargs)
+        operands = self._operands(arguments)
+        return self._run_in_numpy(arguments, operands, [arguments[i].value for i in operands])
+
+    def _inlined(self, argument: Argument) -> Argument:
+        """Checks an argument from another kernel, and gives a number its annotated dtype."""
+        name, parameter, value = argument
+        annotation = self._annotations[parameter.name]
+        is_tile = isinstance(value, Tile)
+        if annotation.takes_scalars and (
+            value.ndim == 0 if is_tile else isinstance(value, RunTime) or is_number(value)
+        ):
+            term = as_term(value)
+            dtype = annotation.scalar_dtype(name, is_float(dtype_of(term)))
+            # An integer stays as it is, so that it can still be a compile-time index.
+            if dtype is dtype_of(term) and (is_tile or dtype is DataType.DT_INT64):
+                return argument
+            number = apply_in(dtype, "copy", term)
+            number._is_number = True
+            return argument._replace(value=number)
+        if is_tile:
+            shape = tuple(size if isinstance(size, int) else None for size in value.shape)
+            annotation.check_tensor(name, shape, value.dtype)
+        elif not _core.is_tensor(value):
+            annotation.check_constant(name, value, parameter.default)
+        return argument
 
     def _inline(self, args: Args, kwargs: Kwargs) -> object:
-        for argument in self._bind(args, kwargs):
-            name, parameter, value = argument
-            if isinstance(value, Tile):
-                shape = tuple(size if isinstance(size, int) else None for size in value.shape)
-                self._annotations[parameter.name].check_tensor(name, shape, value.dtype)
-            elif not _core.is_tensor(value):
-                self._check_constant(argument)
-        trace = current_trace("a kernel")
-        callers_tiling = trace.tiling
+        active = backend("a kernel")
+        callers_tiling = active.tiling
         try:
-            return self._function(*args, **kwargs)
+            return self._call(list(map(self._inlined, self._bind(args, kwargs))), [], [])
         finally:
-            trace.tiling = callers_tiling
+            active.tiling = callers_tiling
 
 
 @overload

@@ -9,15 +9,18 @@ from contextvars import ContextVar
 from fractile import _core
 from fractile._errors import ArgumentError, CompileError
 
+INTERPRET = "interpret"
+
 chosen_target: ContextVar[str | None] = ContextVar("fractile.target", default=None)
 
 
 @functools.cache
 def _objection(name: str) -> str | None:
     try:
-        _core.describe_target(name)
+        if name != INTERPRET:
+            _core.describe_target(name)
     except CompileError as error:
-        return str(error)
+        return f"{error}, or '{INTERPRET}'"
     return None
 
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fractile import _core
-from fractile._annotations import STATIC, Tensor
-from fractile._dtypes import BY_NAME, DataType, foreign_name, name_of, to_numpy
+from fractile._annotations import STATIC, Tensor, Variation
+from fractile._dtypes import BY_NAME, DataType, foreign_name, name_of, to_numpy, width_of
 from fractile._errors import ArgumentError
 
 
@@ -45,30 +45,44 @@ def stands_for_tensor(value: object) -> bool:
     return _core.is_tensor(value) or isinstance(value, Tensor)
 
 
-def describe(name: str, tensor: object) -> Description:
+def describe(name: str, tensor: object, variation: Variation = None) -> Description:
     """Describes an array, or the row-major one that an ``ft.Tensor`` stands for."""
     if isinstance(tensor, Tensor):
-        return _describe_stand_in(name, tensor)
-    described = _core.describe_tensor(tensor)
+        return _describe_stand_in(name, tensor, variation)
+    described = _core.describe_tensor(tensor, variation)
     if described is None:
         problem, remedy = _diagnose(tensor, name)
         raise ArgumentError._at(f"argument '{name}' {problem}", remedy)
     return Description.from_core(*described)
 
 
-def _describe_stand_in(name: str, tensor: Tensor) -> Description:
+def _describe_stand_in(name: str, tensor: Tensor, variation: Variation) -> Description:
     if tensor._open or STATIC in tensor._dims or tensor._dtype is None:
         raise ArgumentError._at(
             f"argument '{name}' is {tensor!r}, which leaves a size or the dtype open",
             "Give them all, as in ft.Tensor([64, 128], ft.DT_FP32).",
         )
-    shape = [size for size in tensor._dims if isinstance(size, int)]
-    # The strides that such an array would be specialised on.
-    strides = [
-        1 if size == 1 or 0 in shape else math.prod(shape[axis + 1 :])
-        for axis, size in enumerate(shape)
+    shape = [
+        size
+        if isinstance(size, int) and (limits is None or (limits and size <= 1))
+        else _core.DYNAMIC
+        for size, limits in zip(tensor._dims, variation or [None] * len(tensor._dims), strict=True)
     ]
-    return Description(tensor._dtype, tuple(map(Axis, shape, strides)))
+
+    def stride(axis: int) -> int:
+        """The stride that such an array would be specialised on."""
+        if shape[axis] == 1 or (0 in shape and _core.DYNAMIC not in shape):
+            return 1
+        inner = shape[axis + 1 :]
+        return _core.DYNAMIC if _core.DYNAMIC in inner else math.prod(max(n, 1) for n in inner)
+
+    return Description(tensor._dtype, tuple(map(Axis, shape, map(stride, range(len(shape))))))
+
+
+def scalar_array(name: str, number: object, dtype: DataType) -> np.ndarray[Any, Any]:
+    """The bits of an ``ft.Scalar``, as an array of unsigned integers without axes."""
+    bits = np.array(_core.scalar_bits(number, dtype.value, name), np.uint64)
+    return bits.astype(f"u{width_of(dtype)}")
 
 
 def _diagnose(tensor: Any, name: str) -> tuple[str, str]:

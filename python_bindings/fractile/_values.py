@@ -7,6 +7,7 @@ import functools
 import hashlib
 import inspect
 import itertools
+import numbers
 import sys
 import types
 from typing import Any
@@ -14,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from fractile import _core
-from fractile._annotations import Tensor
+from fractile._annotations import Fixed, Scalar, Tensor
 from fractile._blocked import Blocked
 from fractile._core import Kind
 from fractile._errors import ArgumentError, is_ours
@@ -45,10 +46,16 @@ def classify(cls: type) -> Kind:
         return kind
     if issubclass(cls, type | types.ModuleType | enum.Enum | _core.Dispatcher):
         return Kind.IDENTITY
+    if issubclass(cls, bool | np.bool_):
+        return Kind.BOOLEAN
+    if issubclass(cls, numbers.Integral) and cls is not Fixed:
+        return Kind.INTEGER
+    if issubclass(cls, float | np.floating) or cls.__name__ == "bfloat16":
+        return Kind.REAL
     has_dict = cls.__dictoffset__ != 0
     if issubclass(cls, tuple | list) and not has_dict:
         return Kind.SEQUENCE
-    if cls in (types.SimpleNamespace, argparse.Namespace, Tensor):
+    if cls in (types.SimpleNamespace, argparse.Namespace, Scalar, Tensor):
         return Kind.FIELDS
     is_special = _contents.dispatch(cls) is not _contents.dispatch(object)
     if is_special or _slots(cls):

@@ -3,7 +3,10 @@
 #include "python_bindings/module/Dispatcher.h"
 
 #include "python_bindings/module/Keys.h"
+#include "python_bindings/module/Scalars.h"
 #include "python_bindings/module/Tensors.h"
+
+#include "llvm/ADT/STLExtras.h"
 
 namespace fractile::python {
 namespace {
@@ -12,7 +15,9 @@ namespace {
 struct Constants {
   PyObject *parameters = PyUnicode_InternFromString("_parameters");
   PyObject *entries = PyUnicode_InternFromString("_entries");
-  PyObject *activeTrace = hook("active_trace").release().ptr();
+  PyObject *extra = PyUnicode_InternFromString("*args");
+  PyObject *plans = PyUnicode_InternFromString("_plans");
+  PyObject *activeBackend = hook("active_backend").release().ptr();
   PyObject *chosenTarget = hook("chosen_target").release().ptr();
 
   static const Constants &get() {
@@ -25,7 +30,7 @@ struct Constants {
 
 /// The fields of `fractile._dispatch.Entry` and `Parameters`.
 enum EntryField : uint8_t { kProgram, kGuards, kExpected, kOnLaunch };
-enum ParametersField : uint8_t { kNames, kDefaults, kPositional };
+enum ParametersField : uint8_t { kNames, kDefaults, kPositional, kScalars };
 
 py::object readVariable(PyObject *variable) {
   PyObject *value = nullptr;
@@ -34,19 +39,32 @@ py::object readVariable(PyObject *variable) {
   return py::reinterpret_steal<py::object>(value);
 }
 
+/// A tensor or a run-time scalar.
+struct Operand {
+  Operand(py::handle object, py::handle name, bool isScalar) : object(object), name(name), isScalar(isScalar) {}
+
+  py::handle object;
+  py::handle name;
+  bool isScalar;
+  TensorInfo info;
+  /// Where a scalar's value is kept.
+  uint64_t bits = 0;
+};
+
 class Call {
 public:
   Call(py::handle self, py::handle args, py::handle kwargs)
       : self(self), args(args), kwargs(kwargs) {}
 
   py::object run() {
-    if (!readVariable(constants.activeTrace).is_none())
+    if (!readVariable(constants.activeBackend).is_none())
       return self.attr("_inline")(args, keywords());
     key.addValue(readVariable(constants.chosenTarget));
     if (const char *target = std::getenv("FRACTILE_TARGET"))
       key.addBytes(target);
     key.addRaw('\0');
     addArguments();
+    addLayouts();
 
     py::bytes bytes = key.toBytes();
     py::object entry = find(bytes);
@@ -55,8 +73,10 @@ public:
     if (py::handle log = PyTuple_GET_ITEM(entry.ptr(), kOnLaunch);
         !log.is_none())
       log();
-    return launch(py::handle(PyTuple_GET_ITEM(entry.ptr(), kProgram))
-                      .cast<const Program &>());
+    py::handle program = PyTuple_GET_ITEM(entry.ptr(), kProgram);
+    if (program.is_none())
+      return self.attr("_interpret")(args, keywords());
+    return launch(program.cast<const Program &>());
   }
 
 private:
@@ -64,25 +84,63 @@ private:
     return kwargs ? py::reinterpret_borrow<py::dict>(kwargs) : py::dict();
   }
 
-  void add(py::handle value) {
+  void add(py::handle value, PyObject *name, bool takesScalar) {
     Kind kind = value ? kindOf(value) : Kind::Identity;
-    if (!isTensor(kind)) {
+    bool isScalar = takesScalar && isNumber(kind);
+    if (!isTensor(kind) && !isScalar) {
       key.addValue(value);
       return;
     }
-    tensors.push_back(value);
     arguments.resize_for_overwrite(arguments.size() + 1);
-    TensorInfo &info = infos.emplace_back();
+    Operand &operand = operands.emplace_back(value, name, isScalar);
+    if (isScalar) {
+      key.addRaw('#');
+      key.addRaw(kind);
+      return;
+    }
     // No entry is ever stored under a '!', so the package gets to say why.
-    if (!describeTensor(value, kind, arguments.back(), info)) {
+    if (!describeTensor(value, kind, arguments.back(), operand.info)) {
       key.addRaw('!');
       return;
     }
     key.addRaw(kind == Kind::Blocked ? 'B' : 'A');
     key.addRaw(static_cast<char>(arguments.back().dtype));
-    key.addRaw(static_cast<char>(info.axes.size()));
-    for (const runtime::Axis &axis : info.axes)
-      key.addRaw(axis);
+    key.addRaw(static_cast<char>(operand.info.axes.size()));
+  }
+
+  /// Which axes are dynamic, and the dtypes of scalars, may depend on all that is
+  /// in the key so far. Gives null for a kernel that has neither.
+  py::object findPlan() {
+    py::object plans = self.attr(constants.plans);
+    if (plans.is_none())
+      return {};
+    py::bytes bytes = key.toBytes();
+    if (PyObject *known = PyDict_GetItem(plans.ptr(), bytes.ptr()))
+      return py::reinterpret_borrow<py::object>(PyTuple_GET_ITEM(known, 0));
+    return self.attr("_add_plan")(bytes, key.referents(), args, keywords());
+  }
+
+  void addLayouts() {
+    py::object plan = findPlan();
+    for (size_t i = 0; i < operands.size(); ++i) {
+      Operand &operand = operands[i];
+      runtime::Argument &argument = arguments[i];
+      py::handle choice = plan ? PyTuple_GetItem(plan.ptr(), static_cast<Py_ssize_t>(i)) : Py_None;
+      if (!choice)
+        throw py::error_already_set();
+      if (operand.isScalar) {
+        argument.dtype = static_cast<runtime::DType>(PyLong_AsLong(choice.ptr()));
+        operand.bits = scalarBits(operand.object, argument.dtype, operand.name);
+        argument.data = &operand.bits;
+        argument.rank = 0;
+        argument.writable = false;
+        continue;
+      }
+      if (plan)
+        key.addRaw(generalise(choice, argument, operand.info));
+      for (const runtime::Axis &axis : operand.info.axes)
+        key.addRaw(axis);
+    }
   }
 
   /// Named parameters come first, then extra positional arguments, then extra
@@ -91,31 +149,34 @@ private:
     py::object parameters = self.attr(constants.parameters);
     PyObject *names = PyTuple_GET_ITEM(parameters.ptr(), kNames);
     PyObject *defaults = PyTuple_GET_ITEM(parameters.ptr(), kDefaults);
+    PyObject *scalars = PyTuple_GET_ITEM(parameters.ptr(), kScalars);
+    Py_ssize_t named = PyTuple_GET_SIZE(names);
+    auto takesScalar = [&](Py_ssize_t i) { return PyTuple_GET_ITEM(scalars, i) == Py_True; };
     Py_ssize_t given = PyTuple_GET_SIZE(args.ptr());
     Py_ssize_t bound = std::min(given, PyLong_AsSsize_t(PyTuple_GET_ITEM(
                                            parameters.ptr(), kPositional)));
     auto rest = py::reinterpret_steal<py::object>(
         kwargs ? PyDict_Copy(kwargs.ptr()) : nullptr);
 
-    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(names); ++i) {
+    for (Py_ssize_t i = 0; i < named; ++i) {
       PyObject *name = PyTuple_GET_ITEM(names, i);
       if (i < bound) {
-        add(PyTuple_GET_ITEM(args.ptr(), i));
+        add(PyTuple_GET_ITEM(args.ptr(), i), name, takesScalar(i));
       } else if (PyObject *value =
                      rest ? PyDict_GetItem(rest.ptr(), name) : nullptr) {
-        add(value);
+        add(value, name, takesScalar(i));
         PyDict_DelItem(rest.ptr(), name);
       } else {
-        add(PyDict_GetItem(defaults, name));
+        add(PyDict_GetItem(defaults, name), name, takesScalar(i));
       }
     }
     for (Py_ssize_t i = bound; i < given; ++i)
-      add(PyTuple_GET_ITEM(args.ptr(), i));
+      add(PyTuple_GET_ITEM(args.ptr(), i), constants.extra, takesScalar(named));
     if (rest)
       for (auto [name, value] : py::reinterpret_borrow<py::dict>(rest)) {
         key.addRaw('=');
         key.addValue(name);
-        add(value);
+        add(value, name.ptr(), takesScalar(named + 1));
       }
   }
 
@@ -146,10 +207,10 @@ private:
 
     auto result = [&](size_t i) {
       if (std::optional<int> number = signature.results[i].argument)
-        return py::reinterpret_borrow<py::object>(tensors[*number]);
-      return wrapResult(std::move(outcome.results[i]),
-                        signature.results[i].dtype,
-                        !infos.empty() && infos.front().isTorch);
+        return py::reinterpret_borrow<py::object>(operands[*number].object);
+      auto *first = llvm::find_if(operands, [](const Operand &operand) { return !operand.isScalar; });
+      return wrapResult(std::move(outcome.results[i]), signature.results[i],
+                        first != operands.end() && first->info.isTorch);
     };
     if (signature.results.size() <= 1 && !signature.tuple)
       return signature.results.empty() ? py::none() : result(0);
@@ -162,9 +223,8 @@ private:
   const Constants &constants = Constants::get();
   py::handle self, args, kwargs;
   Key key;
-  llvm::SmallVector<py::handle, 6> tensors;
+  llvm::SmallVector<Operand, 6> operands;
   llvm::SmallVector<runtime::Argument, 6> arguments;
-  llvm::SmallVector<TensorInfo, 6> infos;
 };
 
 PyObject *call(PyObject *self, PyObject *args, PyObject *kwargs) {

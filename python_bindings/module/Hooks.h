@@ -22,6 +22,10 @@ enum class Kind : uint8_t {
   Sequence,
   Mapping,
   Frozen,
+  /// Frozen too, unless the parameter is an `ft.Scalar`.
+  Boolean,
+  Integer,
+  Real,
   /// Tensors, by how their memory is found.
   NumPy,
   Torch,

@@ -12,16 +12,18 @@ using namespace runtime::cube;
 
 /// A tensor at an address that is its own and is never touched.
 static runtime::Argument standIn(const runtime::Parameter &parameter,
-                                 size_t number) {
+                                 size_t number, const py::tuple &shape) {
   runtime::Argument argument{};
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   argument.data = reinterpret_cast<void *>((number + 1) << 52);
   argument.dtype = parameter.dtype;
   argument.writable = true;
-  for (const runtime::Axis &axis : parameter.axes) {
-    argument.sizes[argument.rank] = axis.size;
-    argument.strides[argument.rank++] =
-        axis.stride * runtime::byteSize(parameter.dtype);
+  argument.rank = static_cast<int32_t>(parameter.axes.size());
+  int64_t dense = 1;
+  for (int i = argument.rank; i-- > 0; dense *= argument.sizes[i]) {
+    int64_t stride = parameter.axes[i].stride;
+    argument.sizes[i] = shape[i].cast<int64_t>();
+    argument.strides[i] = (stride == runtime::kDynamic ? dense : stride) * runtime::byteSize(parameter.dtype);
   }
   return argument;
 }
@@ -31,6 +33,9 @@ static py::dict toDict(const Profile &profile) {
   py::dict peaks;
   py::dict capacities;
   for (size_t space = 1; space < kSpaces; ++space) {
+    // The two small tables are listed only where they are used.
+    if (static_cast<Space>(space) > Space::UB && profile.peakBytes.at(space) == 0)
+      continue;
     py::str name(kSpaceNames.at(space));
     peaks[name] = profile.peakBytes.at(space);
     capacities[name] = chip.bytes.at(space);
@@ -64,8 +69,8 @@ run(const Program &program, const py::list &tensors, bool compute) {
   std::vector<runtime::Argument> arguments(parameters.size());
   std::vector<TensorInfo> infos(parameters.size());
   for (size_t i = 0; i < parameters.size(); ++i)
-    if (tensors[i].is_none() && !compute)
-      arguments[i] = standIn(parameters[i], i);
+    if (py::isinstance<py::tuple>(tensors[i]) && !compute)
+      arguments[i] = standIn(parameters[i], i, tensors[i]);
     else if (!describeTensor(tensors[i], kindOf(tensors[i]), arguments[i],
                              infos[i]))
       throw py::value_error("a kernel cannot use this tensor");

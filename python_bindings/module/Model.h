@@ -7,8 +7,8 @@
 
 namespace fractile::python {
 
-/// The fields of `fractile._model.Model`. Without `compute`, None may stand
-/// for a tensor whose strides are all static.
+/// The fields of `fractile._model.Model`. Without `compute`, a shape may stand
+/// for a row-major tensor.
 py::dict model(const Program &program, const py::list &tensors, bool compute);
 
 /// The seconds that one run takes.

@@ -3,6 +3,7 @@
 #include "python_bindings/module/Dispatcher.h"
 #include "python_bindings/module/Keys.h"
 #include "python_bindings/module/Model.h"
+#include "python_bindings/module/Scalars.h"
 #include "python_bindings/module/Tensors.h"
 #include "runtime/Threads.h"
 
@@ -47,7 +48,7 @@ static py::list parametersOf(const Program &program) {
   for (const runtime::Parameter &parameter : program.signature().parameters)
     list.append(py::make_tuple(decode(parameter.name),
                                static_cast<int>(parameter.dtype),
-                               toLayout(parameter.axes)));
+                               toLayout(parameter.axes), parameter.scalar, parameter.steers));
   return list;
 }
 
@@ -96,17 +97,24 @@ static void bindValues(py::module_ &module) {
       .value("SEQUENCE", Kind::Sequence)
       .value("MAPPING", Kind::Mapping)
       .value("FROZEN", Kind::Frozen)
+      .value("BOOLEAN", Kind::Boolean)
+      .value("INTEGER", Kind::Integer)
+      .value("REAL", Kind::Real)
       .value("NUMPY", Kind::NumPy)
       .value("TORCH", Kind::Torch)
       .value("DLPACK", Kind::DLPack)
       .value("BLOCKED", Kind::Blocked);
   module.def("is_tensor",
              [](py::handle value) { return isTensor(kindOf(value)); });
-  module.def("describe_tensor", [](py::handle tensor) {
-    return withTensor(tensor, [](const auto &argument, const auto &info) {
-      return py::make_tuple(static_cast<int>(argument.dtype),
-                            toLayout(info.axes));
+  module.def("kind_of", kindOf);
+  module.def("describe_tensor", [](py::handle tensor, py::handle variation) {
+    return withTensor(tensor, [&](const auto &argument, auto &info) {
+      generalise(variation, argument, info);
+      return py::make_tuple(static_cast<int>(argument.dtype), toLayout(info.axes));
     });
+  });
+  module.def("scalar_bits", [](py::handle number, int dtype, py::handle name) {
+    return scalarBits(number, static_cast<runtime::DType>(dtype), name);
   });
   module.def("view_bits", [](py::handle tensor) {
     return withTensor(tensor, [&](const auto &argument, const auto &info) {
@@ -122,6 +130,7 @@ static void bindValues(py::module_ &module) {
 
 PYBIND11_MODULE(_core, module) {
   module.attr("DYNAMIC") = runtime::kDynamic;
+  module.attr("SIZE_LIMIT") = runtime::kSizeLimit;
   module.attr("MAX_RANK") = runtime::kMaxRank;
   module.attr("MAX_THREADS") = runtime::kMaxThreads;
   module.attr("Dispatcher") = makeDispatcherType();

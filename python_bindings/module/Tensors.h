@@ -25,12 +25,16 @@ struct TensorInfo {
 bool describeTensor(py::handle tensor, Kind kind, runtime::Argument &argument,
                     TensorInfo &info);
 
+/// Makes axes dynamic as a `fractile._annotations.Variation` says, and gives a
+/// number for the classes of their sizes.
+uint64_t generalise(py::handle variation, const runtime::Argument &argument, TensorInfo &info);
+
 /// A NumPy array of unsigned integers over the memory of a plain tensor.
 py::object viewBits(py::handle tensor, const runtime::Argument &argument,
                     const TensorInfo &info);
 
 /// Takes over a result, as a NumPy array or a torch tensor.
-py::object wrapResult(runtime::NewArray array, runtime::DType dtype,
+py::object wrapResult(runtime::NewArray array, const runtime::Result &type,
                       bool asTorch);
 
 } // namespace fractile::python

@@ -13,11 +13,11 @@
 
 namespace fractile::runtime::cube {
 
-enum class Space : int64_t { GM, L1, L0A, L0B, L0C, UB };
+enum class Space : int64_t { GM, L1, L0A, L0B, L0C, UB, BT, FB };
 enum class Pipe : int64_t { S, M, V, MTE1, MTE2, MTE3, FIX };
 enum class Unit : int64_t { Cube, Vector };
 
-inline constexpr size_t kSpaces = 6;
+inline constexpr size_t kSpaces = 8;
 inline constexpr size_t kPipes = 7;
 
 /// An array with an element for each value of an enum.
@@ -36,7 +36,7 @@ template <typename T>
 using ByPipe = EnumArray<Pipe, T, kPipes>;
 
 inline constexpr BySpace<std::string_view> kSpaceNames{
-    {"GM", "L1", "L0A", "L0B", "L0C", "UB"}};
+    {"GM", "L1", "L0A", "L0B", "L0C", "UB", "BT", "FB"}};
 inline constexpr ByPipe<std::string_view> kPipeNames{
     {"S", "M", "V", "MTE1", "MTE2", "MTE3", "FIX"}};
 
@@ -75,17 +75,17 @@ inline constexpr int64_t kMiB = 1024 * kKiB;
 // clang-format off
 inline constexpr std::array kChips{
   Chip{"910b", 24, 48, 1.8e9,
-       {{192 * kMiB, 512 * kKiB, 64 * kKiB, 64 * kKiB, 128 * kKiB, 192 * kKiB}}, 1.6e12,
-       // To:  GM   L1   L0A  L0B  L0C  UB         From:
-       {{{  {{0,   156, 130, 130, 0,   108}},    // GM
+       {{192 * kMiB, 512 * kKiB, 64 * kKiB, 64 * kKiB, 128 * kKiB, 192 * kKiB, kKiB, 7 * kKiB}}, 1.6e12,
+       // To:  GM   L1   L0A  L0B  L0C  UB   BT   FB
+       {{{  {{0,   156, 130, 130, 0,   108, 108, 108}}, // From GM
            {{0,   0,   256, 128, 0,   0}},      // L1
            {}, {},                              // L0A, L0B
            {{114, 256, 0,   0,   0,   0}},      // L0C
            {{64,  0,   0,   0,   0,   256}}  }}}, // UB
        119},
   Chip{"950", 32, 64, 1.65e9,
-       {{128 * kMiB, 512 * kKiB, 64 * kKiB, 64 * kKiB, 256 * kKiB, 248 * kKiB}}, 1.4 * 0x1p40,
-       {{{  {{0,   121, 130, 130, 0,   61}},
+       {{128 * kMiB, 512 * kKiB, 64 * kKiB, 64 * kKiB, 256 * kKiB, 248 * kKiB, kKiB, 7 * kKiB}}, 1.4 * 0x1p40,
+       {{{  {{0,   121, 130, 130, 0,   61,  61,  61}},
            {{0,   0,   256, 256, 0,   0}},
            {}, {},
            {{93,  256, 0,   0,   0,   128}},

@@ -37,8 +37,8 @@ static double interpolate(std::span<const Sample> samples, double bytes) {
                    (bytes - below.bytes) / (above->bytes - below.bytes));
 }
 
-static double vectorCycles(int64_t bytes) {
-  return kVectorStartCycles +
+static double vectorCycles(int64_t bytes, double perRepeat = 1) {
+  return kVectorStartCycles + perRepeat *
          std::ceil(static_cast<double>(bytes) / kRepeatBytes);
 }
 
@@ -64,13 +64,36 @@ double cyclesOf(const Chip &chip, const Copy &copy) {
   if (from != Space::GM)
     return streaming + kIssueCycles;
   double cycles = std::max(streaming, interpolate(kFromGm, bytes));
-  if (to == Space::UB || holdsFractals(copy.source))
+  if (to >= Space::UB || holdsFractals(copy.source))
     return cycles;
   return std::max({cycles, bytes / chip.convertingRate, kConvertingFloor});
 }
 
 double cyclesOf(const Chip &, const Fill &fill) {
   return vectorCycles(bytesOf(whole(fill.dest, fill.rows, fill.columns)));
+}
+
+double cyclesOf(const Chip &, const Iota &iota) {
+  return vectorCycles(bytesOf(whole(iota.dest.window(), iota.rows, iota.columns)));
+}
+
+static double cyclesPerRepeat(Function function) {
+  using enum Function;
+  auto isAny = [&](auto... each) { return ((function == each) || ...); };
+  if (isAny(Exp, Sin, Cos, Erf, Pow))
+    return 4;
+  if (isAny(Div, FloorDiv, Mod, Log, Tanh))
+    return 3;
+  return function == Sqrt ? 2 : 1;
+}
+
+double cyclesOf(const Chip &, const Apply &apply) {
+  auto bytes = [&](const Rows &buffer) { return bytesOf(whole(buffer.window(), apply.rows, apply.columns)); };
+  return vectorCycles(std::max(bytes(apply.dest), bytes(apply.inputs[0])), cyclesPerRepeat(apply.function));
+}
+
+double cyclesOf(const Chip &, const Reduce &reduce) {
+  return vectorCycles(bytesOf(whole(reduce.source.window(), reduce.rows, reduce.columns)));
 }
 
 double cyclesOf(const Chip &, const Mmad &mmad) {

@@ -14,8 +14,8 @@ namespace fractile::runtime::cube {
 constexpr std::byte kPoison{0xff};
 
 Datapath::Datapath(const Chip &chip) {
-  for (Space space : {Space::L1, Space::L0A, Space::L0B, Space::L0C, Space::UB})
-    buffers[space].assign(chip.bytes[space], kPoison);
+  for (size_t space = 1; space < kSpaces; ++space)
+    buffers.at(space).assign(chip.bytes.at(space), kPoison);
 }
 
 void Datapath::poison(const BySpace<int64_t> &bytes) {
@@ -101,10 +101,36 @@ void Datapath::zeroPadding(const Copy &copy) {
   });
 }
 
+float Datapath::tableEntry(const Rows &table, int64_t column) {
+  return loadAs<float>(buffers[table.space].data() + table.offsetOf(0, column));
+}
+
+void Datapath::executeFixpipe(const Copy &copy) {
+  Lattice from(readOf(copy));
+  Lattice to({copy.dest, copy.rows, copy.columns});
+  const std::byte *source = baseOf(copy.source);
+  std::byte *dest = baseOf(copy.dest);
+  auto factor = std::bit_cast<float>(static_cast<uint32_t>(copy.factorBits));
+  for (int64_t row = 0; row < copy.rows; ++row)
+    for (int64_t column = 0; column < copy.columns; ++column) {
+      float value = factor * loadAs<float>(source + from.offsets[0][row] + from.offsets[1][column]);
+      if (copy.scales)
+        value *= tableEntry(copy.scales, column);
+      if (copy.relu != 0 && value < 0)
+        value = 0;
+      std::byte *at = dest + to.offsets[0][row] + to.offsets[1][column];
+      storeFloat(at, copy.dest.dtype(), copy.adds != 0 ? value + loadAs<float>(at) : value);
+    }
+}
+
 void Datapath::execute(const Copy &copy) {
   // A vector op in place must not lose its input, and needs no padding.
   if (copy.source.space != Space::L1 && copy.source.space != copy.dest.space)
     zeroPadding(copy);
+  if (copy.adds != 0 || copy.relu != 0 || copy.scales || copy.factorBits != kBitsOfOne) {
+    executeFixpipe(copy);
+    return;
+  }
   Region read = readOf(copy);
   Lattice from(read);
   Lattice to({copy.dest, read.rows, read.columns});
@@ -112,14 +138,11 @@ void Datapath::execute(const Copy &copy) {
   std::byte *dest = baseOf(copy.dest);
   DType sourceType = copy.source.dtype();
   DType destType = copy.dest.dtype();
-  if (sourceType == destType && copy.adds == 0) {
+  if (sourceType == destType) {
     copyBytes(dest, std::move(to), source, std::move(from));
   } else if (isFloat(destType)) {
     forEachPair(to, from, [&](int64_t toOffset, int64_t fromOffset) {
-      float value = loadFloat(source + fromOffset, sourceType);
-      if (copy.adds != 0)
-        value += loadFloat(dest + toOffset, destType);
-      storeFloat(dest + toOffset, destType, value);
+      storeFloat(dest + toOffset, destType, loadFloat(source + fromOffset, sourceType));
     });
   } else {
     forEachPair(to, from, [&](int64_t toOffset, int64_t fromOffset) {
@@ -140,6 +163,8 @@ void Datapath::execute(const Fill &fill) {
 }
 
 void Datapath::execute(const Mmad &mmad) {
+  if (mmad.m <= 0 || mmad.n <= 0)
+    return;
   Region left = whole(mmad.lhs, mmad.m, mmad.k);
   int64_t m = left.rows;
   int64_t k = left.columns;
@@ -165,10 +190,16 @@ void Datapath::execute(const Mmad &mmad) {
   unpack(rhs, n, [&](int64_t j, int64_t depth) {
     return fractalAt(mmad.rhs, depth, j);
   });
+  bool startsFromBias = mmad.bias && mmad.accumulates == 0;
   for (int64_t j = 0; j < n; j += kFractalRows)
-    for (int64_t i = 0; i < m; i += kFractalRows)
-      multiplyFractal(lhs.data() + i * k, rhs.data() + j * k, k,
-                      fractalAt(mmad.acc, i, j), mmad.accumulates != 0);
+    for (int64_t i = 0; i < m; i += kFractalRows) {
+      std::byte *sums = fractalAt(mmad.acc, i, j);
+      for (int64_t at = 0; startsFromBias && at < kFractalRows * kFractalRows; ++at) {
+        int64_t column = j + at % kFractalRows;
+        storeAs(sums + at * sizeof(float), column < mmad.n ? tableEntry(mmad.bias, column) : 0.0F);
+      }
+      multiplyFractal(lhs.data() + i * k, rhs.data() + j * k, k, sums, mmad.accumulates != 0 || startsFromBias);
+    }
 }
 
 } // namespace fractile::runtime::cube

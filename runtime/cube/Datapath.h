@@ -3,7 +3,7 @@
 #ifndef FRACTILE_RUNTIME_CUBE_DATAPATH_H
 #define FRACTILE_RUNTIME_CUBE_DATAPATH_H
 
-#include "runtime/cube/Instructions.h"
+#include "runtime/cube/VectorUnit.h"
 
 namespace fractile::runtime::cube {
 
@@ -20,9 +20,16 @@ public:
   void execute(const Fill &fill);
   void execute(const Mmad &mmad);
 
+  template <typename VectorInstruction>
+  void execute(const VectorInstruction &instruction) {
+    compute(buffers[Space::UB].data(), instruction);
+  }
+
 private:
   std::byte *baseOf(const Window &window);
   void zeroPadding(const Copy &copy);
+  void executeFixpipe(const Copy &copy);
+  float tableEntry(const Rows &table, int64_t column);
 
   BySpace<std::vector<std::byte>> buffers;
   /// The operands of an `mmad` as fp32.

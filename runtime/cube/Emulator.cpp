@@ -152,37 +152,65 @@ void Emulator::use(const Region &region, Use how, bool mustBeWritten) {
     checker->touch(region, how, mustBeWritten);
 }
 
+void Emulator::use(const Rows &buffer, int64_t rows, int64_t columns, Use how, bool mustBeWritten) {
+  if (buffer)
+    use(whole(buffer.window(), rows, columns), how, mustBeWritten);
+}
+
+void Emulator::useOperands(const Copy &copy) {
+  use(readOf(copy), Use::Read, true);
+  use(copy.scales, 1, copy.columns, Use::Read, true);
+  use(whole(copy.dest, copy.rows, copy.columns), copy.adds != 0 ? Use::Add : Use::Write, copy.adds != 0);
+}
+
+void Emulator::useOperands(const Fill &fill) {
+  use(whole(fill.dest, fill.rows, fill.columns), Use::Write, false);
+}
+
+void Emulator::useOperands(const Iota &iota) {
+  use(iota.dest, iota.rows, iota.columns, Use::Write, false);
+}
+
+void Emulator::useOperands(const Apply &apply) {
+  for (const Rows &input : apply.inputs)
+    use(input, apply.rows, apply.columns, Use::Read, true);
+  use(apply.dest, apply.rows, apply.columns, Use::Write, false);
+}
+
+void Emulator::useOperands(const Reduce &reduce) {
+  use(reduce.source, reduce.rows, reduce.columns, Use::Read, true);
+  use(reduce.acc, reduce.axis == 0 ? 1 : reduce.rows, reduce.axis == 1 ? 1 : reduce.columns, Use::Write, true);
+}
+
+void Emulator::useOperands(const Mmad &mmad) {
+  Region sums = whole(mmad.acc, mmad.m, mmad.n);
+  bool isWide = sums.rows * sums.columns >= kSelfOrderingFractals * kFractalRows * kFractalRows;
+  use(whole(mmad.lhs, mmad.m, mmad.k), Use::Read, true);
+  use(whole(mmad.rhs, mmad.k, mmad.n), Use::Read, true);
+  if (mmad.accumulates == 0)
+    use(mmad.bias, 1, mmad.n, Use::Read, true);
+  use(sums, isWide ? Use::WideMmad : Use::Write, mmad.accumulates != 0);
+}
+
 void Emulator::execute(const Instruction &instruction) {
   site = instruction.site;
   if (checker)
     checker->beginInstruction(instruction);
-  const Operation &operation = instruction.operation;
-  if (const auto *set = std::get_if<SetFlag>(&operation)) {
-    ordering.set(*set, site);
-  } else if (const auto *wait = std::get_if<WaitFlag>(&operation)) {
-    ordering.wait(*wait);
-  } else if (const auto *copy = std::get_if<Copy>(&operation)) {
-    use(readOf(*copy), Use::Read, true);
-    use(whole(copy->dest, copy->rows, copy->columns),
-        copy->adds != 0 ? Use::Add : Use::Write, copy->adds != 0);
-    if (datapath)
-      datapath->execute(*copy);
-  } else if (const auto *fill = std::get_if<Fill>(&operation)) {
-    use(whole(fill->dest, fill->rows, fill->columns), Use::Write, false);
-    if (datapath)
-      datapath->execute(*fill);
-  } else if (const auto *mmad = std::get_if<Mmad>(&operation)) {
-    Region sums = whole(mmad->acc, mmad->m, mmad->n);
-    bool isWide = sums.rows * sums.columns >=
-                  kSelfOrderingFractals * kFractalRows * kFractalRows;
-    use(whole(mmad->lhs, mmad->m, mmad->k), Use::Read, true);
-    use(whole(mmad->rhs, mmad->k, mmad->n), Use::Read, true);
-    use(sums, isWide ? Use::WideMmad : Use::Write, mmad->accumulates != 0);
-    if (datapath && mmad->m > 0 && mmad->n > 0)
-      datapath->execute(*mmad);
-  } else {
-    ordering.barrier(instruction.pipe);
-  }
+  std::visit(
+      [&]<typename Kind>(const Kind &operation) {
+        if constexpr (std::is_same_v<Kind, SetFlag>) {
+          ordering.set(operation, site);
+        } else if constexpr (std::is_same_v<Kind, WaitFlag>) {
+          ordering.wait(operation);
+        } else if constexpr (kIsWork<Kind>) {
+          useOperands(operation);
+          if (datapath)
+            datapath->execute(operation);
+        } else {
+          ordering.barrier(instruction.pipe);
+        }
+      },
+      instruction.operation);
   if (timeline)
     timeline->record(instruction);
 }

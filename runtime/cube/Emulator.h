@@ -31,6 +31,14 @@ private:
   void resumeHeldPipes();
   void execute(const Instruction &instruction);
   void use(const Region &region, Checker::Use how, bool mustBeWritten);
+  void use(const Rows &buffer, int64_t rows, int64_t columns, Checker::Use how, bool mustBeWritten);
+  /// Each makes the uses of one kind of instruction.
+  void useOperands(const Copy &copy);
+  void useOperands(const Fill &fill);
+  void useOperands(const Iota &iota);
+  void useOperands(const Apply &apply);
+  void useOperands(const Reduce &reduce);
+  void useOperands(const Mmad &mmad);
 
   const Chip &chip;
   Ordering ordering;

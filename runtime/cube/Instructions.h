@@ -11,6 +11,7 @@
 #include "runtime/Arguments.h"
 #include "runtime/cube/Chip.h"
 
+#include <bit>
 #include <variant>
 
 namespace fractile::runtime::cube {
@@ -22,6 +23,9 @@ enum class Opcode : int64_t {
   EndPhase,
   Copy,
   Fill,
+  Iota,
+  Apply,
+  Reduce,
   Mmad,
   SetFlag,
   WaitFlag,
@@ -73,6 +77,38 @@ struct Window {
   bool startsUnwritten() const { return extra[1] != 0; }
 };
 
+/// A whole row-major buffer on the chip; none if it has no rows.
+struct Rows {
+  Space space;
+  int64_t dtypeWord;
+  int64_t offset;
+  int64_t rows;
+  int64_t columns;
+
+  explicit operator bool() const { return rows != 0; }
+  DType dtype() const { return static_cast<DType>(dtypeWord); }
+
+  int64_t offsetOf(int64_t row, int64_t column) const {
+    return offset + (row * columns + column) * byteSize(dtype());
+  }
+
+  Window window() const {
+    int64_t bytes = byteSize(dtype());
+    return {space, dtypeWord, nullptr, offset, {rows, columns},
+            {{{0, 1, columns * bytes, 1, 0}, {0, 1, bytes, 1, 0}}}};
+  }
+};
+
+// clang-format off
+/// As `tile.apply` defines them.
+enum class Function : int64_t {
+  Add, Sub, Mul, FloorDiv, Mod, Pow, Min, Max, Neg, Abs,
+  Div, Exp, Log, Sqrt, Sin, Cos, Tanh, Erf, Round, Floor,
+  Ceil, Trunc, And, Or, Xor, Shl, Shr, Eq, Ne, Lt, Le,
+  Select, Convert, Bitcast
+};
+// clang-format on
+
 /// Starts a program on core 0 of a unit.
 struct BeginPhase {
   Unit unit;
@@ -82,6 +118,8 @@ struct EndCore {};
 /// A barrier across all cores.
 struct EndPhase {};
 
+inline constexpr int64_t kBitsOfOne = std::bit_cast<int32_t>(1.0F);
+
 /// Moves a matrix, converting it if the dtypes differ.
 struct Copy {
   Window source;
@@ -90,6 +128,11 @@ struct Copy {
   int64_t columns;
   /// Nonzero to add to the destination.
   int64_t adds;
+  /// What fixpipe does on the way: ReLU, after the fp32 of these bits and each
+  /// column's scale have multiplied it.
+  int64_t relu = 0;
+  int64_t factorBits = kBitsOfOne;
+  Rows scales = {};
 };
 
 struct Fill {
@@ -97,6 +140,35 @@ struct Fill {
   int64_t rows;
   int64_t columns;
   int64_t bits;
+};
+
+struct Iota {
+  Rows dest;
+  int64_t rows;
+  int64_t columns;
+  int64_t first;
+  std::array<int64_t, 2> steps;
+};
+
+inline constexpr size_t kMostInputs = 3;
+
+struct Apply {
+  Rows dest;
+  std::array<Rows, kMostInputs> inputs;
+  int64_t rows;
+  int64_t columns;
+  Function function;
+  int64_t isUnsigned;
+};
+
+struct Reduce {
+  Rows acc;
+  Rows source;
+  int64_t rows;
+  int64_t columns;
+  Function function;
+  int64_t isUnsigned;
+  int64_t axis;
 };
 
 struct Mmad {
@@ -107,6 +179,7 @@ struct Mmad {
   int64_t k;
   int64_t n;
   int64_t accumulates;
+  Rows bias = {};
 };
 
 struct Flag {
@@ -126,8 +199,14 @@ struct SetFlag : Flag {};
 struct WaitFlag : Flag {};
 struct Barrier {};
 
-using Operation = std::variant<BeginPhase, EndCore, EndPhase, Copy, Fill, Mmad,
+using Operation = std::variant<BeginPhase, EndCore, EndPhase, Copy, Fill, Iota, Apply, Reduce, Mmad,
                                SetFlag, WaitFlag, Barrier>;
+
+/// Whether an instruction moves or computes data.
+template <typename Kind>
+inline constexpr bool kIsWork = std::is_same_v<Kind, Copy> || std::is_same_v<Kind, Fill> ||
+    std::is_same_v<Kind, Iota> || std::is_same_v<Kind, Apply> || std::is_same_v<Kind, Reduce> ||
+    std::is_same_v<Kind, Mmad>;
 
 inline constexpr int64_t kMostWords =
     (sizeof(Header) + sizeof(Operation)) / sizeof(int64_t);
@@ -152,6 +231,8 @@ constexpr std::array<int64_t, 2> fractalOf(Space space, int64_t elementBytes) {
   case Space::GM:
     return {1, 1};
   case Space::UB:
+  case Space::BT:
+  case Space::FB:
     return {1, k0};
   case Space::L0A:
     return {kFractalRows, k0};

@@ -33,9 +33,12 @@ uint32_t Timeline::lineOf(const Instruction &instruction) {
       lines.try_emplace({file, line, instruction.operation.index(), from, to},
                         profile.lines.size());
   if (isNew) {
-    std::string what = instruction.pipe == Pipe::M ? "mmad" : "fill";
+    constexpr std::array names{"fill", "iota", "apply", "reduce", "mmad"};
+    std::string what;
     if (copy != nullptr)
       what = fmt::format("{} to {}", kSpaceNames[from], kSpaceNames[to]);
+    else
+      what = names.at(instruction.operation.index() - static_cast<size_t>(Opcode::Fill));
     profile.lines.push_back({file, line, instruction.pipe, what});
   }
   return entry->second;
@@ -68,10 +71,6 @@ void Timeline::record(const Instruction &instruction) {
     pipe.events.push_back({Set, static_cast<uint32_t>(set->number())});
   } else if (const auto *wait = std::get_if<WaitFlag>(&operation)) {
     pipe.events.push_back({Wait, static_cast<uint32_t>(wait->number())});
-  } else if (const auto *mmad = std::get_if<Mmad>(&operation)) {
-    recordWork(instruction, *mmad, Work);
-  } else if (const auto *fill = std::get_if<Fill>(&operation)) {
-    recordWork(instruction, *fill, Work);
   } else if (const auto *copy = std::get_if<Copy>(&operation)) {
     bool reads = copy->source.space == Space::GM;
     bool writes = copy->dest.space == Space::GM;
@@ -81,7 +80,12 @@ void Timeline::record(const Instruction &instruction) {
     if (reads || writes)
       pipe.tiles.push_back({identityOf(moved), bytesOf(moved)});
   } else {
-    pipe.events.push_back({Barrier});
+    std::visit([&]<typename Kind>(const Kind &work) {
+      if constexpr (kIsWork<Kind>)
+        recordWork(instruction, work, Work);
+      else
+        pipe.events.push_back({Barrier});
+    }, operation);
   }
 }
 

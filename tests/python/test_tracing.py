@@ -251,7 +251,7 @@ def each(body):
         (lambda x: ft.loop(0, 4, 0), "step cannot be 0"),
         (lambda x: ft.loop(2.5), "must be an integer"),
         (lambda x: each(lambda i: i // 0), "divided by zero"),
-        (lambda x: each(lambda i: i / 2), "Use `//`"),
+        (lambda x: each(lambda i: x[i / 2]), "Divide indices with `//`"),
         (lambda x: each(lambda i: x[i * 2**60 :].move(0)), "may overflow"),
         (lambda x: ft.set_cube_tile_shapes([0, 16], [16, 16], [16, 16]), "m: a tile size.*not 0"),
         (lambda x: ft.set_cube_tile_shapes([16, 16], [16, -16], [16, 16]), "k: a tile size"),

@@ -4,12 +4,15 @@ import argparse
 import re
 from pathlib import Path
 
-from bench import cube, latency, loops, machine, matmul, report
+from bench import cube, dynamic, fusion, latency, loops, machine, matmul, ops, report
 from bench.timing import Row, Suite, measure
 
 SUITES: dict[str, Suite] = {
     "matmul": matmul.cases,
     "loops": loops.cases,
+    "fusion": fusion.cases,
+    "ops": ops.cases,
+    "dynamic": dynamic.cases,
     "calls": latency.call_cases,
     "compile": latency.compile_cases,
     "sharing": latency.sharing_cases,

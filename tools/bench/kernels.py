@@ -1,7 +1,7 @@
 """The kernels under test, written as a user would write them."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
 
 import fractile as ft
 
@@ -20,6 +20,19 @@ class Config:
 @ft.jit
 def matmul(a: Any, b: Any, out: Any) -> None:
     out[...] = ft.matmul(a, b, ft.DT_FP32)
+
+
+Rows = Annotated[Any, ft.Tensor([ft.DYNAMIC, ft.STATIC])]
+
+
+@ft.jit
+def any_rows(a: Rows, b: Any, out: Rows) -> None:
+    out[...] = ft.matmul(a, b, ft.DT_FP32)
+
+
+@ft.jit
+def fused_linear(a: Any, w: Any, bias: Any, c: Any, out: Any) -> None:
+    out[...] = ft.gelu(a @ w.T + bias + c)
 
 
 def _one_view(a: Any, b: Any, out: Any, cfg: Config, i: Any, j: Any) -> None:

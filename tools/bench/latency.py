@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+import fractile as ft
 from bench import kernels
 from bench.matmul import operand
 from bench.timing import Case, Contest, check, timer
@@ -84,9 +85,23 @@ def _call_contest() -> Contest:
     )
 
 
+def _op_call_contest() -> Contest:
+    a = operand(4, 4)
+    ours = {
+        "plain": partial(ft.ops.matmul, a, a),
+        "every term": partial(ft.ops.matmul, a, a, bias=a[0], c=a, alpha=0.5, beta=2, act="relu"),
+    }
+    check("plain", ours["plain"](), a @ a)
+    check("every term", ours["every term"](), np.maximum(0.5 * a @ a + a[0] + 2 * a, 0))
+    return Contest(
+        {name: timer(call) for name, call in ours.items()}, {"NumPy": timer(partial(np.matmul, a, a))}
+    )
+
+
 def call_cases(threads: int) -> Iterator[Case]:
     if threads == 1:
         yield Case("4x4x4", _call_contest)
+        yield Case("ops.matmul 4x4x4", _op_call_contest)
 
 
 def _sharing_contest() -> Contest:

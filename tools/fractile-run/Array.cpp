@@ -40,9 +40,12 @@ static void fillInStrides(std::vector<Axis> &axes) {
     }
 }
 
-Expected<Array> Array::forParameter(runtime::Parameter parameter) {
+Expected<Array> Array::forParameter(runtime::Parameter parameter, int64_t dynamicSize) {
   Array array;
   array.layout = std::move(parameter);
+  for (Axis &axis : array.layout.axes)
+    if (axis.size == runtime::kDynamic)
+      axis.size = dynamicSize;
   fillInStrides(array.layout.axes);
   runtime::Argument atZero = array.argument();
   runtime::Footprint footprint(array.layout, atZero);
@@ -55,10 +58,10 @@ Expected<Array> Array::forParameter(runtime::Parameter parameter) {
   return array;
 }
 
-Array Array::ofResult(std::string name, DType dtype, runtime::NewArray result) {
+Array Array::ofResult(std::string name, const runtime::Result &type, runtime::NewArray result) {
   Array array;
-  array.layout = {std::move(name), dtype, {}};
-  for (int64_t size : result.sizes)
+  array.layout = {std::move(name), type.dtype, {}};
+  for (int64_t size : type.storageShape(result.sizes))
     array.layout.axes.push_back({size});
   fillInStrides(array.layout.axes);
   array.memory = std::move(result.memory);

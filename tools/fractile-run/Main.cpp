@@ -38,6 +38,7 @@ struct Options {
       cl::cat(category)};
   cl::opt<std::string> target{"target", cl::desc("As in ft.target"),
                               cl::init("cpu"), cl::cat(category)};
+  cl::opt<uint32_t> dynamicSize{"dynamic-size", cl::desc("The size of each '?' axis"), cl::init(8), cl::cat(category)};
   cl::opt<bool> time{"time",
                      cl::desc("On the cube, also print the modelled time"),
                      cl::cat(category)};
@@ -93,7 +94,7 @@ static Error execute(const Program &program, const Options &options) {
   std::vector<runtime::Argument> arguments;
   for (auto [i, parameter] : enumerate(signature.parameters)) {
     if (Error error =
-            Array::forParameter(parameter).moveInto(arrays.emplace_back()))
+            Array::forParameter(parameter, options.dynamicSize).moveInto(arrays.emplace_back()))
       return error;
     if (Error error = fill(
             arrays.back(),
@@ -113,7 +114,7 @@ static Error execute(const Program &program, const Options &options) {
   for (auto [i, result] : enumerate(signature.results))
     if (!result.argument)
       arrays.push_back(Array::ofResult("result" + std::to_string(i),
-                                       result.dtype,
+                                       result,
                                        std::move(outcome.results[i])));
   for (const Array &array : arrays)
     if (Error error = report(array, options.output))

@@ -1,13 +1,15 @@
 """The text of the kernel being traced, and which of its values may be used where."""
 
 import re
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from types import FrameType
 from typing import NamedTuple
 
-from fractile._errors import CompileError, Place, user_place
+from fractile._errors import CompileError, Place, source_place
 from fractile._guards import Guard
+from fractile._language.backend import backend
+
+_MOST_NESTED = 32
 
 
 def quote(text: str) -> str:
@@ -22,11 +24,12 @@ def location(place: Place) -> str:
 
 @dataclass(eq=False)
 class Scope:
-    """The kernel's body, or one pass over the body of a loop."""
+    """The kernel's body, that of an ``ft.when``, or one pass over the body of a loop."""
 
     # Stands for the loop; its passes share it.
     loop: object
     place: Place
+    kind: str = "loop"
     lines: list[str] = field(default_factory=list)
     # The index arithmetic emitted here, by its text.
     shared: dict[str, "Value"] = field(default_factory=dict)
@@ -36,6 +39,8 @@ class Scope:
 class Value(NamedTuple):
     name: str
     scope: Scope
+    # For a tile in memory, how far apart its elements lie along each axis.
+    pitches: tuple[float, ...] | None = None
 
 
 class Trace:
@@ -45,6 +50,8 @@ class Trace:
         # The frames inside this one are the kernel's.
         self.frame = frame
         self.counter = 0
+        # The line of all that is emitted, while no line of the kernel is running.
+        self.fixed_place: Place | None = None
         # The attributes that `set_*_tile_shapes` has put in force.
         self.tiling: dict[str, str] = {}
         # Whether this is the second pass over some loop's body.
@@ -60,7 +67,9 @@ class Trace:
 
     def emit(self, op: str, place: Place | None = None) -> None:
         self.require_innermost(self.scopes[-1])
-        self.scopes[-1].lines.append(f"{op} {location(place or user_place())}")
+        self.scopes[-1].lines.append(
+            f"{op} {location(place or self.fixed_place or source_place())}"
+        )
 
     def define(self, op: str) -> Value:
         value = self.new_value()
@@ -95,10 +104,27 @@ class Trace:
             )
         self.require_innermost(self.scopes[-1])
         raise CompileError._at(
-            f"this value was made in the loop at {scope.place}, and is used after it",
-            "Write it into a tile made before the loop, as in `acc[...] = value`.",
+            f"this value was made in the {scope.kind} at {scope.place}, and is used after it",
+            f"Write it into a tile made before the {scope.kind}, as in `acc[...] = value`.",
             place,
         )
+
+    def emit_region(self, head: str, lines: list[str], place: Place | None = None) -> None:
+        body = "".join(re.sub("(?m)^", "  ", line) + "\n" for line in lines)
+        self.emit(f"{head} {{\n{body}}}", place)
+
+    def open_scope(self, scope: Scope) -> Scope:
+        if len(self.scopes) > _MOST_NESTED:
+            raise CompileError._at(
+                f"loops and conditions nest at most {_MOST_NESTED} deep", place=scope.place
+            )
+        self.scopes.append(scope)
+        return scope
+
+    def close_scope(self, scope: Scope) -> list[str]:
+        self.require_innermost(scope)
+        self.scopes.pop().is_open = False
+        return scope.lines
 
     def require_innermost(self, scope: Scope) -> None:
         """Raises if a loop inside ``scope`` did not run to its end."""
@@ -111,13 +137,8 @@ class Trace:
             )
 
 
-active_trace: ContextVar[Trace | None] = ContextVar("fractile.trace", default=None)
-
-
 def current_trace(what: str) -> Trace:
-    trace = active_trace.get()
-    if trace is None:
-        raise CompileError._at(
-            f"{what} can be used only inside a kernel", "Put @ft.jit on the function."
-        )
-    return trace
+    active = backend(what)
+    if not isinstance(active, Trace):
+        raise CompileError._at(f"{what} comes from another kernel", "Pass it as an argument.")
+    return active

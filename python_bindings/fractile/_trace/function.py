@@ -3,21 +3,19 @@
 import re
 import sys
 from collections.abc import Callable
-from typing import Any, NamedTuple
 
 from fractile import _core
-from fractile._blocked import Format
-from fractile._errors import CompileError, Place
+from fractile._errors import Place
 from fractile._guards import Guard
-from fractile._tensors import Axis, Description
-from fractile._trace.builder import Trace, Value, active_trace, location, quote
-from fractile._trace.tile import Tile
-
-
-class Parameter(NamedTuple):
-    name: str
-    tensor: Description
-    format: Format
+from fractile._language.backend import active_backend
+from fractile._language.calls import Parameter, results_of
+from fractile._language.tile import Tile
+from fractile._tensors import Axis
+from fractile._trace import index, views
+from fractile._trace.builder import Value, location, quote
+from fractile._trace.index import Atom, Index, Size
+from fractile._trace.text import tile_type, type_in_ir
+from fractile._trace.tracer import Tracer
 
 
 def _axis_layout(axis: Axis) -> str:
@@ -26,24 +24,41 @@ def _axis_layout(axis: Axis) -> str:
 
 
 def _declare(parameter: Parameter, tile: Tile) -> str:
-    layout = ", ".join(map(_axis_layout, parameter.tensor.axes))
+    layout = f"tile.layout = #tile.layout<{', '.join(map(_axis_layout, parameter.tensor.axes))}>"
     return (
-        f"{tile._value.name}: !tile.tile{tile._type} "
-        f"{{tile.name = {quote(parameter.name)}, tile.layout = #tile.layout<{layout}>}}"
+        f"{tile._value.name}: !tile.tile{type_in_ir(tile)} "
+        f"{{tile.name = {quote(parameter.name)}, {'tile.scalar' if parameter.is_scalar else layout}}}"
     )
 
 
-def _results(returned: object, place: Place) -> list[Tile]:
-    if returned is None:
-        return []
-    results: list[Any] = list(returned) if isinstance(returned, tuple | list) else [returned]
-    for result in results:
-        if not isinstance(result, Tile):
-            raise CompileError._at(
-                f"a kernel returns None, a tile or a tuple of tiles, not {type(result).__name__}",
-                place=place,
-            )
-    return results
+def _argument(trace: Tracer, number: int, parameter: Parameter) -> Tile:
+    axes, name = parameter.tensor.axes, f"%arg{number}"
+    # A stride that is not known is taken to be beyond those that are, and in row-major order.
+    pitches = tuple(
+        2.0 ** (200 - 4 * i) if axis.stride == _core.DYNAMIC else abs(axis.stride)
+        for i, axis in enumerate(axes)
+    )
+    unknown = tuple(Index({}) if axis.size == _core.DYNAMIC else axis.size for axis in axes)
+    shape: list[Size] = list(unknown)
+    for i, size in enumerate(unknown):
+        if isinstance(size, Index):
+            op = f"tile.dim {name}, {i} : {tile_type(unknown, parameter.tensor.dtype)}"
+            shape[i] = Index({Atom(trace.define(op), 0, _core.SIZE_LIMIT - 1): 1})
+    return parameter.as_tile(Value(name, trace.scopes[0], pitches), tuple(shape))
+
+
+def _narrowed(tile: Tile, parameter: Parameter) -> Tile:
+    """The same tile, with sizes from which the compiler can tell their classes."""
+    if not parameter.classes:
+        return tile
+    shape = list(tile.shape)
+    for axis, (least, most) in parameter.classes.items():
+        size = shape[axis]
+        message = f"'{parameter.name}' has {{0}} on axis {axis}, outside the sizes compiled for"
+        inside = index.compare("sge", size, least) & (most is None or size <= most)
+        index.require(inside, message, size, "shape")
+        shape[axis] = index.maximum(size if most is None else index.minimum(size, most), least)
+    return views.view(tile, [views.Walk(axis=axis) for axis in range(tile.ndim)], tuple(shape))
 
 
 def trace_function(
@@ -54,24 +69,25 @@ def trace_function(
     guards: tuple[Guard, ...],
 ) -> str:
     """The ``tile`` text of what ``call`` does with a tile for each parameter."""
-    trace = Trace(place, guards, sys._getframe())
+    trace = Tracer(place, guards, sys._getframe())
     body = trace.scopes[0]
-    tiles = [
-        Tile(Value(f"%arg{i}", body), tensor.shape, tensor.dtype, format)
-        for i, (_, tensor, format) in enumerate(parameters)
-    ]
-    token = active_trace.set(trace)
+    token = active_backend.set(trace)
     try:
-        returned = call(tiles)
+        trace.fixed_place = place
+        tiles = [_argument(trace, i, parameter) for i, parameter in enumerate(parameters)]
+        given = list(map(_narrowed, tiles, parameters))
+        trace.fixed_place = None
+        returned = call(given)
         if trace.refusal:
             raise trace.refusal
         trace.require_innermost(body)
-        results = _results(returned, place)
+        whole = {id(narrow): tile for narrow, tile in zip(given, tiles, strict=True)}
+        results = [whole.get(id(result), result) for result in results_of(returned, place)]
         names = ", ".join(trace.use(result._value, place) for result in results)
-        types = ", ".join(f"!tile.tile{result._type}" for result in results)
+        types = ", ".join(f"!tile.tile{type_in_ir(result)}" for result in results)
         trace.emit(f"return {names} : {types}" if results else "return", place)
     finally:
-        active_trace.reset(token)
+        active_backend.reset(token)
 
     arguments = ",".join(f"\n    {line}" for line in map(_declare, parameters, tiles))
     attributes = " attributes {tile.tuple}" if isinstance(returned, tuple | list) else ""

@@ -4,8 +4,10 @@ import numbers
 from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn
 
-from fractile._errors import CompileError, OperandError
-from fractile._trace.builder import Value, active_trace, current_trace
+from fractile._errors import CompileError, OperandError, SizeError
+from fractile._language.backend import active_backend
+from fractile._language.operators import Arithmetic
+from fractile._trace.builder import Trace, Value, current_trace, quote
 from fractile._values import register_contents
 
 _LIMIT = 2**61
@@ -22,41 +24,38 @@ class Atom(NamedTuple):
 def refuse_control_flow(what: str) -> NoReturn:
     error = CompileError._at(
         f"{what} is only known at run time, so Python cannot branch on it or use it as a number",
-        "Python's `if`, `while`, `range`, `min` and `max` act at compile time. Use ft.loop, "
-        "ft.minimum and ft.maximum; slices clamp at the edge by themselves.",
+        "Python's `if`, `while`, `range`, `min` and `max` act at compile time. Use ft.when, "
+        "ft.where, ft.loop, ft.minimum and ft.maximum; slices clamp at the edge by themselves.",
     )
-    if trace := active_trace.get():
+    if isinstance(trace := active_backend.get(), Trace):
         trace.refusal = trace.refusal or error
     raise error
 
 
-class RunTime:
-    """What Python must not look into while tracing."""
+class RunTime(Arithmetic):
+    """What Python must not look into. Beside a tile or a real number, it acts as a tile."""
 
     _what = "this value"
-    # Makes NumPy's scalars defer to our reflected operators.
-    __array_ufunc__ = None
 
     def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
         refuse_control_flow(self._what)
 
-    __bool__ = __int__ = __index__ = __float__ = __array__ = _refuse
+    __bool__ = __int__ = __index__ = __float__ = __array__ = __hash__ = _refuse
 
 
-def _operator(function: Callable[[Any, Any], Any], reflected: bool = False) -> Any:
+def _operator(name: str, function: Callable[[Any, Any], Any]) -> Any:
     def method(self: "Index", other: object) -> Any:
-        if isinstance(other, numbers.Real) and not isinstance(other, numbers.Integral):
-            raise OperandError._at(f"an index combines with integers, not with {other!r}")
+        if isinstance(other, Condition):
+            other = other.as_index()
         if not isinstance(other, Index | numbers.Integral):
-            return NotImplemented
-        operand = other if isinstance(other, Index) else int(other)
-        return function(operand, self) if reflected else function(self, operand)
+            return getattr(Arithmetic, f"__{name}__")(self, other)
+        return function(self, other if isinstance(other, Index) else int(other))
 
     return method
 
 
-def _comparison(predicate: str) -> Any:
-    return _operator(lambda a, b: compare(predicate, a, b))
+def _comparison(name: str, predicate: str) -> Any:
+    return _operator(name, lambda a, b: compare(predicate, a, b))
 
 
 class Index(RunTime):
@@ -80,28 +79,41 @@ class Index(RunTime):
     def __abs__(self) -> "Size":
         return maximum(self, -self)
 
-    def __truediv__(self, other: object) -> NoReturn:
-        raise OperandError._at("`/` does not give an index", "Use `//`.")
-
-    def __hash__(self) -> NoReturn:
-        self._refuse()
-
-    __rtruediv__ = __truediv__
-    __add__ = __radd__ = _operator(lambda a, b: _add(a, b))
-    __sub__ = _operator(lambda a, b: _add(a, -b))
-    __rsub__ = _operator(lambda a, b: _add(-a, b))
-    __mul__ = __rmul__ = _operator(lambda a, b: _multiply(a, b))
-    __floordiv__ = _operator(lambda a, b: _divide(a, b))
-    __rfloordiv__ = _operator(lambda a, b: _divide(a, b), reflected=True)
-    __mod__ = _operator(lambda a, b: a - a // b * b)
-    __rmod__ = _operator(lambda a, b: a - a // b * b, reflected=True)
-    __divmod__ = _operator(lambda a, b: (a // b, a % b))
-    __lt__, __le__, __gt__, __ge__ = map(_comparison, ("slt", "sle", "sgt", "sge"))
-    __eq__ = _comparison("eq")
-    __ne__ = _comparison("ne")
+    __add__ = _operator("add", lambda a, b: _add(a, b))
+    __radd__ = _operator("radd", lambda a, b: _add(a, b))
+    __sub__ = _operator("sub", lambda a, b: _add(a, -b))
+    __rsub__ = _operator("rsub", lambda a, b: _add(-a, b))
+    __mul__ = _operator("mul", lambda a, b: _multiply(a, b))
+    __rmul__ = _operator("rmul", lambda a, b: _multiply(a, b))
+    __floordiv__ = _operator("floordiv", lambda a, b: _divide(a, b))
+    __rfloordiv__ = _operator("rfloordiv", lambda a, b: _divide(b, a))
+    __mod__ = _operator("mod", lambda a, b: a - a // b * b)
+    __rmod__ = _operator("rmod", lambda a, b: b - b // a * a)
+    __lt__, __le__ = _comparison("lt", "slt"), _comparison("le", "sle")
+    __gt__, __ge__ = _comparison("gt", "sgt"), _comparison("ge", "sge")
+    __eq__, __ne__ = _comparison("eq", "eq"), _comparison("ne", "ne")
+    __hash__ = RunTime.__hash__
 
 
 Size = int | Index
+
+
+def _logical(name: str) -> Any:
+    def method(self: "Condition", other: object) -> Any:
+        trace = current_trace("a condition")
+        if isinstance(other, bool):
+            other = Condition(trace.share(f"arith.constant {str(other).lower()}"))
+        if not isinstance(other, Condition):
+            return getattr(Arithmetic, f"__{name}__")(self, other)
+        names = f"{trace.use(self._value)}, {trace.use(other._value)}"
+        return Condition(trace.share(f"arith.{name}i {names} : i1"))
+
+    return method
+
+
+def _counting(name: str) -> Any:
+    """Python's booleans add and multiply as integers."""
+    return lambda self, *others: getattr(self.as_index(), f"__{name}__")(*others)
 
 
 class Condition(RunTime):
@@ -115,25 +127,25 @@ class Condition(RunTime):
     def __repr__(self) -> str:
         return "<run-time condition>"
 
-    def __hash__(self) -> NoReturn:
-        self._refuse()
+    def as_index(self) -> Index:
+        trace = current_trace("a condition")
+        value = trace.share(f"arith.select {trace.use(self._value)}, {emit(1)}, {emit(0)} : index")
+        return Index({Atom(value, 0, 1): 1})
 
-    def __eq__(self, other: object) -> NoReturn:
-        self._refuse()
+    def __invert__(self) -> Any:
+        return self ^ True
+
+    __and__ = __rand__ = _logical("and")
+    __or__ = __ror__ = _logical("or")
+    __xor__ = __rxor__ = _logical("xor")
+    __add__, __radd__, __sub__, __rsub__ = map(_counting, ("add", "radd", "sub", "rsub"))
+    __mul__, __rmul__, __neg__ = map(_counting, ("mul", "rmul", "neg"))
 
 
 register_contents(
     Index, lambda i: ([(atom.value.name, k) for atom, k in i._terms.items()], i._constant)
 )
 register_contents(Condition, lambda condition: condition._value.name)
-
-
-def as_size(value: object, what: str) -> Size:
-    if isinstance(value, Index):
-        return value
-    if not isinstance(value, numbers.Integral):
-        raise OperandError._at(f"{what} must be an integer, not {value!r}")
-    return int(value)
 
 
 def bounds(size: Size) -> tuple[int, int]:
@@ -224,6 +236,9 @@ def _divide(a: Size, b: Size) -> Size:
 
 
 def _extreme(op: str, pick: Callable[[int, int], int], a: Size, b: Size) -> Size:
+    if isinstance(a, int) and isinstance(b, int):
+        # A sum is a `RunTimeInt` if either is.
+        return pick(a, b) + 0 * (a + b)
     low, high = bounds(a - b)
     if low >= 0 or high <= 0:
         return a if pick(low + high, 0) == low + high else b
@@ -231,13 +246,11 @@ def _extreme(op: str, pick: Callable[[int, int], int], a: Size, b: Size) -> Size
 
 
 def minimum(a: Size, b: Size) -> Size:
-    """The smaller of two indices."""
-    return _extreme("minsi", min, *(as_size(x, "an operand of ft.minimum") for x in (a, b)))
+    return _extreme("minsi", min, a, b)
 
 
 def maximum(a: Size, b: Size) -> Size:
-    """The larger of two indices."""
-    return _extreme("maxsi", max, *(as_size(x, "an operand of ft.maximum") for x in (a, b)))
+    return _extreme("maxsi", max, a, b)
 
 
 def compare(predicate: str, a: Size, b: Size) -> Condition:
@@ -245,10 +258,21 @@ def compare(predicate: str, a: Size, b: Size) -> Condition:
     return Condition(current_trace("an index").share(op))
 
 
-def require(condition: Condition, message: str, shown: Size) -> None:
+def require(condition: Condition, message: str, shown: Size, fault: str = "index") -> None:
     """Stops the kernel at run time, with ``shown`` for ``{0}``, unless the condition holds."""
     trace = current_trace("an index")
-    trace.emit(f'tile.check index {trace.use(condition._value)}, "{message}"({emit(shown)})')
+    trace.emit(f"tile.check {fault} {trace.use(condition._value)}, {quote(message)}({emit(shown)})")
+
+
+def require_equal(a: Size, b: Size, message: str) -> None:
+    """Stops the kernel, with the sizes for ``{0}`` and ``{1}``, unless they are equal."""
+    if isinstance(a, int) and isinstance(b, int):
+        if a != b:
+            raise SizeError._at(message.format(a, b))
+    elif bounds(a - b) != (0, 0):
+        trace = current_trace("an index")
+        equal = trace.use(compare("eq", a, b)._value)
+        trace.emit(f'tile.check shape {equal}, "{message}"({emit(a)}, {emit(b)})')
 
 
 def range_length(start: Size, stop: Size, step: Size) -> Size:

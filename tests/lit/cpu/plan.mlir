@@ -9,7 +9,7 @@
 
 // TARGET: unknown target 'gpu'
 // UNPLANNED: has no plan; run cpu-plan-matmuls first
-// UNTILED: still has a matmul; run cpu-tile-matmuls first
+// UNTILED: still has a matmul or a reduction; run cpu-tile-matmuls
 
 // CHECK-LABEL: @small_operands_are_not_packed
 // CHECK: scheme = outer, {{.*}} lhs = in_place, rhs = in_place, prefetch = false

@@ -15,8 +15,8 @@ module {}
 
 // -----
 
-// expected-error @+1 {{arguments are tiles of static shape}}
-func.func @f(%x: !tile.tile<?xf32>) { return }
+// expected-error @+1 {{arguments are tiles, not 'f32'}}
+func.func @f(%x: f32) { return }
 
 // -----
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from fractile._dtypes import DataType, as_dtype, is_float, name_of
 from fractile._errors import OperandError
-from fractile._trace import tile as tiles
-from fractile._trace import views
-from fractile._trace.builder import current_trace
+from fractile._language import tile as tiles
+from fractile._language.backend import backend
+from fractile._language.sizes import broadcast_shapes, differ
 
 
 def _operand(value: object, name: str, transposed: bool) -> tiles.Tile:
@@ -17,10 +17,10 @@ def _operand(value: object, name: str, transposed: bool) -> tiles.Tile:
     if not is_float(tile.dtype):
         raise OperandError._at(
             f"matmul takes floats, and '{name}' is {name_of(tile.dtype)}",
-            f"Cast it first: {name}.astype(np.float32).",
+            f"Cast it first: ft.cast({name}, ft.DT_FP32).",
         )
     last = tile.ndim - 1
-    return views.permute(tile, [*range(last - 1), last, last - 1]) if transposed else tile
+    return backend().permute(tile, [*range(last - 1), last, last - 1]) if transposed else tile
 
 
 def _result_dtype(lhs: DataType, rhs: DataType, out_dtype: object) -> DataType:
@@ -33,26 +33,16 @@ def _result_dtype(lhs: DataType, rhs: DataType, out_dtype: object) -> DataType:
 
 
 def _multiply(lhs: tiles.Tile, rhs: tiles.Tile, dtype: DataType, shapes: str) -> tiles.Tile:
-    if views.differ(lhs.shape[-1], rhs.shape[-2]):
+    if differ(lhs.shape[-1], rhs.shape[-2]):
         raise OperandError._at(
             f"{shapes}: {lhs.shape[-1]} columns do not match {rhs.shape[-2]} rows",
             "If an operand is stored transposed, pass a_trans=True or b_trans=True.",
         )
-    batch = views.broadcast_shapes(lhs.shape[:-2], rhs.shape[:-2])
-    left, right = (
-        None if batch is None else views.broadcast(x, batch + x.shape[-2:]) for x in (lhs, rhs)
-    )
-    if left is None or right is None:
+    batch = broadcast_shapes(lhs.shape[:-2], rhs.shape[:-2])
+    if batch is None:
         raise OperandError._at(f"{shapes}: the batch axes do not broadcast")
-
-    trace = current_trace("ft.matmul")
-    shape = left.shape[:-1] + right.shape[-1:]
-    tiling = trace.tiling.get("cube_tiles")
-    value = trace.define(
-        f"tile.matmul {left._name}, {right._name}{f' {{cube_tiles = {tiling}}}' if tiling else ''}"
-        f" : {left._type}, {right._type} -> {tiles.tile_type(shape, dtype)}"
-    )
-    return tiles.Tile(value, shape, dtype)
+    left, right = (backend().broadcast(x, batch + x.shape[-2:]) for x in (lhs, rhs))
+    return backend().matmul(left, right, dtype)
 
 
 def matmul(
@@ -62,7 +52,7 @@ def matmul(
 
     ``a_trans`` and ``b_trans`` swap an operand's last two axes first.
     """
-    current_trace("ft.matmul")
+    backend("ft.matmul")
     lhs, rhs = _operand(a, "a", a_trans), _operand(b, "b", b_trans)
     product = _multiply(
         lhs[None, :] if lhs.ndim == 1 else lhs,

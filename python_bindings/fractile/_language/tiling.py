@@ -4,7 +4,7 @@ import numbers
 from collections.abc import Iterable
 
 from fractile._errors import OperandError
-from fractile._trace.builder import current_trace
+from fractile._language.backend import backend
 
 _LARGEST = 2**31
 
@@ -27,7 +27,7 @@ def set_cube_tile_shapes(
 
     It is binding on the cube, and a hint on the CPU, which blocks for its own caches.
     """
-    trace = current_trace("ft.set_cube_tile_shapes")
+    active = backend("ft.set_cube_tile_shapes")
     fields = []
     for name, pair in (("m", m), ("k", k), ("n", n)):
         sizes = _sizes(pair, name) if isinstance(pair, Iterable) else []
@@ -35,12 +35,16 @@ def set_cube_tile_shapes(
             raise OperandError._at(f"{name} must be [L0 size, L1 size], not {pair!r}")
         fields.append(f"{name} = {sizes}")
     fields.append(f"split_k = {'true' if enable_split_k else 'false'}")
-    trace.tiling = trace.tiling | {"cube_tiles": f"#tile.cube_tiles<{', '.join(fields)}>"}
+    active.tiling = active.tiling | {"cube_tiles": f"#tile.cube_tiles<{', '.join(fields)}>"}
 
 
 def set_vec_tile_shapes(*sizes: int) -> None:
-    """Sets the tile of the vector ops that follow. It is a hint on the CPU."""
-    trace = current_trace("ft.set_vec_tile_shapes")
+    """Sets the tile of the vector ops that follow, along their last axes.
+
+    It is binding on the cube, and a hint on the CPU.
+    """
+    active = backend("ft.set_vec_tile_shapes")
     if not sizes:
         raise OperandError._at("set_vec_tile_shapes needs at least one size")
-    trace.tiling = trace.tiling | {"vec_tiles": str(_sizes(sizes, "set_vec_tile_shapes"))}
+    listed = ", ".join(map(str, _sizes(sizes, "set_vec_tile_shapes")))
+    active.tiling = active.tiling | {"vec_tiles": f"array<i64: {listed}>"}

@@ -1,0 +1,65 @@
+//===- LowerScalars.cpp - Generates the code behind run-time indices ------===//
+//
+// Needs IR without maps. Guarantees that no `tile.load`, `tile.apply` or
+// `tile.index` is left. On the cube this is the work of the scalar pipe.
+//
+//   %n = tile.load %offset   ->   %n = llvm.load %address
+//   %i = tile.index %n            %i = arith.index_cast <%n, clamped>
+//
+//===----------------------------------------------------------------------===//
+
+#include "compiler/Passes.h"
+#include "compiler/cpu/Conversions.h"
+#include "compiler/cpu/Elementwise.h"
+#include "compiler/cpu/Functions.h"
+
+using namespace mlir;
+
+namespace fractile {
+
+using namespace tile;
+
+#define GEN_PASS_DEF_LOWERSCALARS
+#include "compiler/Passes.h.inc"
+
+static Value lower(Operation *op, const DenseMap<Value, Value> &floats) {
+  VectorBuilder builder(op);
+  if (auto load = dyn_cast<LoadOp>(op)) {
+    Access access = Access::of(load.getSource());
+    return fromStorage(builder, builder.readAlong(access, {}, 0, Lanes::full(1)), access.elementType());
+  }
+  if (auto index = dyn_cast<IndexOp>(op)) {
+    auto limit = [&](int64_t sign) { return builder.constant(builder.getI64IntegerAttr(sign * kMaxRunTimeIndex)); };
+    Value below = arith::MinSIOp::create(builder, index.getNumber(), limit(1));
+    return arith::IndexCastOp::create(builder, index.getType(), arith::MaxSIOp::create(builder, below, limit(-1)));
+  }
+  return applyOp(builder, op, llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+    TypedAttr attr;
+    return matchPattern(operand, m_Constant(&attr)) ? toRegisters(builder, attr, 1)
+                                                    : floats.lookup_or(operand, operand);
+  }));
+}
+
+namespace {
+struct LowerScalars : impl::LowerScalarsBase<LowerScalars> {
+  void runOnOperation() override {
+    SmallVector<Operation *> lowered;
+    DenseMap<Value, Value> floats;
+    for (Operation *op : collect<Operation *>(getOperation())) {
+      if (!isa<LoadOp, ApplyOp, IndexOp>(op))
+        continue;
+      Value result = lower(op, floats);
+      // A half float's register has another type, so only these ops can use it.
+      if (isa<FloatType>(result.getType()))
+        floats[op->getResult(0)] = result;
+      else
+        op->getResult(0).replaceAllUsesWith(result);
+      lowered.push_back(op);
+    }
+    for (Operation *op : llvm::reverse(lowered))
+      op->erase();
+  }
+};
+} // namespace
+
+} // namespace fractile

@@ -1,0 +1,277 @@
+//===- FuseRows.cpp - Runs a chain of statements a few rows at a time -----===//
+//
+// Needs statements. Where consecutive statements without matmuls pass a large
+// temporary along, and each row of theirs depends on that row alone, they go into
+// one loop over blocks of rows. The temporaries shrink to a block, and stay in
+// the cache.
+//
+//   m = amax(x, 1)             tile.loop parallel %i in %blocks {
+//   e = exp(x - m)       ->      m = amax(x[block i], 1)
+//   out = e / sum(e, 1)          e = exp(x[block i] - m)  ...
+//
+//===----------------------------------------------------------------------===//
+
+#include "compiler/Passes.h"
+#include "compiler/analysis/Bounds.h"
+#include "compiler/cpu/CpuTarget.h"
+#include "compiler/support/TileBuilder.h"
+
+#include "llvm/ADT/MapVector.h"
+
+using namespace mlir;
+
+namespace fractile {
+
+using namespace tile;
+
+#define GEN_PASS_DEF_FUSEROWS
+#include "compiler/Passes.h.inc"
+
+/// Keeps the search, which is quadratic, short.
+constexpr size_t kMostStatements = 64;
+
+/// The bytes of a block along an axis on which memory is contiguous.
+constexpr int64_t kLeastRun = 256;
+
+/// A size without a bound is taken to be this.
+constexpr int64_t kGuess = 1 << 12;
+
+static int64_t guess(const LinearForm &size) {
+  return std::max<int64_t>(upperBound(size).value_or(kGuess), 1);
+}
+
+static double bytesOf(Value tile) {
+  auto bytes = static_cast<double>(typeOf(tile).getElementBytes());
+  for (const LinearForm &size : sizesOf(tile))
+    bytes *= static_cast<double>(guess(size));
+  return bytes;
+}
+
+namespace {
+
+/// A statement, and the axis of it that is cut into blocks.
+struct Member {
+  MoveOp move;
+  unsigned axis;
+};
+
+/// How the accesses to one buffer move from row to row.
+struct Use {
+  std::optional<unsigned> rootAxis;
+  Access::Coordinate coordinate;
+  bool isUniform = true;
+  bool isWritten = false;
+};
+
+class Chain {
+public:
+  explicit Chain(LinearForm rows) : rows(std::move(rows)) {}
+
+  /// Adds the statement, if blocks stay independent with it.
+  bool add(MoveOp move, unsigned axis) {
+    SmallVector<Node, 4> nodes = nodesOf(move.getSource());
+    nodes.push_back({move.getDest(), ownAxes(move.getDest())});
+    llvm::MapVector<Value, Use> after = uses;
+    bool hasRows = false;
+    for (const Node &node : nodes) {
+      if (node.axes[axis] == kContracted)
+        return false;
+      hasRows |= sizesOf(node.tile)[axis] == rows;
+      if (!isComputed(node.tile) && !note(after, node.tile, axis, &node == &nodes.back()))
+        return false;
+    }
+    if (!hasRows)
+      return false;
+    uses = std::move(after);
+    members.push_back({move, axis});
+    bytesWritten += bytesOf(move.getDest());
+    return true;
+  }
+
+  /// The buffers that only the chain uses, with their axis of rows.
+  SmallVector<std::pair<AllocOp, unsigned>> temporaries() const {
+    DenseSet<Operation *> own;
+    for (Member member : members) {
+      own.insert(member.move);
+      for (const Node &node : nodesOf(member.move.getSource()))
+        if (isComputed(node.tile))
+          own.insert(node.tile.getDefiningOp());
+    }
+    SmallVector<std::pair<AllocOp, unsigned>> found;
+    for (const auto &[root, use] : uses) {
+      auto alloc = root.getDefiningOp<AllocOp>();
+      if (!alloc || alloc.getResultNumber() || alloc.getStorage() || !use.isWritten ||
+          use.coordinate.offset != 0 || use.coordinate.walk.step != 1 ||
+          alloc->getBlock() != members.front().move->getBlock())
+        continue;
+      if (llvm::all_of(aliasesOf(alloc), [&](Value alias) {
+            return llvm::all_of(alias.getUsers(), [&](Operation *user) {
+              return isa<ViewOp>(user) || own.contains(user);
+            });
+          }))
+        found.emplace_back(alloc, use.rootAxis.value_or(0));
+    }
+    return found;
+  }
+
+  double temporaryBytes() const {
+    double bytes = 0;
+    for (auto [alloc, axis] : temporaries())
+      bytes += bytesOf(alloc);
+    return bytes;
+  }
+
+  LinearForm rows;
+  SmallVector<Member> members;
+  double bytesWritten = 0;
+
+private:
+  static bool note(llvm::MapVector<Value, Use> &uses, Value tile, unsigned axis, bool writes) {
+    Access access = Access::of(tile);
+    Use own{access.rootAxisOf(axis), {}};
+    if (own.rootAxis)
+      own.coordinate = access.coordinates[*own.rootAxis];
+    Use &use = uses.try_emplace(rootOf(tile), own).first->second;
+    use.isUniform &= own.rootAxis && own.rootAxis == use.rootAxis && access.root == rootOf(tile) &&
+                     own.coordinate.offset == use.coordinate.offset &&
+                     own.coordinate.walk.step == use.coordinate.walk.step;
+    use.isWritten |= writes;
+    return use.isUniform || !use.isWritten;
+  }
+
+  llvm::MapVector<Value, Use> uses;
+};
+
+class ChainFuser : TileBuilder {
+public:
+  explicit ChainFuser(const Chain &chain)
+      : TileBuilder(chain.members.back().move), chain(chain), l1(CpuTarget::of(chain.members.back().move).isa.l1) {}
+
+  /// Gives the loop's body.
+  Block *fuse() {
+    int64_t height = chooseHeight();
+    auto blocks = LoopOp::create(*this, value(ceilDivide(chain.rows, height)));
+    blocks.setParallel(true);
+    blocks.setLabel("rows");
+    setInsertionPoint(blocks.getBody()->getTerminator());
+    top = LinearForm::ofAtom(blocks.getIndex()) * height;
+    size = knownDivisor(chain.rows) % height == 0 ? height : min(height, chain.rows - top);
+
+    for (auto [buffer, axis] : chain.temporaries()) {
+      Forms sizes = sizesOf(buffer);
+      sizes[axis] = size;
+      shrunk[buffer] = alloc(sizes, buffer.getType().getElementType());
+    }
+    for (auto [move, axis] : chain.members)
+      rebuild(move, {[&](Access &access, const Axes &) {
+        Value small = shrunk.lookup(access.root);
+        access.slice(axis, small ? 0 : top, size);
+        if (small)
+          access.root = small;
+      }});
+    emitRemark() << chain.members.size() << " statements run together on " << height
+                         << (height > 1 ? " rows" : " row") << " at a time, with no full-size temporary";
+    for (Member member : chain.members)
+      eraseWithTree(member.move);
+    for (Value buffer : shrunk.keys()) {
+      SmallVector<Value> aliases = aliasesOf(buffer);
+      for (Value alias : llvm::reverse(aliases))
+        alias.getDefiningOp()->erase();
+    }
+    return blocks.getBody();
+  }
+
+private:
+  /// As many rows as leave each tile of a block a quarter of L1.
+  int64_t chooseHeight() const {
+    auto rows = static_cast<double>(guess(chain.rows));
+    double widest = 1;
+    int64_t least = 1;
+    for (auto [move, axis] : chain.members) {
+      SmallVector<Node, 4> nodes = leavesOf(move.getSource());
+      nodes.push_back({move.getDest(), {}});
+      for (const Node &node : nodes) {
+        Access access = Access::of(node.tile);
+        widest = std::max(widest, bytesOf(node.tile) / rows);
+        least = std::max(least, access.layoutAlong(axis).block);
+        if (isa<BlockArgument>(access.root) && access.runAlong(axis) > 1 &&
+            bytesOf(node.tile) > rows * kLeastRun)
+          least = std::max(least, kLeastRun / access.elementBytes());
+      }
+    }
+    auto fit = static_cast<uint64_t>(static_cast<double>(l1) / 4 / widest);
+    return std::max(static_cast<int64_t>(llvm::bit_floor(fit)), least);
+  }
+
+  const Chain &chain;
+  int64_t l1;
+  /// The rows of the current block.
+  LinearForm top, size;
+  DenseMap<Value, Value> shrunk;
+};
+
+} // namespace
+
+/// Of the chains that start with the first statement, the one that saves most.
+static std::optional<Chain> findChain(ArrayRef<MoveOp> run, double leastBytes) {
+  std::optional<Chain> best;
+  MoveOp first = run.front();
+  for (auto [axis, rows] : llvm::enumerate(sizesOf(first.getDest()))) {
+    Chain chain(rows);
+    if (provablyAtMost(rows, 1) || !chain.add(first, axis))
+      continue;
+    for (MoveOp move : run.drop_front().take_front(kMostStatements)) {
+      if (llvm::none_of(llvm::seq<unsigned>(move.getDest().getType().getRank()),
+                        [&](unsigned own) { return chain.add(move, own); }))
+        break;
+      if (chain.bytesWritten <= leastBytes)
+        continue;
+      if (double bytes = chain.temporaryBytes(); bytes > leastBytes) {
+        best = chain;
+        leastBytes = bytes;
+      }
+    }
+  }
+  return best;
+}
+
+static void fuseRows(Block &block, int64_t l1, int depth = 0) {
+  // Runs of statements with nothing between them that reads, writes or stops.
+  SmallVector<SmallVector<MoveOp>> runs(1);
+  for (Operation &op : block) {
+    auto move = dyn_cast<MoveOp>(op);
+    if (move && !matmulOf(move.getSource()))
+      runs.back().push_back(move);
+    else if (!isa<AllocOp, MapOp, ReduceOp>(op) && !isMemoryEffectFree(&op) && !runs.back().empty())
+      runs.emplace_back();
+  }
+  for (ArrayRef<MoveOp> run : runs)
+    while (run.size() > 1) {
+      std::optional<Chain> chain = findChain(run, static_cast<double>(l1));
+      run = run.drop_front(chain ? chain->members.size() : 1);
+      if (!chain)
+        continue;
+      Block *body = ChainFuser(*chain).fuse();
+      // One row of a tile of many axes may be large still.
+      if (depth < kMaxRank && llvm::any_of(body->getOps<AllocOp>(), [&](AllocOp alloc) {
+            return llvm::is_contained(alloc.getType().getShape(), 1) && bytesOf(alloc) > static_cast<double>(l1);
+          }))
+        fuseRows(*body, l1, depth + 1);
+    }
+}
+
+namespace {
+struct FuseRows : impl::FuseRowsBase<FuseRows> {
+  void runOnOperation() override {
+    SmallVector<Block *> blocks;
+    getOperation().walk([&](Block *block) {
+      if (!isa<MapOp>(block->getParentOp()))
+        blocks.push_back(block);
+    });
+    for (Block *block : blocks)
+      fuseRows(*block, CpuTarget::of(getOperation()).isa.l1);
+  }
+};
+} // namespace
+
+} // namespace fractile

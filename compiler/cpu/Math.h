@@ -1,0 +1,37 @@
+//===- Math.h - Transcendental functions on vectors -------------*- C++ -*-===//
+//
+// The coefficients are minimax fits of the relative error. docs/language.md states
+// the bounds, and tests/python/test_math.py holds the code to them.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef FRACTILE_COMPILER_CPU_MATH_H
+#define FRACTILE_COMPILER_CPU_MATH_H
+
+#include "compiler/cpu/LaneOps.h"
+
+namespace fractile {
+
+/// Each takes and gives `f32` lanes, and has no branch.
+class Math : LaneOps {
+public:
+  using LaneOps::LaneOps;
+
+  mlir::Value exp(mlir::Value x);
+  mlir::Value log(mlir::Value x);
+  mlir::Value tanh(mlir::Value x);
+  mlir::Value erf(mlir::Value x);
+
+private:
+  mlir::Value multiplyAdd(mlir::Value x, mlir::Value y, mlir::Value z);
+
+  /// The constant term comes first.
+  mlir::Value polynomial(mlir::Value x, llvm::ArrayRef<float> coefficients);
+
+  /// `x * p(x^2) / q(x^2)`, for an odd function that is 1 from `end` on.
+  mlir::Value saturating(mlir::Value x, float end, llvm::ArrayRef<float> p, llvm::ArrayRef<float> q);
+};
+
+} // namespace fractile
+
+#endif // FRACTILE_COMPILER_CPU_MATH_H

@@ -1,0 +1,1 @@
+"""The ``interpret`` target: the primitives of the language, in NumPy."""

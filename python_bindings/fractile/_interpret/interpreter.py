@@ -1,0 +1,196 @@
+"""The backend that runs each line as it comes."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fractile._blocked import Format
+from fractile._dtypes import DataType, is_float, name_of
+from fractile._errors import ExecutionError, OperandError, SizeError
+from fractile._halves import Array, from_storage, storage_dtype, to_storage
+from fractile._interpret.functions import FUNCTIONS, convert
+from fractile._interpret.integers import RunTimeInt
+from fractile._language.sizes import is_whole_axis
+from fractile._language.storage import Storage
+from fractile._language.tile import Operand, Shape, Tile
+
+
+@dataclass(eq=False)
+class Buffer:
+    """What all the views of one array share."""
+
+    is_written: bool = False
+
+
+@dataclass(eq=False)
+class Memory:
+    array: Array
+    dtype: DataType
+    buffer: Buffer
+    # Set on what `ft.empty_like` gives, but not on its views.
+    storage: Storage | None = None
+
+    def values(self) -> Array:
+        return from_storage(self.array, self.dtype)
+
+
+def _new(stored: Any, shape: Any, dtype: DataType) -> Tile:
+    array = np.array(np.broadcast_to(stored, shape), order="C")
+    return Tile(Memory(array, dtype, Buffer()), tuple(shape), dtype)
+
+
+def _view(x: Tile, array: Array, shape: Any = None) -> Tile:
+    return x._alias(
+        Memory(array, x.dtype, x._value.buffer), array.shape if shape is None else shape
+    )
+
+
+def _check_index(index: Any, size: int) -> None:
+    """Only a constant counts from the end."""
+    is_constant = type(index) is int
+    if not -size * is_constant <= index < size:
+        error = OperandError if is_constant and type(size) is int else ExecutionError
+        raise error._at(f"index {index} is out of range for an axis of size {size}")
+
+
+def _require_equal(own: Any, wanted: Any) -> None:
+    for a, b in zip(own, wanted, strict=True):
+        if a != b:
+            raise SizeError._at(
+                f"the sizes {a} and {b} differ; only a compile-time size of 1 broadcasts"
+            )
+
+
+class Interpreter:
+    def __init__(self) -> None:
+        self.tiling: dict[str, str] = {}
+
+    @np.errstate(all="ignore")
+    def apply(
+        self,
+        function: str,
+        operands: Sequence[tuple[Operand, DataType]],
+        shape: Shape,
+        dtype: DataType,
+    ) -> Tile:
+        inputs = []
+        for x, wanted in operands:
+            if isinstance(x, Tile):
+                _require_equal(x.shape, shape)
+                inputs.append(
+                    x._value.array if x.dtype is wanted else convert(self.peek(x), wanted)
+                )
+            else:
+                inputs.append(
+                    to_storage(np.array(x, None if is_float(wanted) else name_of(wanted)), wanted)
+                )
+        if function == "bitcast":
+            return _new(inputs[0].view(storage_dtype(dtype)), shape, dtype)
+        values = [from_storage(x, wanted) for x, (_, wanted) in zip(inputs, operands, strict=True)]
+        result = values[0] if function == "convert" else FUNCTIONS[function](*values)
+        return _new(convert(np.asarray(result), dtype), shape, dtype)
+
+    @np.errstate(all="ignore")
+    def reduce(self, function: str, x: Tile, axes: Sequence[int]) -> Tile:
+        values = self.peek(x).astype(np.float64 if is_float(x.dtype) else name_of(x.dtype))
+        if function != "add" and 0 in (values.shape[axis] for axis in axes):
+            raise SizeError._at("an empty axis has no least or greatest element")
+        result = FUNCTIONS[function].reduce(values, tuple(axes))  # type: ignore[attr-defined]
+        shape = [size for axis, size in enumerate(x.shape) if axis not in axes]
+        return _new(to_storage(np.asarray(result), x.dtype), shape, x.dtype)
+
+    @np.errstate(all="ignore")
+    def matmul(self, a: Tile, b: Tile, dtype: DataType) -> Tile:
+        sums = (self.peek(a).astype(np.float64) @ self.peek(b)).astype(np.float32)
+        return _new(to_storage(sums, dtype), a.shape[:-1] + b.shape[-1:], dtype)
+
+    def move(self, source: Tile, dest: Tile) -> None:
+        _require_equal(source.shape, dest.shape)
+        is_copy = source.dtype is dest.dtype
+        stored = (
+            source._value.array.copy() if is_copy else to_storage(self.peek(source), dest.dtype)
+        )
+        dest._value.array[...] = stored
+        dest._value.buffer.is_written = True
+
+    def empty(self, shape: Any, dtype: DataType, storage: Storage | None = None) -> Tile:
+        order = storage.order if storage and storage.format is Format.ND else range(len(shape))
+        # All ones is NaN or -1, so that a read of what was never written shows.
+        array = np.full([shape[axis] for axis in order], -1).astype(
+            f"u{storage_dtype(dtype).itemsize}"
+        )
+        array = (
+            array.astype(bool) if dtype is DataType.DT_BOOL else array.view(storage_dtype(dtype))
+        )
+        tile = Tile(
+            Memory(array.transpose(np.argsort(order)), dtype, Buffer(), storage), shape, dtype
+        )
+        if storage and storage.format is not Format.ND:
+            tile._format, tile._blocks = storage.format, storage.blocks
+        return tile
+
+    def integers(self, start: Any, shape: Any) -> Tile:
+        return _new(
+            start + np.arange(*shape) if shape else np.int64(start), shape, DataType.DT_INT64
+        )
+
+    def subscript(self, x: Tile, entries: Sequence[Any]) -> Tile:
+        sizes, kept = iter(x.shape), []
+        for entry in entries:
+            size: Any = 1 if entry is None else next(sizes)
+            if isinstance(entry, int):
+                _check_index(entry, size)
+                continue
+            for bound in (entry.start, entry.stop) if entry else ():
+                if isinstance(bound, RunTimeInt) and bound < 0:
+                    raise ExecutionError._at(
+                        f"the slice bound {bound} is negative; only constants count from the end"
+                    )
+            kept.append(size if is_whole_axis(entry) else None)
+        array = x._value.array[(*entries, ...)]
+        pairs = zip(array.shape, kept, strict=True)
+        return _view(x, array, tuple(new if old is None else old for new, old in pairs))
+
+    def gather(self, x: Tile, axis: int, indices: Tile) -> Tile:
+        chosen, size = self.peek(indices), x._value.array.shape[axis]
+        for extreme in (chosen.min(), chosen.max()) if chosen.size else ():
+            _check_index(extreme, size)
+        shape = x.shape[:axis] + indices.shape + x.shape[axis + 1 :]
+        return _new(np.take(x._value.array, chosen.astype(np.int64), axis), shape, x.dtype)
+
+    def permute(self, x: Tile, order: Sequence[int]) -> Tile:
+        return _view(x, x._value.array.transpose(order), tuple(x.shape[axis] for axis in order))
+
+    def broadcast(self, x: Tile, shape: Any) -> Tile:
+        array = x._value.array[(0,) * max(x.ndim - len(shape), 0) + (...,)]
+        return _view(x, np.broadcast_to(array, shape), shape)
+
+    def reshape(self, x: Tile, shape: Any) -> Tile:
+        return Tile(Memory(x._value.array.reshape(shape), x.dtype, Buffer()), shape, x.dtype)
+
+    def pitches(self, x: Tile) -> Sequence[float]:
+        return [abs(stride) for stride in x._value.array.strides]
+
+    def index(self, x: Tile, saturate: bool) -> int:
+        return RunTimeInt(self.peek(x))
+
+    def peek(self, x: Tile) -> Array:
+        values: Array = x._value.values()
+        return values
+
+    def loop(self, start: Any, stop: Any, step: Any, *names: str | None) -> Iterable[int]:
+        return _Range(range(start, stop, step))
+
+    def when(self, condition: Any, body: Callable[[], None]) -> None:
+        if condition:
+            body()
+
+
+@dataclass
+class _Range:
+    numbers: range
+
+    def __iter__(self) -> Any:
+        return map(RunTimeInt, self.numbers)

@@ -1,0 +1,1 @@
+"""The language as users see it: checks, promotion and shapes, over a few primitives."""

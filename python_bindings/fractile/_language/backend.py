@@ -1,0 +1,82 @@
+"""What the language is built from. The tracer and the interpreter each provide it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, Protocol
+
+from fractile._dtypes import DataType
+from fractile._errors import CompileError
+
+if TYPE_CHECKING:
+    from fractile._language.storage import Storage
+    from fractile._language.tile import Operand, Shape, Tile
+    from fractile._trace.index import Size
+
+
+class Backend(Protocol):
+    """Operands have been checked, and have the shapes that each primitive needs."""
+
+    # The IR attributes that `set_*_tile_shapes` has put in force.
+    tiling: dict[str, str]
+
+    def apply(
+        self,
+        function: str,
+        operands: Sequence[tuple[Operand, DataType]],
+        shape: Shape,
+        dtype: DataType,
+    ) -> Tile:
+        """A function of ``tile.apply``. Each operand is first converted to the dtype beside it."""
+
+    def reduce(self, function: str, x: Tile, axes: Sequence[int]) -> Tile:
+        """Adds, or takes the "min" or "max", and drops the axes."""
+
+    def matmul(self, a: Tile, b: Tile, dtype: DataType) -> Tile: ...
+
+    def move(self, source: Tile, dest: Tile) -> None: ...
+
+    def empty(self, shape: Shape, dtype: DataType, storage: Storage | None = None) -> Tile: ...
+
+    def integers(self, start: Size, shape: Shape) -> Tile:
+        """A read-only int64 tile of no axes or one, which counts from ``start``."""
+
+    def subscript(self, x: Tile, entries: Sequence[Any]) -> Tile:
+        """Entries are sizes, slices of sizes and None, and cover every axis."""
+
+    def gather(self, x: Tile, axis: int, indices: Tile) -> Tile: ...
+
+    def permute(self, x: Tile, order: Sequence[int]) -> Tile: ...
+
+    def broadcast(self, x: Tile, shape: Shape) -> Tile:
+        """Stretches axes of size 1, and adds or drops leading ones."""
+
+    def reshape(self, x: Tile, shape: Shape) -> Tile: ...
+
+    def pitches(self, x: Tile) -> Sequence[float]:
+        """Numbers that rank the axes by how far apart their elements lie."""
+
+    def index(self, x: Tile, saturate: bool) -> Size:
+        """The value of an integer tile without axes."""
+
+    def peek(self, x: Tile) -> Any:
+        """The values as a NumPy array, if they are known."""
+
+    def loop(
+        self, start: Size, stop: Size, step: Size, name: str | None, index_name: str | None
+    ) -> Iterable[Size]: ...
+
+    def when(self, condition: Any, body: Callable[[], None]) -> None: ...
+
+
+active_backend: ContextVar[Backend | None] = ContextVar("fractile.backend", default=None)
+
+
+def backend(what: str = "a tile") -> Backend:
+    active = active_backend.get()
+    if active is None:
+        raise CompileError._at(
+            f"{what} can be used only inside a kernel", "Put @ft.jit on the function."
+        )
+    return active

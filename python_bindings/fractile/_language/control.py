@@ -1,0 +1,56 @@
+"""``ft.loop`` and ``ft.when``."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from fractile._errors import CompileError, OperandError
+from fractile._language.backend import backend
+from fractile._language.promotion import as_term
+from fractile._language.sizes import as_size, is_one
+from fractile._language.tile import Tile, show
+from fractile._trace.index import bounds
+
+
+def loop(
+    start: object,
+    stop: object = None,
+    step: object = 1,
+    name: str | None = None,
+    idx_name: str | None = None,
+) -> Iterable[Any]:
+    """A compiled loop with the meaning of ``range``. The names label it in the IR."""
+    active = backend("ft.loop")
+    if stop is None:
+        start, stop = 0, start
+    first, last = (as_size(bound, "a loop's bound") for bound in (start, stop))
+    pace = as_size(step, "a loop's step")
+    if bounds(pace) == (0, 0):
+        raise OperandError._at("a loop's step cannot be 0")
+    return active.loop(first, last, pace, name, idx_name)
+
+
+def when(condition: object) -> Callable[[Callable[[], object]], None]:
+    """Runs the function below it, there and then, if the condition holds at run time."""
+    active, test = backend("ft.when"), as_term(condition, "the condition of ft.when")
+    if isinstance(test, Tile) and test.ndim > 0:
+        if not all(map(is_one, test.shape)):
+            raise OperandError._at(
+                f"ft.when takes one truth value, not a tile of shape {show(test.shape)}",
+                "Reduce it with ft.amax or ft.amin, or choose by element with ft.where.",
+            )
+        test = test[(0,) * test.ndim]
+
+    def run(function: Callable[[], object]) -> None:
+        def body() -> None:
+            if function() is not None:
+                raise CompileError._at(
+                    "a function under ft.when cannot return a value",
+                    "Write it into a tile made before, as in `acc[...] = value`.",
+                )
+
+        if not isinstance(test, int | float):
+            active.when(test, body)
+        elif test:
+            body()
+
+    return run

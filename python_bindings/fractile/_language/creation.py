@@ -1,0 +1,58 @@
+"""Local tiles."""
+
+from fractile._blocked import FRACTAL_ROWS, Format, columns_in_fractal
+from fractile._dtypes import DataType, as_dtype
+from fractile._errors import OperandError
+from fractile._language import storage
+from fractile._language.backend import backend
+from fractile._language.elementwise import apply, apply_in
+from fractile._language.promotion import as_term, dtype_of
+from fractile._language.sizes import as_shape, as_size, can_broadcast, is_one
+from fractile._language.tile import Shape, Tile, as_tile, show
+from fractile._trace import index
+
+
+def new_shape(shape: object) -> Shape:
+    sizes = as_shape(shape)
+    if any(isinstance(size, int) and size < 0 for size in sizes):
+        raise OperandError._at(f"the shape {show(sizes)} has a negative size")
+    return sizes
+
+
+def full(shape: object, value: object, dtype: object = None) -> Tile:
+    """A tile of one value, which may be known only at run time."""
+    backend("ft.full")
+    sizes, term = new_shape(shape), as_term(value, "the value of ft.full")
+    if isinstance(term, Tile) and not can_broadcast(term.shape, sizes):
+        raise OperandError._at(f"cannot fill shape {show(sizes)} with shape {show(term.shape)}")
+    wanted = dtype_of(term) if dtype is None else as_dtype(dtype)
+    return apply("copy", [(term, wanted)], wanted, sizes)
+
+
+def zeros(shape: object, dtype: object = DataType.DT_FP32) -> Tile:
+    """A tile of zeros."""
+    backend("ft.zeros")
+    return full(shape, 0, dtype)
+
+
+def arange(n: object) -> Tile:
+    """The int64 numbers from 0 up to ``n``."""
+    count = index.maximum(as_size(n, "the length of ft.arange"), 0)
+    return apply_in(DataType.DT_INT64, "copy", backend("ft.arange").integers(0, (count,)))
+
+
+def empty_like(t: object, shape: object = None, dtype: object = None) -> Tile:
+    """A tile with undefined contents, in the format and memory order of ``t``."""
+    active, like = backend("ft.empty_like"), as_tile(t, "the operand of ft.empty_like")
+    sizes = like.shape if shape is None else new_shape(shape)
+    wanted = like.dtype if dtype is None else as_dtype(dtype)
+    if like.format is Format.NZ and len(sizes) >= 2:
+        rows, columns = like._blocks[-2:]
+        if wanted is not like.dtype:
+            rows, columns = FRACTAL_ROWS, columns_in_fractal(wanted)
+        return active.empty(sizes, wanted, storage.nz(len(sizes), rows, columns))
+    if len(sizes) != like.ndim or like.format is not Format.ND:
+        return active.empty(sizes, wanted)
+    pitches = active.pitches(like)
+    movable = [axis for axis, size in enumerate(like.shape) if pitches[axis] and not is_one(size)]
+    return active.empty(sizes, wanted, storage.in_order_of(pitches, movable))

@@ -1,0 +1,86 @@
+"""Applies a function element by element, with broadcasting; and the casts."""
+
+from collections.abc import Sequence
+
+from fractile._dtypes import DataType, as_dtype, is_float, name_of, width_of
+from fractile._errors import OperandError
+from fractile._interpret.integers import RunTimeInt
+from fractile._language.backend import backend
+from fractile._language.promotion import Term, as_term, dtype_of, fits, is_number
+from fractile._language.sizes import broadcast_shapes
+from fractile._language.tile import Operand, Shape, Tile, show
+from fractile._trace.index import Condition, Index
+
+
+def _operand(term: Term, dtype: DataType, shape: Shape) -> Operand:
+    if isinstance(term, Condition):
+        term = term.as_index()
+    if isinstance(term, Index | RunTimeInt):
+        term = backend().integers(term, ())
+    if isinstance(term, Tile):
+        return backend().broadcast(term, shape)
+    if is_float(dtype):
+        return float(term)
+    if dtype is DataType.DT_BOOL:
+        return bool(term)
+    if abs(term) == float("inf") or term != term or not fits(int(term), dtype):
+        raise OperandError._at(f"{term!r} does not fit {name_of(dtype)}")
+    return int(term)
+
+
+def apply(
+    function: str,
+    operands: Sequence[tuple[Term, DataType]],
+    dtype: DataType,
+    shape: Shape | None = None,
+) -> Tile:
+    """Converts each operand to the dtype beside it, and gives a result of ``dtype``."""
+    active = backend("an elementwise op")
+    from_numbers = shape is None and all(is_number(term) for term, _ in operands)
+    if shape is None:
+        shapes = [term.shape for term, _ in operands if isinstance(term, Tile)]
+        shape = broadcast_shapes(*shapes)
+        if shape is None:
+            raise OperandError._at(
+                f"the shapes {' and '.join(map(show, shapes))} do not broadcast",
+                "Add axes with None, or reduce with keepdim=True.",
+            )
+    converted = [(_operand(term, wanted, shape), wanted) for term, wanted in operands]
+    result = active.apply(function, converted, shape, dtype)
+    result._is_number = from_numbers
+    return result
+
+
+def apply_in(dtype: DataType, function: str, *terms: Term) -> Tile:
+    """For operands and a result of one dtype."""
+    return apply(function, [(term, dtype) for term in terms], dtype)
+
+
+def cast(x: object, dtype: object) -> Tile:
+    """Converts. Floats round to nearest even; to an integer they truncate and saturate, and NaN
+    gives 0. Integers wrap."""
+    term = as_term(x, "the operand of ft.cast")
+    is_unsigned = isinstance(term, int) and not fits(term, DataType.DT_INT64)
+    source = DataType.DT_UINT64 if is_unsigned else dtype_of(term)
+    result = apply("convert", [(term, source)], as_dtype(dtype))
+    result._is_number = False
+    return result
+
+
+def in_dtype(x: Tile, dtype: DataType) -> Tile:
+    """``x`` itself if it has that dtype."""
+    return x if x.dtype is dtype else cast(x, dtype)
+
+
+def bitcast(x: object, dtype: object) -> Tile:
+    """The same bits as another dtype of the same width."""
+    term, wanted = as_term(x, "the operand of ft.bitcast"), as_dtype(dtype)
+    own = dtype_of(term)
+    if width_of(own) != width_of(wanted) or DataType.DT_BOOL in (own, wanted):
+        raise OperandError._at(
+            f"cannot bitcast {name_of(own)} to {name_of(wanted)}",
+            "The two are numbers of one width; ft.cast converts values.",
+        )
+    result = apply("bitcast", [(term, own)], wanted)
+    result._is_number = False
+    return result

@@ -1,0 +1,156 @@
+"""The elementwise functions. Those of real numbers give fp32 for integers."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from fractile._dtypes import DataType, is_float
+from fractile._errors import OperandError
+from fractile._language import arithmetic
+from fractile._language.elementwise import apply, apply_in, in_dtype
+from fractile._language.promotion import as_term, dtype_of, promote, promote_to_float
+from fractile._language.tile import Tile
+from fractile._trace import index
+from fractile._trace.index import Index
+
+_FP32 = DataType.DT_FP32
+
+
+def _real(function: str, x: object) -> Tile:
+    term = as_term(x, f"the operand of ft.{function}")
+    return apply_in(promote_to_float([term]), function, term)
+
+
+def _in_fp32(formula: Callable[[Tile], Tile], x: object) -> Tile:
+    """A formula of several steps rounds to a half type only once."""
+    term = as_term(x)
+    wide = term if isinstance(term, Tile) and term.dtype is _FP32 else apply_in(_FP32, "copy", term)
+    return in_dtype(formula(wide), promote_to_float([term]))
+
+
+def _whole(function: str, x: object) -> Tile:
+    term = as_term(x, f"the operand of ft.{function}")
+    return apply_in(dtype_of(term), function if is_float(dtype_of(term)) else "copy", term)
+
+
+def exp(x: object) -> Tile:
+    """e to the power ``x``."""
+    return _real("exp", x)
+
+
+def log(x: object) -> Tile:
+    """The natural logarithm."""
+    return _real("log", x)
+
+
+def sqrt(x: object) -> Tile:
+    """The square root."""
+    return _real("sqrt", x)
+
+
+def rsqrt(x: object) -> Tile:
+    """``1 / sqrt(x)``."""
+    return _in_fp32(lambda x: 1 / sqrt(x), x)
+
+
+def sin(x: object) -> Tile:
+    """The sine of radians."""
+    return _real("sin", x)
+
+
+def cos(x: object) -> Tile:
+    """The cosine of radians."""
+    return _real("cos", x)
+
+
+def tanh(x: object) -> Tile:
+    """The hyperbolic tangent."""
+    return _real("tanh", x)
+
+
+def erf(x: object) -> Tile:
+    """The error function."""
+    return _real("erf", x)
+
+
+def sigmoid(x: object) -> Tile:
+    """``1 / (1 + exp(-x))``."""
+    return _in_fp32(lambda x: 1 / (1 + exp(-x)), x)
+
+
+def silu(x: object) -> Tile:
+    """``x * sigmoid(x)``."""
+    return _in_fp32(lambda x: x / (1 + exp(-x)), x)
+
+
+def gelu(x: object, approximate: bool | str = False) -> Tile:
+    """``x`` times the normal distribution function, or times the approximation of it by tanh."""
+    if approximate not in (False, True, "none", "tanh"):
+        raise OperandError._at(f"approximate is False or True, not {approximate!r}")
+    if approximate in (False, "none"):
+        return _in_fp32(lambda x: 0.5 * x * (1 + erf(x * math.sqrt(0.5))), x)
+    # (1 + tanh(u)) / 2 is sigmoid(2 u), which loses no digits below 0.
+    slope = -2 * math.sqrt(2 / math.pi)
+    return _in_fp32(lambda x: x / (1 + exp(x * (slope + slope * 0.044715 * (x * x)))), x)
+
+
+def relu(x: object) -> Tile:
+    """``maximum(x, 0)``."""
+    return arithmetic.greatest(x, False)
+
+
+def abs(x: object) -> Any:
+    """The magnitude of an index, or of each element."""
+    return x.__abs__() if isinstance(x, Index | int) else arithmetic.absolute(x)
+
+
+def round(x: object) -> Tile:
+    """The nearest whole number, with ties to even."""
+    return _whole("round", x)
+
+
+def floor(x: object) -> Tile:
+    """The whole number below."""
+    return _whole("floor", x)
+
+
+def ceil(x: object) -> Tile:
+    """The whole number above."""
+    return _whole("ceil", x)
+
+
+def trunc(x: object) -> Tile:
+    """The whole number towards 0."""
+    return _whole("trunc", x)
+
+
+def minimum(a: object, b: object) -> Any:
+    """The smaller of two indices, or of each pair of elements. A NaN wins."""
+    x, y = as_term(a), as_term(b)
+    if isinstance(x, Index | int) and isinstance(y, Index | int):
+        return index.minimum(x, y)
+    return arithmetic.least(x, y)
+
+
+def maximum(a: object, b: object) -> Any:
+    """The larger of two indices, or of each pair of elements. A NaN wins."""
+    x, y = as_term(a), as_term(b)
+    if isinstance(x, Index | int) and isinstance(y, Index | int):
+        return index.maximum(x, y)
+    return arithmetic.greatest(x, y)
+
+
+def clip(x: object, min: object = None, max: object = None) -> Any:
+    """``x`` brought between the bounds, either of which may be None."""
+    if min is None and max is None:
+        return arithmetic.positive(x)
+    raised = x if min is None else maximum(x, min)
+    return raised if max is None else minimum(raised, max)
+
+
+def where(condition: object, x: object, y: object) -> Tile:
+    """``x`` where the condition is not 0, and ``y`` elsewhere."""
+    terms = as_term(x), as_term(y)
+    dtype = promote(terms)
+    test = as_term(condition, "the condition of ft.where"), DataType.DT_BOOL
+    return apply("select", [test, *((term, dtype) for term in terms)], dtype)

@@ -1,0 +1,104 @@
+"""The dtype in which operands meet."""
+
+import numbers
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+
+from fractile._dtypes import BY_NAME, DataType, is_float, name_of
+from fractile._errors import OperandError
+from fractile._interpret.integers import RunTimeBool, RunTimeInt
+from fractile._language.tile import Operand, Tile, as_tile
+from fractile._trace.index import Condition, Index
+
+_BOOL, _INTEGER, _FLOAT = range(3)
+
+# An index is as weak as the Python integer that it stands for.
+Term = Operand | Index | Condition
+
+
+def as_term(value: object, what: str = "an operand") -> Term:
+    if isinstance(value, Tile | Index | Condition):
+        return value
+    if isinstance(value, bool | np.bool_ | RunTimeBool):
+        return bool(value)
+    if isinstance(value, numbers.Integral):
+        return value if isinstance(value, RunTimeInt) else int(value)
+    if isinstance(value, numbers.Real) or type(value).__name__ == "bfloat16":
+        return float(value)  # type: ignore[arg-type]
+    return as_tile(value, what)
+
+
+def dtype_of(term: Term) -> DataType:
+    if isinstance(term, Tile):
+        return term.dtype
+    if isinstance(term, bool | Condition):
+        return DataType.DT_BOOL
+    return DataType.DT_FP32 if isinstance(term, float) else DataType.DT_INT64
+
+
+def is_number(term: Term) -> bool:
+    return not isinstance(term, Tile) or term._is_number
+
+
+def fits(number: int, dtype: DataType) -> bool:
+    if dtype is DataType.DT_BOOL:
+        return number in (0, 1)
+    limits = np.iinfo(name_of(dtype))
+    return limits.min <= number <= limits.max
+
+
+def _category(dtype: DataType) -> int:
+    return _FLOAT if is_float(dtype) else _BOOL if dtype is DataType.DT_BOOL else _INTEGER
+
+
+def join(a: DataType, b: DataType) -> DataType:
+    """For two dtypes of equal standing."""
+    if a is b or _category(a) != _category(b):
+        return max(a, b, key=_category)
+    if is_float(a):
+        return DataType.DT_FP32
+    name = np.promote_types(name_of(a), name_of(b)).name
+    if name not in BY_NAME:
+        raise OperandError._at(
+            f"no integer type holds both {name_of(a)} and {name_of(b)}", "Use ft.cast on one."
+        )
+    return BY_NAME[name]
+
+
+def promote(terms: Sequence[Term]) -> DataType:
+    """As PyTorch: tiles with axes outrank those without, which outrank Python's numbers, and
+    a lower rank counts only if it is of a higher kind."""
+    tiles = [term for term in terms if isinstance(term, Tile)]
+    stored = [tile.dtype for tile in tiles if not tile._is_number]
+    is_unsigned = any(name_of(dtype).startswith("u") for dtype in stored)
+
+    def rank(term: Term) -> int:
+        if not isinstance(term, Tile):
+            return 0
+        return 2 if term.ndim or (is_unsigned and not term._is_number) else 1
+
+    highest = max(_category(dtype_of(term)) for term in terms)
+    leaders = [term for term in terms if _category(dtype_of(term)) == highest]
+    top = max(map(rank, leaders))
+    result = reduce(join, (dtype_of(term) for term in leaders if rank(term) == top))
+    has_wide_integer = any(not is_float(d) and name_of(d)[-2:] in ("32", "64") for d in stored)
+    return DataType.DT_FP32 if is_float(result) and has_wide_integer else result
+
+
+def promote_to_float(terms: Sequence[Term]) -> DataType:
+    if any(is_float(dtype_of(term)) for term in terms):
+        return promote(terms)
+    return DataType.DT_FP32
+
+
+def promote_to_compare(terms: Sequence[Term]) -> DataType:
+    """Integers are compared in a type that holds both, so that neither wraps."""
+    dtypes = [dtype_of(term) for term in terms]
+    if any(map(is_float, dtypes)):
+        return promote(terms)
+    for term, other in zip(terms, reversed(dtypes), strict=True):
+        if type(term) in (bool, int) and fits(term, other):
+            return other
+    return reduce(join, dtypes)

@@ -1,0 +1,100 @@
+"""The ops that rearrange elements."""
+
+import math
+from collections.abc import Iterable
+
+from fractile._errors import OperandError
+from fractile._language.backend import backend
+from fractile._language.creation import new_shape
+from fractile._language.elementwise import in_dtype
+from fractile._language.promotion import promote
+from fractile._language.sizes import as_axis, as_shape, can_broadcast, differ, is_constant
+from fractile._language.tile import Shape, Tile, as_tile, show
+from fractile._trace.index import Size, require_equal
+
+
+def transpose(x: object, dim0: int, dim1: int) -> Tile:
+    """The view with two axes swapped."""
+    tile = as_tile(x, "the operand of ft.transpose")
+    order = list(range(tile.ndim))
+    first, second = as_axis(dim0, tile.ndim), as_axis(dim1, tile.ndim)
+    order[first], order[second] = second, first
+    return backend().permute(tile, order)
+
+
+def _quotient(sizes: Shape, divisors: list[Size]) -> Size:
+    """Cancels equal factors first, so that a run-time size leaves a compile-time quotient."""
+    factors, left = list(sizes), []
+    for divisor in divisors:
+        same = [i for i, factor in enumerate(factors) if _are_same(factor, divisor)]
+        if same:
+            del factors[same[0]]
+        else:
+            left.append(divisor)
+    return math.prod(factors) // math.prod(left)  # type: ignore[arg-type,no-any-return]
+
+
+def _are_same(a: Size, b: Size) -> bool:
+    difference = a - b
+    return isinstance(difference, int) and difference == 0
+
+
+def reshape(x: object, shape: object) -> Tile:
+    """The same elements in another shape, read-only. One size may be -1, for what is left."""
+    tile, asked = as_tile(x, "the operand of ft.reshape"), as_shape(shape)
+    problem = f"cannot reshape {show(tile.shape)} into {show(asked)}"
+    given = [size for size in asked if not is_constant(size, -1)]
+    if len(given) < len(asked) - 1:
+        raise OperandError._at(f"{problem}: only one size may be -1")
+    if len(given) < len(asked) and any(is_constant(size, 0) for size in given):
+        raise OperandError._at(f"{problem}: beside a 0, -1 could be anything")
+    sizes = new_shape([_quotient(tile.shape, given) if is_constant(s, -1) else s for s in asked])
+    is_known = all(isinstance(size, int) for size in tile.shape + sizes)
+    if is_known and math.prod(tile.shape) != math.prod(sizes):  # type: ignore[arg-type]
+        raise OperandError._at(f"{problem}: the numbers of elements differ")
+    result = backend().reshape(tile, sizes)
+    result._why_read_only = "a reshape"
+    return result
+
+
+def broadcast_to(x: object, shape: object) -> Tile:
+    """A read-only view that repeats axes of size 1. A size of -1 stays as it is."""
+    tile, asked = as_tile(x, "the operand of ft.broadcast_to"), list(as_shape(shape))
+    for axis in range(-min(tile.ndim, len(asked)), 0):
+        if is_constant(asked[axis], -1):
+            asked[axis] = tile.shape[axis]
+    sizes = new_shape(asked)
+    if len(sizes) < tile.ndim or not can_broadcast(tile.shape, sizes):
+        raise OperandError._at(f"cannot broadcast shape {show(tile.shape)} to {show(sizes)}")
+    stretched = backend().broadcast(tile, sizes)
+    for own, size in zip(stretched.shape, sizes, strict=True):
+        require_equal(own, size, "cannot broadcast an axis of size {0} to size {1}")
+    result = stretched._alias(stretched._value, stretched.shape)
+    result._why_read_only = "a broadcast"
+    return result
+
+
+def concatenate(tiles: Iterable[object], dim: int = 0) -> Tile:
+    """A new tile of the parts, one after another along an axis."""
+    is_list = isinstance(tiles, Iterable) and not isinstance(tiles, Tile)
+    parts = [as_tile(part, "a part of ft.concatenate") for part in tiles] if is_list else []
+    if not parts:
+        raise OperandError._at("ft.concatenate takes a list of one tile or more")
+    axis, dtype = as_axis(dim, parts[0].ndim), promote(parts)
+    shapes = [part.shape[:axis] + part.shape[axis + 1 :] for part in parts]
+    columns = list(zip(*shapes, strict=False))
+    if any(part.ndim != parts[0].ndim for part in parts) or any(
+        differ(a, b) for sizes in columns for a in sizes for b in sizes
+    ):
+        listed = ", ".join(show(part.shape) for part in parts)
+        raise OperandError._at(f"cannot concatenate the shapes {listed} along axis {axis}")
+    shape = [min(sizes, key=lambda size: type(size) is not int) for sizes in columns]
+    shape.insert(axis, sum(part.shape[axis] for part in parts))
+    result = backend().empty(tuple(shape), dtype)
+    start: Size = 0
+    for part in parts:
+        stop = start + part.shape[axis]
+        room = result[(slice(None),) * axis + (slice(start, stop),)]
+        backend().move(in_dtype(part, dtype), room)
+        start = stop
+    return result

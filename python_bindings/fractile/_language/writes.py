@@ -1,0 +1,33 @@
+"""``t[...] = x``."""
+
+from __future__ import annotations
+
+from fractile._dtypes import is_float, name_of
+from fractile._errors import OperandError
+from fractile._language import tile as tiles
+from fractile._language.backend import backend
+from fractile._language.elementwise import apply
+from fractile._language.promotion import as_term, dtype_of, is_number
+from fractile._language.sizes import can_broadcast
+
+
+def move(value: object, dest: tiles.Tile) -> None:
+    if dest._why_read_only:
+        raise OperandError._at(
+            f"this tile is {dest._why_read_only}, and cannot be written",
+            "Assign to the tensor itself, or to a tile from ft.zeros.",
+        )
+    source = as_term(value, "the value written")
+    if not isinstance(source, tiles.Tile) or (is_number(source) and is_float(dest.dtype)):
+        source = apply("copy", [(source, dest.dtype)], dest.dtype, dest.shape)
+    if is_float(dtype_of(source)) != is_float(dest.dtype):
+        raise OperandError._at(
+            f"cannot write {name_of(source.dtype)} to {name_of(dest.dtype)}; a write converts "
+            "only within floats or within integers",
+            f"Convert it first: ft.cast(x, {dest.dtype!r}).",
+        )
+    if not can_broadcast(source.shape, dest.shape):
+        raise OperandError._at(
+            f"cannot write shape {tiles.show(source.shape)} to shape {tiles.show(dest.shape)}"
+        )
+    backend().move(backend().broadcast(source, dest.shape), dest)

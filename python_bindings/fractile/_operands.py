@@ -1,0 +1,45 @@
+"""The arguments of a call that are passed at run time."""
+
+import bisect
+from collections.abc import Mapping
+
+from fractile import _core
+from fractile._annotations import Annotation, Variation, is_number
+from fractile._blocked import Blocked, Format
+from fractile._core import Kind
+from fractile._dispatch import Argument
+from fractile._language.calls import Parameter
+from fractile._tensors import Description, describe, stands_for_tensor
+
+
+def is_operand(argument: Argument, annotation: Annotation) -> bool:
+    value = argument.value
+    return stands_for_tensor(value) or (annotation.takes_scalars and is_number(value))
+
+
+def _classes(shape: tuple[int, ...], variation: Variation) -> Mapping[int, tuple[int, int | None]]:
+    classes = {}
+    for axis, limits in enumerate(variation or ()):
+        if limits and len(limits) > 1 and shape[axis] > 1:
+            number = bisect.bisect_left(limits, shape[axis])
+            classes[axis] = (limits[number - 1] + 1, (*limits, None)[number])
+    return classes
+
+
+def as_parameter(argument: Argument, annotation: Annotation, variation: Variation) -> Parameter:
+    """Checks an operand. ``variation``, if any, overrides the annotation's."""
+    name, _, value = argument
+    if not stands_for_tensor(value):
+        dtype = annotation.scalar_dtype(name, _core.kind_of(value) == Kind.REAL)
+        return Parameter(name, Description(dtype, ()), is_scalar=True)
+    given = describe(name, value)
+    shape = tuple(None if size == _core.DYNAMIC else size for size in given.shape)
+    annotated = annotation.check_tensor(name, shape, given.dtype)
+    variation = variation or annotated
+    return Parameter(
+        name,
+        describe(name, value, variation),
+        value.format if isinstance(value, Blocked) else Format.ND,
+        variation=variation,
+        classes=_classes(given.shape, variation),
+    )

@@ -1,0 +1,170 @@
+"""The backend that writes ``tile`` text."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+from fractile import _core
+from fractile._blocked import Format
+from fractile._dtypes import DataType, name_of
+from fractile._errors import source_place
+from fractile._language.storage import Storage
+from fractile._language.tile import Operand, Shape, Tile
+from fractile._trace import index, state, text, views
+from fractile._trace.builder import Scope, Trace, Value
+from fractile._trace.index import Atom, Condition, Index, Size
+from fractile._trace.loop import Loop
+from fractile._trace.text import dynamic_sizes, name_in_ir, scalar_type, tile_type, type_in_ir
+from fractile._trace.views import Walk
+
+
+class Tracer(Trace):
+    subscript = staticmethod(views.subscript)
+    permute = staticmethod(views.permute)
+    broadcast = staticmethod(views.broadcast)
+    pitches = staticmethod(views.pitches)
+
+    def _attribute(self, name: str, keyword: str = "") -> str:
+        return f"{keyword} {{{name} = {self.tiling[name]}}}" if name in self.tiling else ""
+
+    def apply(
+        self,
+        function: str,
+        operands: Sequence[tuple[Operand, DataType]],
+        shape: Shape,
+        dtype: DataType,
+    ) -> Tile:
+        inputs = list({x._value.name: x for x, _ in operands if isinstance(x, Tile)}.values())
+        elements = {tile._value.name: f"%x{i}" for i, tile in enumerate(inputs)}
+        body: list[str] = []
+
+        def define(op: str) -> str:
+            body.append(f"%y{len(body)} = {op}")
+            return f"%y{len(body) - 1}"
+
+        def scalar(x: Operand, wanted: DataType) -> str:
+            if not isinstance(x, Tile):
+                return define(text.constant(x, wanted))
+            name = elements[x._value.name]
+            if x.dtype is wanted:
+                return name
+            return define(text.application("convert", [(name, x.dtype)], wanted))
+
+        scalars = [(scalar(x, wanted), wanted) for x, wanted in operands]
+        result = scalars[0][0]
+        if function != "copy":
+            result = define(text.application(function, scalars, dtype))
+        names = ", ".join(map(name_in_ir, inputs))
+        types = ", ".join(f"!tile.tile{type_in_ir(tile)}" for tile in inputs)
+        arguments = ", ".join(f"%x{i}: {scalar_type(x.dtype)}" for i, x in enumerate(inputs))
+        steps = " ".join([*body, f"tile.yield {result} : {scalar_type(dtype)}"])
+        value = self.define(
+            f"tile.map({names}{types and f' : {types}'}){dynamic_sizes(shape)}"
+            f" -> {tile_type(shape, dtype)}{self._attribute('vec_tiles', ' attributes')}"
+            f" {{ {arguments and f'^bb0({arguments}): '}{steps} }}"
+        )
+        return Tile(value, shape, dtype)
+
+    def reduce(self, function: str, x: Tile, axes: Sequence[int]) -> Tile:
+        shape = tuple(1 if axis in axes else size for axis, size in enumerate(x.shape))
+        value = self.define(
+            f"tile.reduce {function} {name_in_ir(x)} along {list(axes)}"
+            f"{self._attribute('vec_tiles')} : {type_in_ir(x)} -> {tile_type(shape, x.dtype)}"
+        )
+        kept = [axis for axis in range(x.ndim) if axis not in axes]
+        walks = [Walk(axis=kept.index(axis) if axis in kept else None) for axis in range(x.ndim)]
+        return views.view(Tile(value, shape, x.dtype), walks, tuple(shape[axis] for axis in kept))
+
+    def matmul(self, a: Tile, b: Tile, dtype: DataType) -> Tile:
+        shape = a.shape[:-1] + b.shape[-1:]
+        value = self.define(
+            f"tile.matmul {name_in_ir(a)}, {name_in_ir(b)}{self._attribute('cube_tiles')}"
+            f" : {type_in_ir(a)}, {type_in_ir(b)} -> {tile_type(shape, dtype)}"
+        )
+        return Tile(value, shape, dtype)
+
+    def move(self, source: Tile, dest: Tile) -> None:
+        self.emit(
+            f"tile.move {name_in_ir(source)} to {name_in_ir(dest)}{self._attribute('vec_tiles')}"
+            f" : {type_in_ir(source)} to {type_in_ir(dest)}"
+        )
+
+    def empty(self, shape: Shape, dtype: DataType, storage: Storage | None = None) -> Tile:
+        plain = Storage(tuple(range(len(shape))), (1,) * len(shape))
+        order, blocks, format = storage or plain
+        fields = f"order = {list(order)}, blocks = {list(blocks)}, format = {int(format)}"
+        stored = "" if storage in (None, plain) else f" {{storage = #tile.storage<{fields}>}}"
+        value = self.define(f"tile.alloc{dynamic_sizes(shape)}{stored} : {tile_type(shape, dtype)}")
+        value = value._replace(pitches=views.pitches_in(order))
+        return Tile(value, shape, dtype, format, () if format is Format.ND else blocks)
+
+    def integers(self, start: Size, shape: Shape) -> Tile:
+        value = self.share("tile.iota : <?xi64>")
+        # Its size is a `?` that nothing asks for.
+        every = Tile(value, (Index({}),), DataType.DT_INT64, _why_read_only="an index")
+        return views.view(every, [Walk(start, 0 if shape else None)], shape)
+
+    def gather(self, x: Tile, axis: int, indices: Tile) -> Tile:
+        result = self.empty(x.shape[:axis] + indices.shape + x.shape[axis + 1 :], x.dtype)
+        before, after = [slice(None, None, 1)] * axis, [slice(None, None, 1)] * (x.ndim - 1 - axis)
+
+        def copy_slices(position: list[Size]) -> None:
+            if len(position) == indices.ndim:
+                chosen = self.index(self.subscript(indices, position), saturate=True)
+                source = self.subscript(x, [*before, chosen, *after])
+                self.move(source, self.subscript(result, [*before, *position, *after]))
+                return
+            size = indices.shape[len(position)]
+            count = index.emit(size)
+            scope = self.open_scope(Scope(object(), source_place()))
+            number = self.new_value()
+            copy_slices([*position, Index({Atom(number, 0, index.bounds(size)[1]): 1})])
+            head = f'tile.loop "gather" {number.name} in {count}'
+            self.emit_region(head, self.close_scope(scope))
+
+        copy_slices([])
+        return result
+
+    def reshape(self, x: Tile, shape: Shape) -> Tile:
+        value = self.define(
+            f"tile.reshape {name_in_ir(x)}{dynamic_sizes(shape)}"
+            f" : {type_in_ir(x)} -> {tile_type(shape, x.dtype)}"
+        )
+        return Tile(value, shape, x.dtype)
+
+    def _load(self, x: Tile, dtype: DataType) -> Value:
+        converted = self.apply("copy", [(x, dtype)], (), dtype)
+        return self.define(
+            f"tile.load {name_in_ir(converted)} : {type_in_ir(converted)} -> {scalar_type(dtype)}"
+        )
+
+    def index(self, x: Tile, saturate: bool) -> Size:
+        limit, limits = _core.SIZE_LIMIT, np.iinfo(name_of(x.dtype))
+        if x.dtype is DataType.DT_UINT64:
+            x = self.apply("min", [(x, x.dtype), (limit, x.dtype)], (), x.dtype)
+        value = self.define(f"tile.index {self._load(x, DataType.DT_INT64).name}")
+        number = Index({Atom(value, max(limits.min, -limit), min(limits.max, limit)): 1})
+        if limits.max > limit and not saturate:
+            message = "an index read from a tensor or a Scalar reaches {0}, and must stay below it"
+            index.require(abs(number) < limit, message, limit)
+        return number
+
+    def peek(self, x: Tile) -> NoReturn:
+        index.refuse_control_flow("a tile's data")
+
+    def loop(
+        self, start: Size, stop: Size, step: Size, name: str | None, index_name: str | None
+    ) -> Iterable[Size]:
+        return Loop(start, step, index.range_length(start, stop, step), name, index_name)
+
+    def when(self, condition: Any, body: Callable[[], None]) -> None:
+        if isinstance(condition, Tile):
+            condition = Condition(self._load(condition, DataType.DT_BOOL))
+        holds = self.use((condition != 0 if isinstance(condition, Index) else condition)._value)
+        place, tiling, before = source_place(), self.tiling, state.python_state(self)
+        scope = self.open_scope(Scope(body, place, "ft.when"))
+        body()
+        lines, self.tiling = self.close_scope(scope), tiling
+        state.require_unchanged(before, state.python_state(self), "this ft.when may not run", place)
+        self.emit_region(f"scf.if {holds}", lines, place)

@@ -1,0 +1,88 @@
+"""What sets an op apart from a user's kernel: it chooses its dynamic axes call by call."""
+
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any
+
+from fractile._annotations import Scalar, Tensor, Variation
+from fractile._dispatch import Argument
+from fractile._dtypes import DataType, is_float, name_of
+from fractile._errors import OperandError
+from fractile._guards import Guard
+from fractile._kernel import Kernel
+from fractile._language.sizes import can_broadcast, differ, is_one
+from fractile._language.tile import Shape, Tile, show
+from fractile._tensors import describe, stands_for_tensor
+from fractile._trace.index import require_equal
+
+Input = Annotated[Tile, Tensor]
+Optional = Annotated[Tile | None, Tensor | None]
+Real = Annotated[Any, Scalar(DataType.DT_FP32)]
+Term = Annotated[Any, Tensor | Scalar(DataType.DT_FP32) | None]
+
+# One compilation serves every size from 2 up. A size of 1 must stay static, to broadcast.
+ANY = (1,)
+
+# Gives the variation of each tensor, from the ranks of all and from the other arguments.
+Policy = Callable[[Mapping[str, int], Mapping[str, Any]], Mapping[str, Variation]]
+
+
+class _Op(Kernel):
+    def __init__(self, function: Callable[..., Any], policy: Policy) -> None:
+        super().__init__(function, None, {})
+        self._policy = policy
+        self._plans = {}
+        self.__module__ = "fractile.ops"
+
+    def _variations(self, arguments: list[Argument]) -> Mapping[str, Variation]:
+        ranks = {n: len(describe(n, x).shape) for n, _, x in arguments if stands_for_tensor(x)}
+        return self._policy(ranks, {name: value for name, _, value in arguments})
+
+    def _trace(
+        self, arguments: list[Argument], variations: Mapping[str, Variation] | None = None
+    ) -> tuple[str, tuple[Guard, ...]]:
+        try:
+            return super()._trace(arguments, variations)
+        except OperandError as error:
+            vague = error
+        # The same error, with the real sizes in its message.
+        super()._trace(arguments, {})
+        raise vague
+
+
+def op(policy: Policy) -> Callable[[Callable[..., Any]], Kernel]:
+    return lambda function: _Op(function, policy)
+
+
+def leading(rank: int, static: int) -> Variation:
+    """Every axis varies but the last ``static`` ones."""
+    return tuple(ANY if axis < rank - static else None for axis in range(rank))
+
+
+def require_floats(**tiles: Tile) -> None:
+    for name, tile in tiles.items():
+        if not is_float(tile.dtype):
+            raise OperandError._at(
+                f"'{name}' must hold floats, not {name_of(tile.dtype)}", "Convert it first."
+            )
+
+
+def require_shape(name: str, own: Shape, shape: Shape) -> None:
+    pairs = list(zip(own, shape, strict=False))
+    if len(own) != len(shape) or any(differ(a, b) or is_one(a) != is_one(b) for a, b in pairs):
+        raise OperandError._at(f"'{name}' has shape {show(own)}, and must have {show(shape)}")
+    _require_at_run_time(name, pairs)
+
+
+def require_broadcast(name: str, value: object, shape: Shape) -> None:
+    own = value.shape if isinstance(value, Tile) else ()
+    pairs = [(a, b) for a, b in zip(own[::-1], shape[::-1], strict=False) if not is_one(a)]
+    if len(own) > len(shape) or not can_broadcast(own, shape) or any(is_one(b) for _, b in pairs):
+        raise OperandError._at(
+            f"'{name}' has shape {show(own)}, which does not broadcast to {show(shape)}"
+        )
+    _require_at_run_time(name, pairs)
+
+
+def _require_at_run_time(name: str, pairs: list[tuple[Any, Any]]) -> None:
+    for own, size in pairs:
+        require_equal(own, size, f"'{name}' has an axis of size {{0}} in its shape, not {{1}}")
