@@ -17,15 +17,18 @@ std::string_view nameOf(DType dtype) {
 }
 
 bool Result::isRowMajor() const {
-  return std::ranges::is_sorted(order) && std::ranges::count(blocks, 1) == std::ssize(blocks);
+  return std::ranges::is_sorted(order) &&
+         std::ranges::count(blocks, 1) == std::ssize(blocks);
 }
 
-std::vector<int64_t> Result::storageShape(const std::vector<int64_t> &sizes) const {
+std::vector<int64_t>
+Result::storageShape(const std::vector<int64_t> &sizes) const {
   std::vector<int64_t> shape;
   shape.reserve(2 * order.size());
   for (int64_t axis : order)
     shape.push_back((sizes[axis] + blocks[axis] - 1) / blocks[axis]);
-  std::ranges::copy_if(blocks, std::back_inserter(shape), [](int64_t block) { return block > 1; });
+  std::ranges::copy_if(blocks, std::back_inserter(shape),
+                       [](int64_t block) { return block > 1; });
   return shape;
 }
 
@@ -56,7 +59,8 @@ std::optional<std::string> findMismatch(const Parameter &parameter,
     return describeShapes(parameter, argument);
   for (int i = 0; i < argument.rank; ++i) {
     const Axis &axis = parameter.axes[i];
-    if (axis.size == kDynamic ? argument.sizes[i] >= kSizeLimit : axis.size != argument.sizes[i])
+    if (axis.size == kDynamic ? argument.sizes[i] >= kSizeLimit
+                              : axis.size != argument.sizes[i])
       return describeShapes(parameter, argument);
     int64_t bytes = byteSize(argument.dtype);
     if (axis.stride != kDynamic && argument.strides[i] != axis.stride * bytes &&
@@ -114,7 +118,8 @@ static bool isRowMajor(const Argument &argument) {
 }
 
 void generaliseStrides(const Argument &argument, std::span<Axis> axes) {
-  if (std::ranges::any_of(axes, [](const Axis &axis) { return axis.block > 1; })) {
+  if (std::ranges::any_of(axes,
+                          [](const Axis &axis) { return axis.block > 1; })) {
     for (Axis &axis : axes)
       if (axis.stride != axis.block * axis.inner)
         axis.stride = kDynamic;

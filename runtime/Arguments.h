@@ -81,7 +81,8 @@ std::optional<std::string> findMismatch(const Parameter &parameter,
 /// then shares one compilation.
 std::array<int64_t, kMaxRank> specialiseStrides(const Argument &argument);
 
-/// Makes dynamic the strides of `axes` that may change with their dynamic sizes.
+/// Makes dynamic the strides of `axes` that may change with their dynamic
+/// sizes.
 void generaliseStrides(const Argument &argument, std::span<Axis> axes);
 
 } // namespace fractile::runtime

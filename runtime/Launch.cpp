@@ -99,7 +99,8 @@ static void *allocateResult(Context *context, int64_t number, int64_t bytes,
                             const int64_t *sizes) {
   Call &call = workerOf(context).call;
   NewArray &array = call.outcome.results[number];
-  array.sizes.assign(sizes, sizes + call.signature.results[number].order.size());
+  array.sizes.assign(sizes,
+                     sizes + call.signature.results[number].order.size());
   array.memory = allocate(bytes);
   return array.memory.get();
 }
@@ -188,7 +189,10 @@ Outcome launch(const Signature &signature, Entry entry,
   if (auto message = findBadArgument(signature.parameters, arguments))
     return {Failure{Status::BadArgument, *message}, {}};
   if (!options.compute && signature.steersItself)
-    return {Failure{Status::BadArgument, "this kernel takes indices or conditions from what it computes, so it cannot be timed without computing"}, {}};
+    return {Failure{Status::BadArgument,
+                    "this kernel takes indices or conditions from what it "
+                    "computes, so it cannot be timed without computing"},
+            {}};
   std::vector<Memory> copies;
   if (options.compute)
     if (auto failure = snapshotInputs(signature.parameters, arguments, copies))

@@ -90,7 +90,9 @@ static LayoutAttr layoutOfReshape(ReshapeOp reshape) {
   for (size_t axis = along.size(); axis-- > 0;) {
     bool follows = axis + 1 < along.size() && along[axis + 1] == along[axis];
     std::optional<int64_t> unit = follows ? axes[axis + 1].stride
-                   : along[axis] < 0 ? 0 : source.strideAlong(along[axis]);
+                                  : along[axis] < 0
+                                      ? 0
+                                      : source.strideAlong(along[axis]);
     int64_t times = follows ? shape[axis + 1] : 1;
     if (unit && ShapedType::isStatic(*unit) && ShapedType::isStatic(times))
       axes[axis].stride = *unit * times;
@@ -113,7 +115,8 @@ StorageAttr storageOf(Value root) {
   auto alloc = root.getDefiningOp<AllocOp>();
   return alloc && alloc.getStorage()
              ? alloc.getStorageAttr()
-             : StorageAttr::getRowMajor(root.getContext(), typeOf(root).getRank());
+             : StorageAttr::getRowMajor(root.getContext(),
+                                        typeOf(root).getRank());
 }
 
 std::string describeRoot(Value tile) {
@@ -195,7 +198,8 @@ std::optional<int64_t> Access::strideAlong(unsigned axis) const {
   AxisLayout layout = layoutAlong(axis);
   int64_t stride = 0;
   if (layout.isBlocked() || ShapedType::isDynamic(layout.stride) ||
-      (rootAxis && llvm::MulOverflow(layout.stride, coordinates[*rootAxis].walk.step, stride)))
+      (rootAxis && llvm::MulOverflow(layout.stride,
+                                     coordinates[*rootAxis].walk.step, stride)))
     return std::nullopt;
   return stride;
 }
@@ -281,7 +285,8 @@ DenseSet<Value> rootsWrittenBy(Operation *op) {
 
 bool isWrittenBetween(Value tile, Operation *first, Operation *last) {
   Operation *outer = first->getBlock()->findAncestorOpInBlock(*last);
-  for (Operation *op = first->getNextNode(); op != outer; op = op->getNextNode())
+  for (Operation *op = first->getNextNode(); op != outer;
+       op = op->getNextNode())
     if (writesTo(op, tile))
       return true;
   return outer != last && writesTo(outer, tile);

@@ -112,7 +112,8 @@ llvm::DenseSet<mlir::Value> rootsWrittenBy(mlir::Operation *op);
 
 /// Whether the root of `tile` may be written after `first` runs and before
 /// `last` does. `first` dominates `last`.
-bool isWrittenBetween(mlir::Value tile, mlir::Operation *first, mlir::Operation *last);
+bool isWrittenBetween(mlir::Value tile, mlir::Operation *first,
+                      mlir::Operation *last);
 
 } // namespace fractile
 

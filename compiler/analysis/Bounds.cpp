@@ -116,8 +116,9 @@ private:
     LinearForm b = operandOf(op, 1);
     Bound leastA = lower(a);
     Bound leastB = lower(b);
-    if (int64_t least = 0; wantsLeast && leastA >= 0 && leastB >= 0 &&
-                           !llvm::MulOverflow(leastA.value_or(0), leastB.value_or(0), least))
+    if (int64_t least = 0;
+        wantsLeast && leastA >= 0 && leastB >= 0 &&
+        !llvm::MulOverflow(leastA.value_or(0), leastB.value_or(0), least))
       return lower(form.substitute(op->getResult(0), least));
     std::array boundsOfB{leastB, upper(b)};
     SmallVector<int64_t, 4> corners;

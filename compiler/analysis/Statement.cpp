@@ -62,14 +62,20 @@ static int64_t costOf(Function function) {
   using enum Function;
   if (llvm::is_contained({Pow, Sin, Cos, FloorDiv, Mod}, function))
     return 200;
-  return llvm::is_contained({Div, Sqrt, Exp, Log, Tanh, Erf}, function) ? 16 : 1;
+  return llvm::is_contained({Div, Sqrt, Exp, Log, Tanh, Erf}, function) ? 16
+                                                                        : 1;
+}
+
+static bool isIdentity(ApplyOp apply) {
+  return apply.getFunction() == Function::Convert && apply.getType().isF32() &&
+         apply.getInputs().front().getType().isF32();
 }
 
 int64_t costOf(MapOp map) {
   int64_t cost = 0;
   for (Operation &op : map.getBody()->without_terminator())
     if (auto apply = dyn_cast<ApplyOp>(op))
-      cost += costOf(apply.getFunction());
+      cost += isIdentity(apply) ? 0 : costOf(apply.getFunction());
     else if (!op.hasTrait<OpTrait::ConstantLike>())
       ++cost;
   return cost;
@@ -92,8 +98,10 @@ MatmulOp matmulOf(Value tile) {
 
 void eraseWithTree(Operation *op) {
   auto move = dyn_cast<MoveOp>(op);
-  SmallVector<Node, 4> nodes = nodesOf(move ? Value(move.getSource()) : op->getResult(0));
-  llvm::erase_if(nodes, [](const Node &node) { return !isComputed(node.tile); });
+  SmallVector<Node, 4> nodes =
+      nodesOf(move ? Value(move.getSource()) : op->getResult(0));
+  llvm::erase_if(nodes,
+                 [](const Node &node) { return !isComputed(node.tile); });
   if (move)
     move.erase();
   for (const Node &node : llvm::reverse(nodes))

@@ -1,10 +1,11 @@
 //===- Statement.h - A move with the tiles computed for it ------*- C++ -*-===//
 //
 // After `tile-fuse`, a computed tile (a map, a matmul or a reduction) is never
-// stored. It belongs to one move and is evaluated there: the move is the root of
-// a tree whose leaves are memory, and whose branches may share a node. The tree
-// has at most one matmul; the maps above it are its epilogue, and those below it
-// produce its operands. Or it has one reduction, which the move takes directly.
+// stored. It belongs to one move and is evaluated there: the move is the root
+// of a tree whose leaves are memory, and whose branches may share a node. The
+// tree has at most one matmul; the maps above it are its epilogue, and those
+// below it produce its operands. Or it has one reduction, which the move takes
+// directly.
 //
 //===----------------------------------------------------------------------===//
 

@@ -26,18 +26,27 @@ static Value lower(Operation *op, const DenseMap<Value, Value> &floats) {
   VectorBuilder builder(op);
   if (auto load = dyn_cast<LoadOp>(op)) {
     Access access = Access::of(load.getSource());
-    return fromStorage(builder, builder.readAlong(access, {}, 0, Lanes::full(1)), access.elementType());
+    return fromStorage(builder,
+                       builder.readAlong(access, {}, 0, Lanes::full(1)),
+                       access.elementType());
   }
   if (auto index = dyn_cast<IndexOp>(op)) {
-    auto limit = [&](int64_t sign) { return builder.constant(builder.getI64IntegerAttr(sign * kMaxRunTimeIndex)); };
+    auto limit = [&](int64_t sign) {
+      return builder.constant(
+          builder.getI64IntegerAttr(sign * kMaxRunTimeIndex));
+    };
     Value below = arith::MinSIOp::create(builder, index.getNumber(), limit(1));
-    return arith::IndexCastOp::create(builder, index.getType(), arith::MaxSIOp::create(builder, below, limit(-1)));
+    return arith::IndexCastOp::create(
+        builder, index.getType(),
+        arith::MaxSIOp::create(builder, below, limit(-1)));
   }
-  return applyOp(builder, op, llvm::map_to_vector(op->getOperands(), [&](Value operand) {
-    TypedAttr attr;
-    return matchPattern(operand, m_Constant(&attr)) ? toRegisters(builder, attr, 1)
-                                                    : floats.lookup_or(operand, operand);
-  }));
+  return applyOp(builder, op,
+                 llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+                   TypedAttr attr;
+                   return matchPattern(operand, m_Constant(&attr))
+                              ? toRegisters(builder, attr, 1)
+                              : floats.lookup_or(operand, operand);
+                 }));
 }
 
 namespace {

@@ -38,7 +38,8 @@ constexpr int64_t kMostStack = 64 << 10;
 
 static std::optional<int64_t> staticBytes(AllocOp alloc) {
   TileType type = alloc.getType();
-  if (!type.hasStaticShape() || llvm::any_of(layoutOf(alloc).getAxes(), [](const AxisLayout &axis) {
+  if (!type.hasStaticShape() ||
+      llvm::any_of(layoutOf(alloc).getAxes(), [](const AxisLayout &axis) {
         return ShapedType::isDynamic(axis.stride);
       }))
     return std::nullopt;
@@ -94,9 +95,11 @@ public:
                            pointerType());
     for (Operation *user : llvm::make_early_inc_range(argument.getUsers()))
       if (auto dim = dyn_cast<DimOp>(user)) {
-        dim.replaceAllUsesWith(loadField(
-            arguments, start + offsetof(runtime::Argument, sizes) + dim.getAxis() * sizeof(int64_t),
-            getIndexType()));
+        dim.replaceAllUsesWith(
+            loadField(arguments,
+                      start + offsetof(runtime::Argument, sizes) +
+                          dim.getAxis() * sizeof(int64_t),
+                      getIndexType()));
         dim.erase();
       }
     return bind(argument, data, [&](int64_t axis) {
@@ -214,7 +217,8 @@ private:
     Value bytes = i64(alloc.getType().getElementBytes());
     Value estimate = real(bytes);
     for (auto [axis, block] : llvm::enumerate(storageOf(alloc).getBlocks())) {
-      Value size = toAbi(value(blocksAlong(alloc, static_cast<int64_t>(axis)) * block));
+      Value size =
+          toAbi(value(blocksAlong(alloc, static_cast<int64_t>(axis)) * block));
       bytes = arith::MulIOp::create(*this, bytes, size);
       estimate = arith::MulFOp::create(*this, estimate, real(size));
     }

@@ -26,13 +26,16 @@ constexpr int64_t kMostElements = 1 << 20;
 static void bound(AllocOp alloc) {
   // A reshape may rely on there being no gaps.
   if (alloc.getType().hasStaticShape() || alloc.getResultNumber() ||
-      llvm::any_of(aliasesOf(alloc), [](Value alias) { return alias.getDefiningOp<ReshapeOp>() != nullptr; }))
+      llvm::any_of(aliasesOf(alloc), [](Value alias) {
+        return alias.getDefiningOp<ReshapeOp>() != nullptr;
+      }))
     return;
   Forms sizes = sizesOf(alloc);
   Forms bounds;
   int64_t room = kMostElements;
   for (const LinearForm &size : sizes) {
-    int64_t most = std::max<int64_t>(upperBound(size).value_or(kMaxElements), 1);
+    int64_t most =
+        std::max<int64_t>(upperBound(size).value_or(kMaxElements), 1);
     bounds.push_back(most);
     room /= most;
   }
@@ -42,7 +45,9 @@ static void bound(AllocOp alloc) {
   AllocOp buffer = builder.alloc(bounds, alloc.getType().getElementType());
   buffer.setStorageAttr(alloc.getStorageAttr());
   // Built from the same operands, so that its users see the same type.
-  auto corner = ViewOp::create(builder, buffer, SmallVector<OpFoldResult>(sizes.size(), builder.getIndexAttr(0)),
+  auto corner = ViewOp::create(
+      builder, buffer,
+      SmallVector<OpFoldResult>(sizes.size(), builder.getIndexAttr(0)),
       getMixedValues(alloc.getType().getShape(), alloc.getSizes(), builder),
       builder.getMultiDimIdentityMap(sizes.size()), /*padded=*/false);
   alloc.replaceAllUsesWith(corner.getResult());

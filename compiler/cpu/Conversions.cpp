@@ -50,8 +50,8 @@ public:
     // A float near 0.5 has steps of 2^-24, so the addition does the rounding.
     Value subnormal = op<SubIOp>(
         asBits(AddFOp::create(b, asFloat(magnitude), real(0.5F))), 0x3f000000);
-    Value special =
-        below(magnitude, 0x7f800001, number(0x7c00, bits), number(0x7e00, bits));
+    Value special = below(magnitude, 0x7f800001, number(0x7c00, bits),
+                          number(0x7e00, bits));
     Value result = below(magnitude, 0x38800000, subnormal,
                          below(magnitude, 0x47800000, normal, special));
     Value sign = op<AndIOp>(op<ShRUIOp>(bits, 16), 0x8000);
@@ -66,7 +66,8 @@ private:
   Value truncate(Value bits) { return cast<TruncIOp>(b.getI16Type(), bits); }
 
   Value below(Value value, int32_t limit, Value then, Value otherwise) {
-    return select(test(IntTest::slt, value, number(limit, value)), then, otherwise);
+    return select(test(IntTest::slt, value, number(limit, value)), then,
+                  otherwise);
   }
 
   /// Shifts right, rounding to nearest with ties to even.

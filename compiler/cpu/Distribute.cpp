@@ -28,6 +28,9 @@ using namespace tile;
 
 constexpr double kWorthThreads = 2 * runtime::kWakeCost;
 
+/// Inside a loop that is shared already, threads seldom need to share more.
+constexpr double kWorthNesting = 10 * kWorthThreads;
+
 /// With this many iterations, threads need no finer work inside them.
 constexpr int64_t kPlenty = 256;
 
@@ -85,7 +88,8 @@ static double cyclesOf(Operation *op, const VectorIsa &isa) {
 static int64_t granuleOf(MoveOp move, unsigned axis) {
   Access dest = Access::of(move.getDest());
   int64_t block = dest.layoutAlong(axis).block;
-  if (dest.runAlong(axis) == Access::kUnbroken && !move.getSource().getDefiningOp<ReduceOp>())
+  if (dest.runAlong(axis) == Access::kUnbroken &&
+      !move.getSource().getDefiningOp<ReduceOp>())
     return 256;
   return provablyAtMost(dest.sizes[axis], 63) && block == 1
              ? 1
@@ -112,8 +116,10 @@ static void distributeStatement(MoveOp move, const VectorIsa &isa) {
             asCost(nr * fetch)};
   } else {
     auto pieces = [&](unsigned axis) {
-      return dest.sizes[axis] == 1 ? 0 : guess(dest.sizes[axis]) /
-             static_cast<double>(granuleOf(move, axis));
+      return dest.sizes[axis] == 1
+                 ? 0
+                 : guess(dest.sizes[axis]) /
+                       static_cast<double>(granuleOf(move, axis));
     };
     if (dest.rank() == 0 || dest.sizes == Forms(dest.rank(), 1))
       return;
@@ -171,7 +177,7 @@ static void restrictTo(LoopOp loop, ParallelOp parallel, unsigned axis) {
   loop.getIndex().replaceAllUsesExcept(index, index);
 }
 
-static void distribute(Block &block, const VectorIsa &isa);
+static void distribute(Block &block, const VectorIsa &isa, double leastCycles);
 
 static void distributeLoop(LoopOp loop, const VectorIsa &isa) {
   LoopOp inner = perfectlyNested(loop);
@@ -179,7 +185,7 @@ static void distributeLoop(LoopOp loop, const VectorIsa &isa) {
   LinearForm columns = inner ? LinearForm::of(inner.getCount()) : 1;
   double cellCycles = cyclesOf(loop, isa) / guess(rows) / guess(columns);
   if (!provablyAtMost(kPlenty, rows) && !provablyAtMost(kPlenty, columns))
-    distribute(*(inner ? inner : loop).getBody(), isa);
+    distribute(*(inner ? inner : loop).getBody(), isa, kWorthNesting);
 
   IndexBuilder builder(loop);
   auto parallel =
@@ -192,12 +198,12 @@ static void distributeLoop(LoopOp loop, const VectorIsa &isa) {
   emitRemark(loop.getLoc()) << describeLoop(loop) << " is shared among threads";
 }
 
-static void distribute(Block &block, const VectorIsa &isa) {
+static void distribute(Block &block, const VectorIsa &isa, double leastCycles) {
   // Distributing a statement erases the ops of its tree, so they are not
   // listed.
   auto worthy = llvm::filter_to_vector(
       llvm::make_pointer_range(block),
-      [&](Operation *op) { return cyclesOf(op, isa) >= kWorthThreads; });
+      [&](Operation *op) { return cyclesOf(op, isa) >= leastCycles; });
   for (Operation *op : worthy) {
     auto loop = dyn_cast<LoopOp>(op);
     if (auto move = dyn_cast<MoveOp>(op))
@@ -207,7 +213,7 @@ static void distribute(Block &block, const VectorIsa &isa) {
     else
       for (Region &region : op->getRegions())
         for (Block &inner : region)
-          distribute(inner, isa);
+          distribute(inner, isa, leastCycles);
   }
 }
 
@@ -215,7 +221,7 @@ namespace {
 struct Distribute : impl::DistributeBase<Distribute> {
   void runOnOperation() override {
     for (auto kernel : getOperation().getOps<func::FuncOp>())
-      distribute(kernel.front(), CpuTarget::of(kernel).isa);
+      distribute(kernel.front(), CpuTarget::of(kernel).isa, kWorthThreads);
   }
 };
 } // namespace

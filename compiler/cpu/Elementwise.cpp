@@ -20,32 +20,41 @@ Value toRegisters(VectorBuilder &builder, TypedAttr scalar, int64_t width) {
   return builder.splatConstant(scalar, width);
 }
 
-Value evaluate(VectorBuilder &builder, Value tile, int64_t width, LeafBits bitsOf) {
+Value evaluate(VectorBuilder &builder, Value tile, int64_t width,
+               LeafBits bitsOf) {
   // By tile, and by scalar of a map's body.
   DenseMap<Value, Value> registers;
   auto lookup = [&](Value scalar) {
     TypedAttr attr;
-    return matchPattern(scalar, m_Constant(&attr)) ? toRegisters(builder, attr, width)
-                                                   : registers.lookup(scalar);
+    return matchPattern(scalar, m_Constant(&attr))
+               ? toRegisters(builder, attr, width)
+               : registers.lookup(scalar);
   };
   for (const Node &node : nodesOf(tile)) {
     auto map = node.tile.getDefiningOp<MapOp>();
     if (!map) {
       if (!registers.contains(node.tile))
-        registers[node.tile] = fromStorage(builder, bitsOf(node.tile), typeOf(node.tile).getElementType());
+        registers[node.tile] = fromStorage(builder, bitsOf(node.tile),
+                                           typeOf(node.tile).getElementType());
       continue;
     }
-    for (auto [input, element] : llvm::zip_equal(map.getInputs(), map.getBody()->getArguments()))
+    for (auto [input, element] :
+         llvm::zip_equal(map.getInputs(), map.getBody()->getArguments()))
       registers.insert({element, registers.lookup(input)});
     for (Operation &op : map.getBody()->without_terminator())
       if (op.getNumOperands() > 0)
-        registers.insert({op.getResult(0), applyOp(builder, &op, llvm::map_to_vector(op.getOperands(), lookup))});
-    registers.insert({map, lookup(map.getBody()->getTerminator()->getOperand(0))});
+        registers.insert(
+            {op.getResult(0),
+             applyOp(builder, &op,
+                     llvm::map_to_vector(op.getOperands(), lookup))});
+    registers.insert(
+        {map, lookup(map.getBody()->getTerminator()->getOperand(0))});
   }
   return registers.lookup(tile);
 }
 
-Value evaluateMove(VectorBuilder &builder, MoveOp move, int64_t width, LeafBits bitsOf) {
+Value evaluateMove(VectorBuilder &builder, MoveOp move, int64_t width,
+                   LeafBits bitsOf) {
   Value source = move.getSource();
   Type from = typeOf(source).getElementType();
   Type to = typeOf(move.getDest()).getElementType();

@@ -11,13 +11,16 @@ namespace fractile {
 using LeafBits = llvm::function_ref<mlir::Value(mlir::Value leaf)>;
 
 /// The elements of a tree of maps in register form, `width` lanes at a time.
-mlir::Value evaluate(VectorBuilder &builder, mlir::Value tile, int64_t width, LeafBits bitsOf);
+mlir::Value evaluate(VectorBuilder &builder, mlir::Value tile, int64_t width,
+                     LeafBits bitsOf);
 
 /// The bits that `move` stores. Its source is a tree of maps.
-mlir::Value evaluateMove(VectorBuilder &builder, tile::MoveOp move, int64_t width, LeafBits bitsOf);
+mlir::Value evaluateMove(VectorBuilder &builder, tile::MoveOp move,
+                         int64_t width, LeafBits bitsOf);
 
 /// A constant of a map's body in register form.
-mlir::Value toRegisters(VectorBuilder &builder, mlir::TypedAttr scalar, int64_t width);
+mlir::Value toRegisters(VectorBuilder &builder, mlir::TypedAttr scalar,
+                        int64_t width);
 
 } // namespace fractile
 

@@ -25,7 +25,7 @@ public:
   Value apply(Function function, Value x, Value y) {
     using enum Function;
     switch (function) {
-    // clang-format off
+      // clang-format off
     case Add: return op<AddFOp>(x, y);
     case Sub: return op<SubFOp>(x, y);
     case Mul: return op<MulFOp>(x, y);
@@ -51,7 +51,7 @@ public:
     case Lt: return test(FloatTest::OLT, x, y);
     case Le: return test(FloatTest::OLE, x, y);
     default: return extreme(function == Max, x, y);
-    // clang-format on
+      // clang-format on
     }
   }
 
@@ -60,15 +60,20 @@ public:
     if (bits == 1)
       return test(FloatTest::UNE, x, real(0));
     bool isUnsigned = type.isUnsignedInteger();
-    float end = std::ldexp(1.0F, static_cast<int>(isUnsigned ? bits : bits - 1));
-    Value clamped = atMost(atLeast(select(isNaN(x), real(0), x), real(isUnsigned ? 0 : -end)),
-                           real(std::nextafter(end, 0.0F)));
+    float end =
+        std::ldexp(1.0F, static_cast<int>(isUnsigned ? bits : bits - 1));
+    Value clamped = atMost(
+        atLeast(select(isNaN(x), real(0), x), real(isUnsigned ? 0 : -end)),
+        real(std::nextafter(end, 0.0F)));
     Type signless = tile::getSignless(type);
     if (bits < 32)
       return cast<TruncIOp>(signless, cast<FPToSIOp>(b.getI32Type(), clamped));
-    Value result = isUnsigned ? cast<FPToUIOp>(signless, clamped) : cast<FPToSIOp>(signless, clamped);
-    auto most = static_cast<int64_t>(APSInt::getMaxValue(bits, isUnsigned).getZExtValue());
-    return select(test(FloatTest::OGE, x, real(end)), number(most, result), result);
+    Value result = isUnsigned ? cast<FPToUIOp>(signless, clamped)
+                              : cast<FPToSIOp>(signless, clamped);
+    auto most = static_cast<int64_t>(
+        APSInt::getMaxValue(bits, isUnsigned).getZExtValue());
+    return select(test(FloatTest::OGE, x, real(end)), number(most, result),
+                  result);
   }
 
 private:
@@ -82,36 +87,44 @@ private:
   /// Whether C's remainder has the other sign than Python's.
   Value overshoots(Value remainder, Value y) {
     return op<AndIOp>(test(FloatTest::ONE, remainder, real(0)),
-                      op<XOrIOp>(test(FloatTest::OLT, remainder, real(0)), test(FloatTest::OLT, y, real(0))));
+                      op<XOrIOp>(test(FloatTest::OLT, remainder, real(0)),
+                                 test(FloatTest::OLT, y, real(0))));
   }
 
   Value modulo(Value x, Value y) {
     Value remainder = op<RemFOp>(x, y);
-    return op<LLVM::CopySignOp>(select(overshoots(remainder, y), op<AddFOp>(remainder, y), remainder), y);
+    return op<LLVM::CopySignOp>(
+        select(overshoots(remainder, y), op<AddFOp>(remainder, y), remainder),
+        y);
   }
 
   Value floorDivide(Value x, Value y) {
     Value remainder = op<RemFOp>(x, y);
-    Value nearly = op<SubFOp>(op<DivFOp>(op<SubFOp>(x, remainder), y),
-                              select(overshoots(remainder, y), real(1), real(0)));
+    Value nearly =
+        op<SubFOp>(op<DivFOp>(op<SubFOp>(x, remainder), y),
+                   select(overshoots(remainder, y), real(1), real(0)));
     Value below = op<LLVM::FFloorOp>(nearly);
-    Value whole = select(test(FloatTest::OGT, op<SubFOp>(nearly, below), real(0.5F)),
-                         op<AddFOp>(below, real(1)), below);
+    Value whole =
+        select(test(FloatTest::OGT, op<SubFOp>(nearly, below), real(0.5F)),
+               op<AddFOp>(below, real(1)), below);
     Value exact = op<DivFOp>(x, y);
-    return select(test(FloatTest::OEQ, y, real(0)), exact, op<LLVM::CopySignOp>(whole, exact));
+    return select(test(FloatTest::OEQ, y, real(0)), exact,
+                  op<LLVM::CopySignOp>(whole, exact));
   }
 };
 
 class IntegerFunctions : LaneOps {
 public:
   IntegerFunctions(VectorBuilder &builder, Value like, bool isUnsigned)
-      : LaneOps(builder, like), bits(getElementTypeOrSelf(like).getIntOrFloatBitWidth()),
-        isSigned(!isUnsigned && bits > 1), zero(number(0, like)), one(number(1, like)) {}
+      : LaneOps(builder, like),
+        bits(getElementTypeOrSelf(like).getIntOrFloatBitWidth()),
+        isSigned(!isUnsigned && bits > 1), zero(number(0, like)),
+        one(number(1, like)) {}
 
   Value apply(Function function, Value x, Value y) {
     using enum Function;
     switch (function) {
-    // clang-format off
+      // clang-format off
     case Add: return op<AddIOp>(x, y);
     case Sub: return op<SubIOp>(x, y);
     case Mul: return op<MulIOp>(x, y);
@@ -131,21 +144,25 @@ public:
     case Ne: return test(IntTest::ne, x, y);
     case Lt: return less(x, y);
     default: return test(isSigned ? IntTest::sle : IntTest::ule, x, y);
-    // clang-format on
+      // clang-format on
     }
   }
 
   Value toFloat(Value x) {
-    return isSigned ? cast<SIToFPOp>(b.getF32Type(), x) : cast<UIToFPOp>(b.getF32Type(), x);
+    return isSigned ? cast<SIToFPOp>(b.getF32Type(), x)
+                    : cast<UIToFPOp>(b.getF32Type(), x);
   }
 
 private:
-  Value less(Value x, Value y) { return test(isSigned ? IntTest::slt : IntTest::ult, x, y); }
+  Value less(Value x, Value y) {
+    return test(isSigned ? IntTest::slt : IntTest::ult, x, y);
+  }
   Value equal(Value x, int64_t n) { return test(IntTest::eq, x, number(n, x)); }
 
   template <typename Op>
   Value shift(Value x, Value count) {
-    return select(test(IntTest::ult, count, number(bits, count)), op<Op>(x, count), zero);
+    return select(test(IntTest::ult, count, number(bits, count)),
+                  op<Op>(x, count), zero);
   }
 
   /// Never divides by 0 or -1, either of which can trap.
@@ -155,16 +172,19 @@ private:
     Value isTrivial = op<OrIOp>(equal(y, 0), equal(y, -1));
     Value divisor = select(isTrivial, one, y);
     Value quotient = op<DivSIOp>(x, divisor);
-    Value roundedUp = op<AndIOp>(test(IntTest::ne, op<MulIOp>(quotient, divisor), x),
-                                 less(op<XOrIOp>(x, divisor), zero));
-    return select(isTrivial, op<MulIOp>(x, y), select(roundedUp, op<SubIOp>(quotient, 1), quotient));
+    Value roundedUp =
+        op<AndIOp>(test(IntTest::ne, op<MulIOp>(quotient, divisor), x),
+                   less(op<XOrIOp>(x, divisor), zero));
+    return select(isTrivial, op<MulIOp>(x, y),
+                  select(roundedUp, op<SubIOp>(quotient, 1), quotient));
   }
 
   Value power(Value x, Value exponent) {
     Value result = one;
     for (int64_t bit = bits; bit-- > 0;) {
       result = op<MulIOp>(result, result);
-      result = select(equal(op<AndIOp>(op<ShRUIOp>(exponent, bit), 1), 0), result, op<MulIOp>(result, x));
+      result = select(equal(op<AndIOp>(op<ShRUIOp>(exponent, bit), 1), 0),
+                      result, op<MulIOp>(result, x));
     }
     Value isUnit = op<OrIOp>(equal(x, 1), equal(x, -1));
     return select(less(exponent, zero), select(isUnit, result, zero), result);
@@ -177,22 +197,28 @@ private:
 
 } // namespace
 
-Value applyFunction(VectorBuilder &builder, Function function, bool isUnsigned, ArrayRef<Value> operands) {
+Value applyFunction(VectorBuilder &builder, Function function, bool isUnsigned,
+                    ArrayRef<Value> operands) {
   if (function == Function::Select)
     return SelectOp::create(builder, operands[0], operands[1], operands[2]);
   Value x = operands.front();
   if (getElementTypeOrSelf(x).isF32())
     return FloatFunctions(builder, x).apply(function, x, operands.back());
-  return IntegerFunctions(builder, x, isUnsigned).apply(function, x, operands.back());
+  return IntegerFunctions(builder, x, isUnsigned)
+      .apply(function, x, operands.back());
 }
 
-static Value convert(VectorBuilder &builder, Value value, Type from, Type to, bool isUnsigned) {
+static Value convert(VectorBuilder &builder, Value value, Type from, Type to,
+                     bool isUnsigned) {
   auto withSign = [&](Type type) -> Type {
-    return isUnsigned ? builder.getIntegerType(type.getIntOrFloatBitWidth(), false) : type;
+    return isUnsigned
+               ? builder.getIntegerType(type.getIntOrFloatBitWidth(), false)
+               : type;
   };
   if (to.isInteger())
-    return from.isInteger() ? convertInteger(builder, value, withSign(from), to)
-                            : FloatFunctions(builder, value).toInteger(value, withSign(to));
+    return from.isInteger()
+               ? convertInteger(builder, value, withSign(from), to)
+               : FloatFunctions(builder, value).toInteger(value, withSign(to));
   if (from.isInteger())
     value = IntegerFunctions(builder, value, isUnsigned).toFloat(value);
   return fromStorage(builder, toStorage(builder, value, to), to);
@@ -209,7 +235,10 @@ Value applyOp(VectorBuilder &builder, Operation *op, ArrayRef<Value> operands) {
   if (function != Function::Bitcast)
     return applyFunction(builder, function, isUnsigned, operands);
   Value bits = toStorage(builder, operands.front(), from);
-  return fromStorage(builder, builder.createOrFold<BitcastOp>(withWidth(storageType(to), widthOf(bits)), bits), to);
+  return fromStorage(builder,
+                     builder.createOrFold<BitcastOp>(
+                         withWidth(storageType(to), widthOf(bits)), bits),
+                     to);
 }
 
 } // namespace fractile

@@ -9,12 +9,14 @@ namespace fractile {
 
 /// The result of `function`, for operands in register form (see Conversions.h).
 /// It is one whose result's type follows from theirs: no conversion or bitcast.
-mlir::Value applyFunction(VectorBuilder &builder, tile::Function function, bool isUnsigned,
+mlir::Value applyFunction(VectorBuilder &builder, tile::Function function,
+                          bool isUnsigned,
                           llvm::ArrayRef<mlir::Value> operands);
 
 /// The result of any op that may be in a map's body, given its operands in
 /// register form.
-mlir::Value applyOp(VectorBuilder &builder, mlir::Operation *op, llvm::ArrayRef<mlir::Value> operands);
+mlir::Value applyOp(VectorBuilder &builder, mlir::Operation *op,
+                    llvm::ArrayRef<mlir::Value> operands);
 
 } // namespace fractile
 

@@ -1,9 +1,9 @@
 //===- FuseRows.cpp - Runs a chain of statements a few rows at a time -----===//
 //
 // Needs statements. Where consecutive statements without matmuls pass a large
-// temporary along, and each row of theirs depends on that row alone, they go into
-// one loop over blocks of rows. The temporaries shrink to a block, and stay in
-// the cache.
+// temporary along, and each row of theirs depends on that row alone, they go
+// into one loop over blocks of rows. The temporaries shrink to a block, and
+// stay in the cache.
 //
 //   m = amax(x, 1)             tile.loop parallel %i in %blocks {
 //   e = exp(x - m)       ->      m = amax(x[block i], 1)
@@ -77,7 +77,8 @@ public:
       if (node.axes[axis] == kContracted)
         return false;
       hasRows |= sizesOf(node.tile)[axis] == rows;
-      if (!isComputed(node.tile) && !note(after, node.tile, axis, &node == &nodes.back()))
+      if (!isComputed(node.tile) &&
+          !note(after, node.tile, axis, &node == &nodes.back()))
         return false;
     }
     if (!hasRows)
@@ -100,8 +101,9 @@ public:
     SmallVector<std::pair<AllocOp, unsigned>> found;
     for (const auto &[root, use] : uses) {
       auto alloc = root.getDefiningOp<AllocOp>();
-      if (!alloc || alloc.getResultNumber() || alloc.getStorage() || !use.isWritten ||
-          use.coordinate.offset != 0 || use.coordinate.walk.step != 1 ||
+      if (!alloc || alloc.getResultNumber() || alloc.getStorage() ||
+          !use.isWritten || use.coordinate.offset != 0 ||
+          use.coordinate.walk.step != 1 ||
           alloc->getBlock() != members.front().move->getBlock())
         continue;
       if (llvm::all_of(aliasesOf(alloc), [&](Value alias) {
@@ -126,13 +128,15 @@ public:
   double bytesWritten = 0;
 
 private:
-  static bool note(llvm::MapVector<Value, Use> &uses, Value tile, unsigned axis, bool writes) {
+  static bool note(llvm::MapVector<Value, Use> &uses, Value tile, unsigned axis,
+                   bool writes) {
     Access access = Access::of(tile);
     Use own{access.rootAxisOf(axis), {}};
     if (own.rootAxis)
       own.coordinate = access.coordinates[*own.rootAxis];
     Use &use = uses.try_emplace(rootOf(tile), own).first->second;
-    use.isUniform &= own.rootAxis && own.rootAxis == use.rootAxis && access.root == rootOf(tile) &&
+    use.isUniform &= own.rootAxis && own.rootAxis == use.rootAxis &&
+                     access.root == rootOf(tile) &&
                      own.coordinate.offset == use.coordinate.offset &&
                      own.coordinate.walk.step == use.coordinate.walk.step;
     use.isWritten |= writes;
@@ -145,7 +149,8 @@ private:
 class ChainFuser : TileBuilder {
 public:
   explicit ChainFuser(const Chain &chain)
-      : TileBuilder(chain.members.back().move), chain(chain), l1(CpuTarget::of(chain.members.back().move).isa.l1) {}
+      : TileBuilder(chain.members.back().move), chain(chain),
+        l1(CpuTarget::of(chain.members.back().move).isa.l1) {}
 
   /// Gives the loop's body.
   Block *fuse() {
@@ -155,22 +160,28 @@ public:
     blocks.setLabel("rows");
     setInsertionPoint(blocks.getBody()->getTerminator());
     top = LinearForm::ofAtom(blocks.getIndex()) * height;
-    size = knownDivisor(chain.rows) % height == 0 ? height : min(height, chain.rows - top);
+    size = knownDivisor(chain.rows) % height == 0
+               ? height
+               : min(height, chain.rows - top);
 
     for (auto [buffer, axis] : chain.temporaries()) {
       Forms sizes = sizesOf(buffer);
       sizes[axis] = size;
       shrunk[buffer] = alloc(sizes, buffer.getType().getElementType());
     }
+    SmallVector<Member> block;
     for (auto [move, axis] : chain.members)
-      rebuild(move, {[&](Access &access, const Axes &) {
-        Value small = shrunk.lookup(access.root);
-        access.slice(axis, small ? 0 : top, size);
-        if (small)
-          access.root = small;
-      }});
-    emitRemark() << chain.members.size() << " statements run together on " << height
-                         << (height > 1 ? " rows" : " row") << " at a time, with no full-size temporary";
+      block.push_back({rebuild(move, {[&](Access &access, const Axes &) {
+                                 Value small = shrunk.lookup(access.root);
+                                 access.slice(axis, small ? 0 : top, size);
+                                 if (small)
+                                   access.root = small;
+                               }}),
+                       axis});
+    prefetch(block, height);
+    emitRemark() << chain.members.size() << " statements run together on "
+                 << height << (height > 1 ? " rows" : " row")
+                 << " at a time, with no full-size temporary";
     for (Member member : chain.members)
       eraseWithTree(member.move);
     for (Value buffer : shrunk.keys()) {
@@ -182,6 +193,43 @@ public:
   }
 
 private:
+  /// One statement waits for the inputs and another for the outputs, so the one
+  /// that computes most fetches them meanwhile: the next block's inputs, and
+  /// this block's outputs.
+  void prefetch(ArrayRef<Member> block, int64_t height) {
+    auto work = [](const Member &member) {
+      MoveOp move = member.move;
+      return bytesOf(move.getDest()) *
+             static_cast<double>(costOfMaps(move.getSource()));
+    };
+    auto [busiest, axis] = std::ranges::max(block, {}, work);
+    Forms sizes = sizesOf(busiest.getDest());
+    SmallVector<Access, 2> upcoming;
+    auto add = [&](Value tile, unsigned rowAxis, int64_t ahead) {
+      Access access = Access::of(tile);
+      if (rowAxis != axis || access.sizes != sizes ||
+          !access.rootAxisOf(axis) || access.runAlong(access.rank() - 1) == 1 ||
+          access.root.getParentBlock() == getInsertionBlock())
+        return;
+      access.slice(axis, ahead, sizes[axis]);
+      access.padded = true;
+      if (!llvm::is_contained(upcoming, access))
+        upcoming.push_back(access);
+    };
+    for (Member member : block) {
+      for (const Node &leaf : leavesOf(member.move.getSource()))
+        add(leaf.tile, member.axis, height);
+      add(member.move.getDest(), member.axis,
+          member.move->isBeforeInBlock(busiest) || member.move == busiest
+              ? height
+              : 0);
+    }
+    InsertionGuard guard(*this);
+    setInsertionPoint(busiest);
+    for (const Access &access : upcoming)
+      busiest.getUpcomingMutable().append(view(access));
+  }
+
   /// As many rows as leave each tile of a block a quarter of L1.
   int64_t chooseHeight() const {
     auto rows = static_cast<double>(guess(chain.rows));
@@ -242,7 +290,8 @@ static void fuseRows(Block &block, int64_t l1, int depth = 0) {
     auto move = dyn_cast<MoveOp>(op);
     if (move && !matmulOf(move.getSource()))
       runs.back().push_back(move);
-    else if (!isa<AllocOp, MapOp, ReduceOp>(op) && !isMemoryEffectFree(&op) && !runs.back().empty())
+    else if (!isa<AllocOp, MapOp, ReduceOp>(op) && !isMemoryEffectFree(&op) &&
+             !runs.back().empty())
       runs.emplace_back();
   }
   for (ArrayRef<MoveOp> run : runs)
@@ -253,9 +302,13 @@ static void fuseRows(Block &block, int64_t l1, int depth = 0) {
         continue;
       Block *body = ChainFuser(*chain).fuse();
       // One row of a tile of many axes may be large still.
-      if (depth < kMaxRank && llvm::any_of(body->getOps<AllocOp>(), [&](AllocOp alloc) {
-            return llvm::is_contained(alloc.getType().getShape(), 1) && bytesOf(alloc) > static_cast<double>(l1);
-          }))
+      if (depth < kMaxRank &&
+          llvm::any_of(
+              body->getOps<AllocOp>(),
+              [&](AllocOp alloc) {
+                return llvm::is_contained(alloc.getType().getShape(), 1) &&
+                       bytesOf(alloc) > static_cast<double>(l1);
+              }))
         fuseRows(*body, l1, depth + 1);
     }
 }

@@ -27,9 +27,10 @@ static bool isInvariantIn(LoopOp loop, Value tile) {
   auto isInvariant = [&](const LinearForm &form) {
     return form.isInvariantIn(loop);
   };
-  return llvm::all_of(nodesOf(tile), [&](const Node &node) {
-           return llvm::all_of(sizesOf(node.tile), isInvariant);
-         }) &&
+  return llvm::all_of(nodesOf(tile),
+                      [&](const Node &node) {
+                        return llvm::all_of(sizesOf(node.tile), isInvariant);
+                      }) &&
          llvm::all_of(leavesOf(tile), [&](const Node &leaf) {
            Access access = Access::of(leaf.tile);
            return !loop.getRegion().isAncestor(access.root.getParentRegion()) &&

@@ -15,16 +15,21 @@ public:
   using FloatTest = mlir::arith::CmpFPredicate;
   using IntTest = mlir::arith::CmpIPredicate;
 
-  LaneOps(VectorBuilder &builder, mlir::Value like) : b(builder), width(widthOf(like)) {}
+  LaneOps(VectorBuilder &builder, mlir::Value like)
+      : b(builder), width(widthOf(like)) {}
 
 protected:
-  mlir::Value real(float x) { return b.splatConstant(b.getF32FloatAttr(x), width); }
+  mlir::Value real(float x) {
+    return b.splatConstant(b.getF32FloatAttr(x), width);
+  }
 
   /// `n`, wrapped to the integer type of `like`.
   mlir::Value number(int64_t n, mlir::Value like) {
     mlir::Type type = mlir::getElementTypeOrSelf(like);
     return b.splatConstant(
-        b.getIntegerAttr(type, llvm::APInt(64, n).trunc(type.getIntOrFloatBitWidth())), width);
+        b.getIntegerAttr(
+            type, llvm::APInt(64, n).trunc(type.getIntOrFloatBitWidth())),
+        width);
   }
 
   template <typename Op, typename... Values>
@@ -40,8 +45,12 @@ protected:
     return Op::create(b, withWidth(scalar, width), value);
   }
 
-  mlir::Value asBits(mlir::Value value) { return cast<mlir::arith::BitcastOp>(b.getI32Type(), value); }
-  mlir::Value asFloat(mlir::Value bits) { return cast<mlir::arith::BitcastOp>(b.getF32Type(), bits); }
+  mlir::Value asBits(mlir::Value value) {
+    return cast<mlir::arith::BitcastOp>(b.getI32Type(), value);
+  }
+  mlir::Value asFloat(mlir::Value bits) {
+    return cast<mlir::arith::BitcastOp>(b.getF32Type(), bits);
+  }
 
   mlir::Value test(FloatTest predicate, mlir::Value x, mlir::Value y) {
     return mlir::arith::CmpFOp::create(b, predicate, x, y);
@@ -49,7 +58,8 @@ protected:
   mlir::Value test(IntTest predicate, mlir::Value x, mlir::Value y) {
     return mlir::arith::CmpIOp::create(b, predicate, x, y);
   }
-  mlir::Value select(mlir::Value condition, mlir::Value then, mlir::Value otherwise) {
+  mlir::Value select(mlir::Value condition, mlir::Value then,
+                     mlir::Value otherwise) {
     return mlir::arith::SelectOp::create(b, condition, then, otherwise);
   }
   mlir::Value isNaN(mlir::Value x) { return test(FloatTest::UNO, x, x); }

@@ -66,9 +66,11 @@ public:
   }
 
 private:
-  /// The main tiles that a block surely has: an even cut may be a panel short.
+  /// The main tiles that a block is counted on to have: an even cut of many may
+  /// be a panel short.
   int64_t tilesAcross() const {
-    return std::max<int64_t>(plan.getNc() / plan.getNr() - 1, 1);
+    int64_t panels = plan.getNc() / plan.getNr();
+    return panels > 2 ? panels - 1 : panels;
   }
   int64_t turnsPerTile() const {
     return llvm::divideCeilSigned(plan.getKc(), kStepsPerTurn);
@@ -149,18 +151,18 @@ private:
       LinearForm tile = divide(rows.front(), plan.getMr()) * tilesAcross() +
                         divide(columns.front().offset, plan.getNr());
       sums = fold(ceilDivide(trips, tripsPerTurn), sums,
-                    [&](Sums &partial, const LinearForm &turn) {
-                      prefetcher.takeTurn(tile * turnsPerTile() + turn);
-                      run(partial, turn * kStepsPerTurn,
-                          min(tripsPerTurn, trips - turn * tripsPerTurn));
-                    });
+                  [&](Sums &partial, const LinearForm &turn) {
+                    prefetcher.takeTurn(tile * turnsPerTile() + turn);
+                    run(partial, turn * kStepsPerTurn,
+                        min(tripsPerTurn, trips - turn * tripsPerTurn));
+                  });
     }
     if (knownDivisor(depth) % unroll == 0)
       return sums;
     return fold(depth - trips * unroll, sums,
-                  [&](Sums &partial, const LinearForm &i) {
-                    step(partial, trips * unroll + i);
-                  });
+                [&](Sums &partial, const LinearForm &i) {
+                  step(partial, trips * unroll + i);
+                });
   }
 
   Sums sumDots() {

@@ -34,10 +34,10 @@ using namespace tile;
 /// The cost of maps from which gathered vectors beat scalars.
 constexpr int64_t kWorthGathering = 12;
 
-namespace {
+/// Longer formulas have work to overlap without being widened.
+constexpr int64_t kMostWidened = 64;
 
-/// The stored bits of each leaf that has been read.
-using Loaded = DenseMap<Value, Value>;
+namespace {
 
 class MoveLoops : VectorBuilder {
 public:
@@ -86,8 +86,8 @@ private:
     return std::nullopt;
   }
 
-  /// Notes the leaves that can be transposed into vectors along `along`, if they
-  /// are all of those that have a stride there.
+  /// Notes the leaves that can be transposed into vectors along `along`, if
+  /// they are all of those that have a stride there.
   bool chooseTransposed(unsigned along) {
     for (const auto &[tile, leaf] : leaves) {
       if (!isStridedAlong(leaf, along))
@@ -117,7 +117,8 @@ private:
       if (!transposes || !isStridedAlong(leaf, *along))
         width = std::gcd(width, widestAlong(leaf, *along));
     // Narrower vectors let short rows be transposed too.
-    while (transposes && crossAxis && width > 4 && provablyAtMost(dest.sizes[*along], width - 1))
+    while (transposes && crossAxis && width > 4 &&
+           provablyAtMost(dest.sizes[*along], width - 1))
       width /= 2;
     if (!transposes)
       crossAxis.reset();
@@ -142,18 +143,37 @@ private:
     return crossAxis && isStridedAlong(leaf, *laneAxis);
   }
 
-  /// Moves one vector at `index`. `loaded` has the leaves that were transposed.
-  void copy(const Lanes &lanes, Loaded loaded = Loaded()) {
-    Value bits = evaluateMove(*this, move, lanes.width, [&](Value tile) {
-      Value &known = loaded[tile];
-      if (!known)
-        known = readAlong(leaves.find(tile)->second, index, laneAxis.value_or(0), lanes);
-      return known;
-    });
+  Value read(Value leaf, const Lanes &lanes) {
+    return readAlong(leaves.find(leaf)->second, index, laneAxis.value_or(0),
+                     lanes);
+  }
+
+  /// Moves one vector at `index`.
+  void copy(const Lanes &lanes) {
+    Value bits = evaluateMove(*this, move, lanes.width,
+                              [&](Value leaf) { return read(leaf, lanes); });
     writeAlong(bits, dest, index, laneAxis.value_or(0), lanes);
     if (lanes.isFull() && lanes.width > 1)
       for (Value tile : move.getUpcoming())
-        prefetchLines(*this, address(Access::of(tile), index), 1, CacheLevel::L2);
+        prefetchLines(*this, address(Access::of(tile), index),
+                      lanes.width * typeOf(tile).getElementBytes(),
+                      CacheLevel::L2);
+  }
+
+  /// LLVM splits a vector of several registers into interleaved instructions,
+  /// which hides the latency of a long formula and spreads the cost of the
+  /// loop.
+  int64_t widening() const { return isa.registers >= 28 ? 4 : 2; }
+
+  bool isWorthWidening(unsigned axis) {
+    int64_t cost = costOfMaps(move.getSource());
+    auto allows = [&](const Access &access) {
+      return !isStridedAlong(access, axis) &&
+             !access.layoutAlong(axis).isBlocked();
+    };
+    return cost <= kMostWidened && allows(dest) &&
+           llvm::all_of(llvm::make_second_range(leaves), allows) &&
+           !provablyAtMost(dest.sizes[axis], widening() * width - 1);
   }
 
   void copyRow(unsigned axis) {
@@ -162,6 +182,8 @@ private:
     int64_t block = dest.layoutAlong(axis).block;
     if (block > width && block <= 8 * width)
       steps.insert(steps.begin(), block);
+    else if (isWorthWidening(axis))
+      steps.insert(steps.begin(), widening() * width);
     const LinearForm &size = dest.sizes[axis];
     bool isRagged = knownDivisor(size) % width != 0;
     if (knownDivisor(size) % steps.front() == 0)
@@ -176,6 +198,8 @@ private:
               copy(Lanes::full(1));
             } else if (length.asConstant().value_or(0) < width) {
               copy({width, length});
+            } else if (length != block) {
+              copy(Lanes::full(length.constantTerm()));
             } else {
               for (int64_t at = 0; at < length.constantTerm(); at += width) {
                 index[axis] = start + at;
@@ -185,19 +209,51 @@ private:
           });
   }
 
-  /// Moves `depth` vectors, from `index` on across the lanes.
+  /// `depth` vectors of a leaf, from `start` on across the lanes.
+  SmallVector<Value> readBlock(Value tile, const LinearForm &start,
+                               unsigned along, unsigned across) {
+    const Access &leaf = leaves.find(tile)->second;
+    SmallVector<Value> vectors;
+    while (std::ssize(vectors) < depth) {
+      index[across] = start + std::ssize(vectors);
+      if (isTransposed(leaf))
+        vectors.append(loadTransposed(*this, leaf, index, along, width));
+      else
+        vectors.push_back(read(tile, Lanes::full(width)));
+    }
+    return vectors;
+  }
+
+  Value join(ArrayRef<Value> vectors) {
+    if (vectors.size() == 1)
+      return vectors.front();
+    Value low = join(vectors.take_front(vectors.size() / 2));
+    return shuffle(low, join(vectors.take_back(vectors.size() / 2)),
+                   llvm::to_vector(llvm::seq(2 * widthOf(low))));
+  }
+
   void copyBlock(unsigned along, unsigned across) {
     LinearForm start = index[across];
-    SmallVector<Loaded> loaded(depth);
-    for (const auto &[tile, leaf] : leaves)
-      for (int64_t at = 0; at < depth && isTransposed(leaf);) {
-        index[across] = start + at;
-        for (Value bits : loadTransposed(*this, leaf, index, along, width))
-          loaded[at++][tile] = bits;
+    DenseMap<Value, SmallVector<Value>> blocks;
+    for (Value tile : llvm::make_first_range(leaves))
+      blocks[tile] = readBlock(tile, start, along, across);
+    int64_t cost = costOfMaps(move.getSource());
+    int64_t together =
+        cost >= kWorthGathering && cost <= kMostWidened ? widening() : 1;
+    for (int64_t first = 0; first < depth; first += together) {
+      Value bits = evaluateMove(*this, move, together * width, [&](Value tile) {
+        return join(ArrayRef(blocks[tile]).slice(first, together));
+      });
+      for (int64_t at = 0; at < together; ++at) {
+        index[across] = start + first + at;
+        Value part =
+            together == 1
+                ? bits
+                : shuffle(
+                      bits, bits,
+                      llvm::to_vector(llvm::seq(at * width, (at + 1) * width)));
+        writeAlong(part, dest, index, along, Lanes::full(width));
       }
-    for (int64_t at = 0; at < depth; ++at) {
-      index[across] = start + at;
-      copy(Lanes::full(width), loaded[at]);
     }
   }
 
@@ -207,10 +263,11 @@ private:
     const LinearForm &breadth = dest.sizes[across];
     LinearForm vectors = divide(length, width);
     LinearForm blocks = divide(breadth, depth);
-    loop(vectors, [&](const LinearForm &i) {
-      index[along] = i * width;
-      loop(blocks, [&](const LinearForm &j) {
-        index[across] = j * depth;
+    bool isAlongInner = llvm::find(order, along) > llvm::find(order, across);
+    loop(isAlongInner ? blocks : vectors, [&](const LinearForm &outer) {
+      loop(isAlongInner ? vectors : blocks, [&](const LinearForm &inner) {
+        index[along] = (isAlongInner ? inner : outer) * width;
+        index[across] = (isAlongInner ? outer : inner) * depth;
         copyBlock(along, across);
       });
     });
@@ -252,8 +309,10 @@ namespace {
 struct LowerMoves : impl::LowerMovesBase<LowerMoves> {
   void runOnOperation() override {
     for (MoveOp move : collect<MoveOp>(getOperation())) {
-      if (matmulOf(move.getSource()) || move.getSource().getDefiningOp<ReduceOp>()) {
-        move.emitOpError("still has a matmul or a reduction; run cpu-tile-matmuls and cpu-lower-reductions first");
+      if (matmulOf(move.getSource()) ||
+          move.getSource().getDefiningOp<ReduceOp>()) {
+        move.emitOpError("still has a matmul or a reduction; run "
+                         "cpu-tile-matmuls and cpu-lower-reductions first");
         return signalPassFailure();
       }
       MoveLoops(move).generate();

@@ -1,8 +1,8 @@
 //===- LowerReductions.cpp - Generates vector loops for reductions --------===//
 //
-// Needs reductions along one axis. Vectors run along the axis on which the leaves
-// are contiguous. If that is the reduced axis, their lanes are folded at the end;
-// if not, each lane is a result of its own.
+// Needs reductions along one axis. Vectors run along the axis on which the
+// leaves are contiguous. If that is the reduced axis, their lanes are folded at
+// the end; if not, each lane is a result of its own.
 //
 //   out = sum(x)   ->   %sums:4 = scf.for %j ... iter_args(<zeros>) {
 //                         <load and add four vectors>
@@ -30,8 +30,8 @@ using namespace tile;
 /// Independent sums, to hide the latency of each step.
 constexpr int64_t kAccumulators = 4;
 
-/// Rows that are far apart are taken this many at a time, so that the hardware's
-/// prefetcher can follow each.
+/// Rows that are far apart are taken this many at a time, so that the
+/// hardware's prefetcher can follow each.
 constexpr int64_t kRowsAtOnce = 16;
 constexpr int64_t kFarBytes = 1024;
 
@@ -74,7 +74,8 @@ private:
 
   /// The elements that one load gives, summed over the leaves.
   int64_t meritOf(unsigned axis) const {
-    int64_t lanes = std::min(widthAlong(axis), upperBound(sizes[axis]).value_or(isa.lanes));
+    int64_t lanes =
+        std::min(widthAlong(axis), upperBound(sizes[axis]).value_or(isa.lanes));
     int64_t merit = 0;
     for (const Access &leaf : leaves)
       if (leaf.rootAxisOf(axis))
@@ -82,10 +83,13 @@ private:
     return merit;
   }
 
-  Value neutral(int64_t lanes) { return splatConstant(reduce.getNeutralElement(), lanes); }
+  Value neutral(int64_t lanes) {
+    return splatConstant(reduce.getNeutralElement(), lanes);
+  }
 
   Value combine(Value sum, Value more) {
-    return applyFunction(*this, reduce.getFunction(), dest.elementType().isUnsignedInteger(), {sum, more});
+    return applyFunction(*this, reduce.getFunction(),
+                         dest.elementType().isUnsignedInteger(), {sum, more});
   }
 
   Value read(const Lanes &lanes) {
@@ -101,7 +105,8 @@ private:
   }
 
   void write(Value sum, const Lanes &lanes) {
-    writeAlong(toStorage(*this, sum, dest.elementType()), dest, resultIndex(), laneAxis, lanes);
+    writeAlong(toStorage(*this, sum, dest.elementType()), dest, resultIndex(),
+               laneAxis, lanes);
   }
 
   Value foldLanes(Value sum) {
@@ -119,10 +124,12 @@ private:
     LinearForm done;
     auto take = [&](Carried sums) {
       int64_t step = std::ssize(sums) * width;
-      LinearForm trips = knownDivisor(size - done) == 0 ? 0 : divide(size - done, step);
+      LinearForm trips =
+          knownDivisor(size - done) == 0 ? 0 : divide(size - done, step);
       sums = fold(trips, sums, [&](Carried &partial, const LinearForm &trip) {
         for (auto [number, sum] : llvm::enumerate(partial)) {
-          index[reduced] = done + trip * step + static_cast<int64_t>(number) * width;
+          index[reduced] =
+              done + trip * step + static_cast<int64_t>(number) * width;
           sum = combine(sum, read(Lanes::full(width)));
         }
       });
@@ -138,17 +145,24 @@ private:
     if (knownDivisor(size) % width != 0) {
       Lanes rest{width, size - done};
       // At most one trip, and none if a broadcast leaf has no element to read.
-      sum = fold(min(rest.count, 1), {sum}, [&](Carried &partial, const LinearForm &) {
-              index[reduced] = done;
-              partial[0] = combine(partial[0], arith::SelectOp::create(*this, mask(rest), read(rest), neutral(width)));
-            }).front();
+      sum = fold(min(rest.count, 1), {sum},
+                 [&](Carried &partial, const LinearForm &) {
+                   index[reduced] = done;
+                   partial[0] = combine(
+                       partial[0],
+                       arith::SelectOp::create(*this, mask(rest), read(rest),
+                                               neutral(width)));
+                 })
+                .front();
     }
     write(foldLanes(sum), Lanes::full(1));
   }
 
   /// Folds some rows into the results from `start` on.
-  void foldColumns(const Span &rows, const LinearForm &start, const LinearForm &length) {
-    int64_t vectors = std::max<int64_t>(length.asConstant().value_or(0) / width, 1);
+  void foldColumns(const Span &rows, const LinearForm &start,
+                   const LinearForm &length) {
+    int64_t vectors =
+        std::max<int64_t>(length.asConstant().value_or(0) / width, 1);
     Lanes lanes{width, vectors > 1 ? width : length};
     auto forEachVector = [&](Carried &sums, function_ref<void(Value &)> visit) {
       for (auto [number, sum] : llvm::enumerate(sums)) {
@@ -156,15 +170,23 @@ private:
         visit(sum);
       }
     };
-    Carried sums = fold(rows.size, Carried(vectors, neutral(width)), [&](Carried &partial, const LinearForm &row) {
-      index[reduced] = rows.offset + row;
-      forEachVector(partial, [&](Value &sum) { sum = combine(sum, read(lanes)); });
-    });
-    sums = fold(min(rows.offset, 1), sums, [&](Carried &partial, const LinearForm &) {
-      forEachVector(partial, [&](Value &sum) {
-        sum = combine(fromStorage(*this, readAlong(dest, resultIndex(), laneAxis, lanes), dest.elementType()), sum);
-      });
-    });
+    Carried sums = fold(rows.size, Carried(vectors, neutral(width)),
+                        [&](Carried &partial, const LinearForm &row) {
+                          index[reduced] = rows.offset + row;
+                          forEachVector(partial, [&](Value &sum) {
+                            sum = combine(sum, read(lanes));
+                          });
+                        });
+    sums = fold(
+        min(rows.offset, 1), sums, [&](Carried &partial, const LinearForm &) {
+          forEachVector(partial, [&](Value &sum) {
+            sum = combine(
+                fromStorage(*this,
+                            readAlong(dest, resultIndex(), laneAxis, lanes),
+                            dest.elementType()),
+                sum);
+          });
+        });
     forEachVector(sums, [&](Value &sum) { write(sum, lanes); });
   }
 
@@ -176,18 +198,22 @@ private:
     if (knownDivisor(size) % width != 0)
       steps.push_back(0);
     auto foldRows = [&](const Span &rows) {
-      cover(size, steps, 1, [&](const LinearForm &start, const LinearForm &length) {
-        foldColumns(rows, start, length);
-      });
+      cover(size, steps, 1,
+            [&](const LinearForm &start, const LinearForm &length) {
+              foldColumns(rows, start, length);
+            });
     };
     const LinearForm &height = sizes[reduced];
-    if (llvm::none_of(leaves, [&](const Access &leaf) { return leaf.pitchAlong(reduced) >= kFarBytes; })) {
+    if (llvm::none_of(leaves, [&](const Access &leaf) {
+          return leaf.pitchAlong(reduced) >= kFarBytes;
+        })) {
       foldRows({0, height});
       return;
     }
     // With no rows there is still one block, which stores the neutral element.
     loop(max(ceilDivide(height, kRowsAtOnce), 1), [&](const LinearForm &block) {
-      foldRows({block * kRowsAtOnce, min(kRowsAtOnce, height - block * kRowsAtOnce)});
+      foldRows({block * kRowsAtOnce,
+                min(kRowsAtOnce, height - block * kRowsAtOnce)});
     });
   }
 
@@ -213,7 +239,8 @@ struct LowerReductions : impl::LowerReductionsBase<LowerReductions> {
       if (!reduce)
         continue;
       if (reduce.getAxes().size() > 1) {
-        reduce.emitOpError("still has several axes; run tile-split-reductions first");
+        reduce.emitOpError(
+            "still has several axes; run tile-split-reductions first");
         return signalPassFailure();
       }
       ReductionLoops(move, reduce).generate();

@@ -35,16 +35,21 @@ Value Math::polynomial(Value x, ArrayRef<float> coefficients) {
 Value Math::exp(Value x) {
   // Adding this leaves n - 1 in the low bits, with the bias of an exponent.
   constexpr float shifter = 0x1.8p23F + 126;
-  // Subnormal results would cost a hundred cycles each, here and in their users.
+  // Subnormal results would cost a hundred cycles each, here and in their
+  // users.
   constexpr float least = -86.98F;
   Value clamped = atMost(x, real(89));
-  Value shifted = multiplyAdd(clamped, real(std::numbers::log2e_v<float>), real(shifter));
+  Value shifted =
+      multiplyAdd(clamped, real(std::numbers::log2e_v<float>), real(shifter));
   Value n = op<SubFOp>(shifted, real(shifter));
-  Value r = multiplyAdd(n, real(-kLn2Low), multiplyAdd(n, real(-kLn2High), clamped));
-  Value doubled = polynomial(r, {2, 2 * 0.999999702F, 2 * 0.499991477F, 2 * 0.166676372F,
-                                 2 * 0.0418980978F, 2 * 0.00829028338F});
+  Value r =
+      multiplyAdd(n, real(-kLn2Low), multiplyAdd(n, real(-kLn2High), clamped));
+  Value doubled =
+      polynomial(r, {2, 2 * 0.999999702F, 2 * 0.499991477F, 2 * 0.166676372F,
+                     2 * 0.0418980978F, 2 * 0.00829028338F});
   Value power = asFloat(op<ShLIOp>(asBits(shifted), kMantissaBits));
-  return select(test(FloatTest::UGE, x, real(least)), op<MulFOp>(doubled, power), real(0));
+  return select(test(FloatTest::UGE, x, real(least)),
+                op<MulFOp>(doubled, power), real(0));
 }
 
 // x = 2^n (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
@@ -53,33 +58,44 @@ Value Math::log(Value x) {
   Value isTiny = test(FloatTest::OLT, x, real(0x1p-126F));
   Value bits = asBits(op<MulFOp>(x, select(isTiny, real(0x1p23F), real(1))));
   Value exponent = op<ShRSIOp>(op<SubIOp>(bits, rootOfHalf), kMantissaBits);
-  Value f = op<SubFOp>(asFloat(op<SubIOp>(bits, op<ShLIOp>(exponent, kMantissaBits))), real(1));
-  Value n = op<SubFOp>(cast<SIToFPOp>(b.getF32Type(), exponent), select(isTiny, real(23), real(0)));
-  Value rest = polynomial(f, {-0.499999881F, 0.333333254F, -0.250015825F, 0.200019747F, -0.166090816F,
-                              0.141818136F, -0.132429853F, 0.129044935F, -0.0762185603F});
-  Value small = multiplyAdd(op<MulFOp>(f, f), rest, op<MulFOp>(n, real(kLn2Low)));
+  Value f = op<SubFOp>(
+      asFloat(op<SubIOp>(bits, op<ShLIOp>(exponent, kMantissaBits))), real(1));
+  Value n = op<SubFOp>(cast<SIToFPOp>(b.getF32Type(), exponent),
+                       select(isTiny, real(23), real(0)));
+  Value rest = polynomial(f, {-0.499999881F, 0.333333254F, -0.250015825F,
+                              0.200019747F, -0.166090816F, 0.141818136F,
+                              -0.132429853F, 0.129044935F, -0.0762185603F});
+  Value small =
+      multiplyAdd(op<MulFOp>(f, f), rest, op<MulFOp>(n, real(kLn2Low)));
   Value result = multiplyAdd(n, real(kLn2High), op<AddFOp>(f, small));
   result = select(test(FloatTest::OLT, x, real(kInfinity)), result, x);
   result = select(test(FloatTest::OEQ, x, real(0)), real(-kInfinity), result);
-  return select(test(FloatTest::OLT, x, real(0)), real(std::numeric_limits<float>::quiet_NaN()), result);
+  return select(test(FloatTest::OLT, x, real(0)),
+                real(std::numeric_limits<float>::quiet_NaN()), result);
 }
 
-Value Math::saturating(Value x, float end, ArrayRef<float> p, ArrayRef<float> q) {
+Value Math::saturating(Value x, float end, ArrayRef<float> p,
+                       ArrayRef<float> q) {
   // Beyond the end only x grows, which takes the ratio past 1 for good.
   Value square = atMost(op<MulFOp>(x, x), real(end * end));
-  Value ratio = op<DivFOp>(op<MulFOp>(x, polynomial(square, p)), polynomial(square, q));
+  Value ratio =
+      op<DivFOp>(op<MulFOp>(x, polynomial(square, p)), polynomial(square, q));
   return atLeast(atMost(ratio, real(1)), real(-1));
 }
 
 Value Math::tanh(Value x) {
-  return saturating(x, 9.02F, {1, 0.133826882F, 0.00349745783F, 2.06358254e-05F, 1.33842954e-08F},
-                    {1, 0.467160076F, 0.0258843619F, 0.000328851776F, 7.79025129e-07F});
+  return saturating(
+      x, 9.02F,
+      {1, 0.133826882F, 0.00349745783F, 2.06358254e-05F, 1.33842954e-08F},
+      {1, 0.467160076F, 0.0258843619F, 0.000328851776F, 7.79025129e-07F});
 }
 
 Value Math::erf(Value x) {
   return saturating(x, 3.92F,
-      {1.12837923F, 0.189879656F, 0.0526793264F, 0.00374284456F, 0.000284339359F, 2.05388437e-06F},
-      {1, 0.501609385F, 0.113891438F, 0.0149240177F, 0.00115693314F, 3.8102291e-05F});
+                    {1.12837923F, 0.189879656F, 0.0526793264F, 0.00374284456F,
+                     0.000284339359F, 2.05388437e-06F},
+                    {1, 0.501609385F, 0.113891438F, 0.0149240177F,
+                     0.00115693314F, 3.8102291e-05F});
 }
 
 } // namespace fractile

@@ -1,7 +1,7 @@
 //===- Math.h - Transcendental functions on vectors -------------*- C++ -*-===//
 //
-// The coefficients are minimax fits of the relative error. docs/language.md states
-// the bounds, and tests/python/test_math.py holds the code to them.
+// The coefficients are minimax fits of the relative error. docs/language.md
+// states the bounds, and tests/python/test_math.py holds the code to them.
 //
 //===----------------------------------------------------------------------===//
 
@@ -29,7 +29,8 @@ private:
   mlir::Value polynomial(mlir::Value x, llvm::ArrayRef<float> coefficients);
 
   /// `x * p(x^2) / q(x^2)`, for an odd function that is 1 from `end` on.
-  mlir::Value saturating(mlir::Value x, float end, llvm::ArrayRef<float> p, llvm::ArrayRef<float> q);
+  mlir::Value saturating(mlir::Value x, float end, llvm::ArrayRef<float> p,
+                         llvm::ArrayRef<float> q);
 };
 
 } // namespace fractile

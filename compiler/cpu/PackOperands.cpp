@@ -12,6 +12,7 @@
 
 #include "compiler/Passes.h"
 #include "compiler/cpu/Packs.h"
+#include "compiler/cpu/VectorBuilder.h"
 
 using namespace mlir;
 
@@ -36,6 +37,17 @@ static Operation *placeToPack(Value tile, MmaOp mma) {
   return place;
 }
 
+/// Broadcasts load from any stride, so a strip of A that runs along M needs no
+/// transpose if it fits L1.
+static bool keepsItsGrain(MmaOp mma, const VectorIsa &isa) {
+  CpuPlanAttr plan = mma.getPlan();
+  return plan.getScheme() == Scheme::Outer && plan.getMc() >= isa.lanes &&
+         plan.getMc() * plan.getKc() * 4 <= isa.l1 &&
+         llvm::all_of(leavesOf(mma.getLhs()), [](const Node &leaf) {
+           return !isStridedAlong(Access::of(leaf.tile), 0);
+         });
+}
+
 static void packOperands(MmaOp mma) {
   CpuPlanAttr plan = mma.getPlan();
   const VectorIsa &isa = CpuTarget::of(mma).isa;
@@ -47,7 +59,11 @@ static void packOperands(MmaOp mma) {
   }
   if (plan.getLhs() == Packing::PerBlock) {
     builder.setInsertionPoint(mma);
-    Value buffer = allocRows(builder, plan.getMc(), plan.getKc());
+    Value buffer =
+        keepsItsGrain(mma, isa)
+            ? builder.alloc({plan.getMc(), plan.getKc()}, builder.getF32Type(),
+                            {{1}, {plan.getMc()}})
+            : allocRows(builder, plan.getMc(), plan.getKc());
     Value packed = builder.corner(buffer, sizesOf(mma.getLhs()));
     builder.move(mma.getLhs(), packed);
     mma.getLhsMutable().set(packed);

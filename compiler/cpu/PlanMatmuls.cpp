@@ -24,19 +24,14 @@ using namespace tile;
 #define GEN_PASS_DEF_PLANMATMULS
 #include "compiler/Passes.h.inc"
 
-static bool isSizeClass(int64_t least, int64_t most) {
-  return llvm::is_contained(kSizeClasses, least - 1) &&
-         (llvm::is_contained(kSizeClasses, most) || least > kSizeClasses.back());
-}
-
 static Problem::Extent describeExtent(const LinearForm &size) {
   constexpr int64_t guess = 1024;
   int64_t most = upperBound(size).value_or(guess);
   if (size.asConstant() && most > 0)
     return {most, true, most};
-  int64_t least = lowerBound(size).value_or(0);
   return {std::clamp<int64_t>(most, 1, kMaxElements), false,
-          std::max<int64_t>(knownDivisor(size), 1), least, isSizeClass(least, most)};
+          std::max<int64_t>(knownDivisor(size), 1),
+          lowerBound(size).value_or(0)};
 }
 
 /// Whether all the memory behind `tile` is contiguous along `axis`, in runs of
@@ -44,13 +39,15 @@ static Problem::Extent describeExtent(const LinearForm &size) {
 static bool runsAlong(Value tile, unsigned axis, int64_t run) {
   return llvm::all_of(leavesOf(tile), [&](const Node &leaf) {
     Access access = Access::of(leaf.tile);
-    return isComputed(tile) ? !isStridedAlong(access, axis) : access.runAlong(axis) >= run;
+    return isComputed(tile) ? !isStridedAlong(access, axis)
+                            : access.runAlong(axis) >= run;
   });
 }
 
 static Problem::Operand describeOperand(Value tile, unsigned kAxis) {
   Access access = Access::of(tile);
-  bool isPlain = !isComputed(tile) && !access.isIota() && !access.layoutAlong(0).isBlocked() &&
+  bool isPlain = !isComputed(tile) && !access.isIota() &&
+                 !access.layoutAlong(0).isBlocked() &&
                  !access.layoutAlong(1).isBlocked();
   return {isPlain, access.elementType().isF32(), runsAlong(tile, kAxis, 2),
           runsAlong(tile, 1 - kAxis, 2)};

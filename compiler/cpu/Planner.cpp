@@ -45,9 +45,10 @@ static Steps cover(const Problem::Extent &extent, int64_t main, int64_t unit) {
     return {main, extent.size % main};
   // Each tile is a pass over the other operand, so a size that the call chooses
   // gets its remainder in one.
-  if (unit == 1 && extent.isOpen) {
-    for (int64_t step = main - 1; step >= (extent.size <= main ? extent.least : 1); --step)
-      steps.push_back(step);
+  if (unit == 1 && extent.isOpen()) {
+    for (int64_t step = main - 1; step > 0; --step)
+      if (extent.least + llvm::mod(step - extent.least, main) <= extent.size)
+        steps.push_back(step);
     return steps;
   }
   if (unit == 1 && main > 3)
@@ -220,12 +221,17 @@ private:
       depth = 4096;
     else if (best.rhs == Packing::InPlace && k > 4 * budget / n)
       depth = 32; // Few rows at a time, so that the prefetcher can follow them.
+    else if (k <= std::max(2 * depth, budget / n))
+      depth = std::max(depth, k); // One block has no partial sums at all.
     int64_t kc = std::min(balance(k, depth, 16), k);
     int64_t nc = std::min(std::max<int64_t>(budget / kc / nr, 1),
                           divideCeilSigned(n, nr)) *
                  nr;
     // A strip of A, or of the result, is transposed in whole cache lines.
-    int64_t strips = problem.lhs.runsAlongK && problem.destRunsAlongN ? 1 : std::lcm(mr, 16) / mr;
+    int64_t strips = (problem.lhs.runsAlongK || best.lhs == Packing::InPlace) &&
+                             problem.destRunsAlongN
+                         ? 1
+                         : std::lcm(mr, 16) / mr;
     int64_t mc = std::min(strips, divideCeilSigned(m, mr)) * mr;
     return CpuPlanAttr::get(context, best.scheme, best.rows, best.columns, mc,
                             kc, nc, best.lhs, best.rhs, shouldPrefetch());

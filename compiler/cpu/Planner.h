@@ -10,7 +10,7 @@ namespace fractile {
 
 /// The largest size of each class but the last. Within a class, one plan is
 /// about as good as each size's own.
-inline constexpr std::array<int64_t, 4> kSizeClasses{1, 4, 10, 16};
+inline constexpr std::array<int64_t, 6> kSizeClasses{1, 4, 6, 8, 12, 16};
 
 /// All that planning knows about a matmul.
 struct Problem {
@@ -21,8 +21,10 @@ struct Problem {
     /// A number that divides every value of the size.
     int64_t divisor;
     int64_t least = 0;
-    /// Whether it may be small in every run, and not just at the edge of a loop.
-    bool isOpen = false;
+
+    /// Whether it is one of a class of sizes. At the edge of a loop, a size may
+    /// be anything from 1.
+    bool isOpen() const { return !isExact && least > 1; }
   };
 
   /// An operand has two axes: K, and its own (M or N).

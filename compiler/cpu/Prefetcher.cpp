@@ -29,28 +29,35 @@ Prefetcher::Prefetcher(VectorBuilder &builder, ValueRange tiles, int64_t turns)
     if (access.runAlong(1) != Access::kUnbroken)
       access.swapAxes(0, 1);
     int64_t rows = access.sizes[0].constantTerm();
-    if (access.runAlong(1) != Access::kUnbroken || rows == 0 || rows > turns)
+    if (access.runAlong(1) != Access::kUnbroken || rows == 0)
       continue;
-    // A row that starts within a line ends in one more.
-    int64_t lines = llvm::divideCeilSigned(access.sizes[1].constantTerm() *
-                                               access.elementBytes(),
-                                           kLineBytes) +
-                    1;
-    int64_t linesPerTurn = llvm::divideCeilSigned(lines, turns / rows);
-    if (linesPerTurn <= kMostLinesPerTurn)
-      streams.push_back(
-          {access, llvm::divideCeilSigned(lines, linesPerTurn), linesPerTurn});
+    // A row that starts within a line ends in one more, which matters if it is
+    // short.
+    int64_t lines = llvm::divideCeilSigned(
+        access.sizes[1].constantTerm() * access.elementBytes(), kLineBytes);
+    lines += lines < kMostLinesPerTurn ? 1 : 0;
+    // A power of two keeps divisions out of each turn.
+    auto turnsPerRow = static_cast<int64_t>(
+        llvm::bit_floor<uint64_t>(std::clamp<int64_t>(turns / rows, 1, lines)));
+    Stream stream{access, turnsPerRow, llvm::divideCeilSigned(rows, turns),
+                  llvm::divideCeilSigned(lines, turnsPerRow)};
+    if (stream.rowsPerTurn * stream.linesPerTurn <= kMostLinesPerTurn)
+      streams.push_back(stream);
   }
 }
 
 void Prefetcher::takeTurn(const LinearForm &turn) {
-  for (const auto &[access, turnsPerRow, linesPerTurn] : streams) {
-    LinearForm number = builder.min(turn, access.sizes[0] * turnsPerRow - 1);
-    LinearForm row = builder.divide(number, turnsPerRow);
-    Value start = builder.offsetBy(builder.address(access, {row, 0}),
-                                   (number - row * turnsPerRow) * linesPerTurn *
-                                       kLineBytes);
-    prefetchLines(builder, start, linesPerTurn * kLineBytes, CacheLevel::L2);
+  for (const auto &[access, turnsPerRow, rowsPerTurn, linesPerTurn] : streams) {
+    LinearForm turns =
+        builder.ceilDivide(access.sizes[0], rowsPerTurn) * turnsPerRow;
+    LinearForm number = builder.min(turn, turns - 1);
+    LinearForm group = builder.divide(number, turnsPerRow);
+    for (int64_t row = 0; row < rowsPerTurn; ++row) {
+      Value start = builder.offsetBy(
+          builder.address(access, {group * rowsPerTurn + row, 0}),
+          (number - group * turnsPerRow) * linesPerTurn * kLineBytes);
+      prefetchLines(builder, start, linesPerTurn * kLineBytes, CacheLevel::L2);
+    }
   }
 }
 

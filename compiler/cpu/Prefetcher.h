@@ -30,6 +30,7 @@ private:
   struct Stream {
     Access access;
     int64_t turnsPerRow;
+    int64_t rowsPerTurn;
     int64_t linesPerTurn;
   };
 

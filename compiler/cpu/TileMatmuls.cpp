@@ -104,13 +104,15 @@ private:
             SmallVector<Value> upcoming;
             if (plan.getPrefetch()) {
               addNextStrip(upcoming, lhs, plan.getKc());
-              // A buffer of one strip is in the cache already; its destination
-              // is not.
-              bool isReused = buffer && !keepsPartialSums();
-              addNextStrip(
-                  upcoming,
-                  isReused ? slice(statement.getDest(), {rows, columns}) : sums,
-                  plan.getNc());
+              // A buffer of one strip is in the cache already.
+              if (!buffer || keepsPartialSums())
+                addNextStrip(upcoming, sums, plan.getNc());
+              // Until the last block of K, the first strip stands in for this
+              // one.
+              if (buffer)
+                addEpilogue(upcoming,
+                            multiply(rows.offset, max(block - blocks + 2, 0)),
+                            columns.offset);
             }
             MmaOp::create(*this, lhs, rhs, sums, atMost(1, block), upcoming,
                           plan);
@@ -124,15 +126,35 @@ private:
   /// Adds the memory that will follow `strip`.
   void addNextStrip(SmallVectorImpl<Value> &upcoming, Value strip,
                     int64_t width) {
-    for (const Node &leaf : leavesOf(strip)) {
-      Access access = Access::of(leaf.tile);
-      if (access.isIota() || !access.rootAxisOf(0) || !access.rootAxisOf(1))
-        continue;
-      access.slice(0, plan.getMc(), plan.getMc());
-      access.slice(1, 0, width);
-      access.padded = true;
-      upcoming.push_back(view(access));
-    }
+    for (const Node &leaf : leavesOf(strip))
+      addUpcoming(upcoming, Access::of(leaf.tile), {plan.getMc(), plan.getMc()},
+                  {0, width});
+  }
+
+  /// Adds the memory that the epilogue of a strip will read and write.
+  void addEpilogue(SmallVectorImpl<Value> &upcoming, const LinearForm &top,
+                   const LinearForm &left) {
+    SmallVector<Node, 4> nodes = leavesOf(statement.getSource());
+    nodes.push_back({statement.getDest(), {}});
+    SmallVector<Access, 2> seen;
+    for (const Node &node : nodes)
+      if (Access access = Access::of(node.tile);
+          !node.isContracted() && !llvm::is_contained(seen, access)) {
+        seen.push_back(access);
+        addUpcoming(upcoming, access, {top, plan.getMc()},
+                    {left, plan.getNc()});
+      }
+  }
+
+  /// A row or a column that is broadcast stays in the cache by itself.
+  void addUpcoming(SmallVectorImpl<Value> &upcoming, Access access,
+                   const Span &rows, const Span &columns) {
+    if (access.isIota() || !access.rootAxisOf(0) || !access.rootAxisOf(1))
+      return;
+    access.slice(0, rows.offset, rows.size);
+    access.slice(1, columns.offset, columns.size);
+    access.padded = true;
+    upcoming.push_back(view(access));
   }
 
   void finish(Value sums, const Span &rows, const Span &columns) {

@@ -75,49 +75,66 @@ void VectorBuilder::storeBits(Value bits, Value pointer, const Lanes &lanes) {
 }
 
 bool isStridedAlong(const Access &access, unsigned axis) {
-  return access.rootAxisOf(axis) && !access.isIota() && access.runAlong(axis) == 1;
+  return access.rootAxisOf(axis) && !access.isIota() &&
+         access.runAlong(axis) == 1;
 }
 
 int64_t VectorBuilder::widestAlong(const Access &access, unsigned axis) const {
-  return access.layoutAlong(axis).isBlocked() ? std::gcd(isa.lanes, access.runAlong(axis)) : isa.lanes;
+  return access.layoutAlong(axis).isBlocked()
+             ? std::gcd(isa.lanes, access.runAlong(axis))
+             : isa.lanes;
 }
 
-Value VectorBuilder::ramp(const LinearForm &first, const LinearForm &step, int64_t width) {
+Value VectorBuilder::ramp(const LinearForm &first, const LinearForm &step,
+                          int64_t width) {
   auto spread = [&](const LinearForm &form) {
-    return splat(createOrFold<arith::IndexCastOp>(getI64Type(), value(form)), width);
+    return splat(createOrFold<arith::IndexCastOp>(getI64Type(), value(form)),
+                 width);
   };
   if (width == 1 || step == 0)
     return spread(first);
   Value lanes = constant(getI64VectorAttr(llvm::to_vector(llvm::seq(width))));
-  return arith::AddIOp::create(*this, spread(first), arith::MulIOp::create(*this, lanes, spread(step)));
+  return arith::AddIOp::create(
+      *this, spread(first), arith::MulIOp::create(*this, lanes, spread(step)));
 }
 
-Value VectorBuilder::laneAddresses(const Access &access, ArrayRef<LinearForm> index, unsigned axis, int64_t width) {
+Value VectorBuilder::laneAddresses(const Access &access,
+                                   ArrayRef<LinearForm> index, unsigned axis,
+                                   int64_t width) {
   Value first = address(access, index);
-  return LLVM::GEPOp::create(*this, VectorType::get(width, first.getType()), getI8Type(), first,
+  return LLVM::GEPOp::create(*this, VectorType::get(width, first.getType()),
+                             getI8Type(), first,
                              ramp(0, strideAlong(access, axis), width));
 }
 
-Value VectorBuilder::readAlong(const Access &access, ArrayRef<LinearForm> index, unsigned axis, const Lanes &lanes) {
+Value VectorBuilder::readAlong(const Access &access, ArrayRef<LinearForm> index,
+                               unsigned axis, const Lanes &lanes) {
   if (access.isIota()) {
     const Access::Coordinate &only = access.coordinates.front();
-    return ramp(only.at(index), access.rootAxisOf(axis) ? only.walk.step : 0, lanes.width);
+    return ramp(only.at(index), access.rootAxisOf(axis) ? only.walk.step : 0,
+                lanes.width);
   }
   Type stored = storageType(access.elementType());
   if (lanes.width == 1 || !access.rootAxisOf(axis))
-    return splat(loadBits(address(access, index), stored, Lanes::full(1)), lanes.width);
+    return splat(loadBits(address(access, index), stored, Lanes::full(1)),
+                 lanes.width);
   if (!isStridedAlong(access, axis))
     return loadBits(address(access, index), stored, lanes);
   Type type = withWidth(stored, lanes.width);
-  return LLVM::masked_gather::create(*this, type, laneAddresses(access, index, axis, lanes.width),
-                                     mask(lanes), constant(getZeroAttr(type)), kAlignment);
+  return LLVM::masked_gather::create(
+      *this, type, laneAddresses(access, index, axis, lanes.width), mask(lanes),
+      constant(getZeroAttr(type)), kAlignment);
 }
 
-void VectorBuilder::writeAlong(Value bits, const Access &access, ArrayRef<LinearForm> index, unsigned axis, const Lanes &lanes) {
+void VectorBuilder::writeAlong(Value bits, const Access &access,
+                               ArrayRef<LinearForm> index, unsigned axis,
+                               const Lanes &lanes) {
   if (lanes.width == 1 || access.runAlong(axis) > 1)
     storeBits(bits, address(access, index), lanes);
   else
-    LLVM::masked_scatter::create(*this, bits, laneAddresses(access, index, axis, lanes.width), mask(lanes), kAlignment);
+    LLVM::masked_scatter::create(
+        *this, bits, laneAddresses(access, index, axis, lanes.width),
+        mask(lanes), kAlignment);
 }
 
 Value VectorBuilder::load(const Access &access, ArrayRef<LinearForm> index,
@@ -152,26 +169,27 @@ Value VectorBuilder::shuffle(Value a, Value b, ArrayRef<int64_t> picks) {
   return vector::ShuffleOp::create(*this, a, b, picks);
 }
 
-  VectorBuilder::Carried VectorBuilder::fold(const LinearForm &count, Carried carried,
-              function_ref<void(Carried &, const LinearForm &)> step) {
-    if (count == 0)
-      return carried;
-    if (count == 1) {
-      step(carried, 0);
-      return carried;
-    }
-    auto loop =
-        scf::ForOp::create(*this, value(0), value(count), value(1), carried);
-    if (provablyAtMost(1, count))
-      loop->setDiscardableAttr(kRunsOnceAttr, getUnitAttr());
-    InsertionGuard guard(*this);
-    setInsertionPointToStart(loop.getBody());
-    carried.assign(loop.getRegionIterArgs().begin(),
-                loop.getRegionIterArgs().end());
-    step(carried, LinearForm::ofAtom(loop.getInductionVar()));
-    scf::YieldOp::create(*this, carried);
-    return loop.getResults();
+VectorBuilder::Carried
+VectorBuilder::fold(const LinearForm &count, Carried carried,
+                    function_ref<void(Carried &, const LinearForm &)> step) {
+  if (count == 0)
+    return carried;
+  if (count == 1) {
+    step(carried, 0);
+    return carried;
   }
+  auto loop =
+      scf::ForOp::create(*this, value(0), value(count), value(1), carried);
+  if (provablyAtMost(1, count))
+    loop->setDiscardableAttr(kRunsOnceAttr, getUnitAttr());
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(loop.getBody());
+  carried.assign(loop.getRegionIterArgs().begin(),
+                 loop.getRegionIterArgs().end());
+  step(carried, LinearForm::ofAtom(loop.getInductionVar()));
+  scf::YieldOp::create(*this, carried);
+  return loop.getResults();
+}
 
 void VectorBuilder::cover(
     const LinearForm &size, ArrayRef<int64_t> steps, int64_t granule,

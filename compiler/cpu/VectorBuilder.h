@@ -31,10 +31,13 @@ public:
                        const Lanes &lanes);
   void storeBits(mlir::Value bits, mlir::Value pointer, const Lanes &lanes);
 
-  /// The stored bits of the elements from `index` on along `axis`, at any stride.
-  /// The lanes are at most `widestAlong` it.
-  mlir::Value readAlong(const Access &access, llvm::ArrayRef<LinearForm> index, unsigned axis, const Lanes &lanes);
-  void writeAlong(mlir::Value bits, const Access &access, llvm::ArrayRef<LinearForm> index, unsigned axis, const Lanes &lanes);
+  /// The stored bits of the elements from `index` on along `axis`, at any
+  /// stride. The lanes are at most `widestAlong` it.
+  mlir::Value readAlong(const Access &access, llvm::ArrayRef<LinearForm> index,
+                        unsigned axis, const Lanes &lanes);
+  void writeAlong(mlir::Value bits, const Access &access,
+                  llvm::ArrayRef<LinearForm> index, unsigned axis,
+                  const Lanes &lanes);
   int64_t widestAlong(const Access &access, unsigned axis) const;
 
   /// Adjacent elements from `index` on, converted to or from register form.
@@ -57,8 +60,8 @@ public:
 
   using Carried = llvm::SmallVector<mlir::Value>;
 
-  /// Builds `step(carried, i)` for each `i` below `count`, and gives what the last
-  /// step leaves.
+  /// Builds `step(carried, i)` for each `i` below `count`, and gives what the
+  /// last step leaves.
   Carried fold(const LinearForm &count, Carried carried,
                llvm::function_ref<void(Carried &, const LinearForm &)> step);
 
@@ -67,8 +70,11 @@ public:
 
 private:
   /// `first + lane * step`, as `i64`.
-  mlir::Value ramp(const LinearForm &first, const LinearForm &step, int64_t width);
-  mlir::Value laneAddresses(const Access &access, llvm::ArrayRef<LinearForm> index, unsigned axis, int64_t width);
+  mlir::Value ramp(const LinearForm &first, const LinearForm &step,
+                   int64_t width);
+  mlir::Value laneAddresses(const Access &access,
+                            llvm::ArrayRef<LinearForm> index, unsigned axis,
+                            int64_t width);
 };
 
 /// Whether `readAlong` would take the lanes one by one.

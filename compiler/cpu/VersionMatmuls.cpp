@@ -31,16 +31,18 @@ static LinearForm bestKnownSize(MoveOp move, int axis) {
     if (node.axes[axis] == axis)
       sizes.push_back(sizesOf(node.tile)[axis]);
   return std::ranges::max(sizes, {}, [](const LinearForm &size) {
-    return std::tuple(size.asConstant().has_value(), upperBound(size).has_value(), lowerBound(size) > 1);
+    return std::tuple(size.asConstant().has_value(),
+                      upperBound(size).has_value(), lowerBound(size) > 1);
   });
 }
 
 static void resize(TileBuilder &builder, MoveOp move, const Forms &sizes) {
   builder.rebuild(move, {[&](Access &access, const Axes &axes) {
-    for (auto [size, axis] : llvm::zip_equal(access.sizes, axes))
-      if (axis != kContracted)
-        size = sizes[axis];
-  }});
+                    for (auto [size, axis] :
+                         llvm::zip_equal(access.sizes, axes))
+                      if (axis != kContracted)
+                        size = sizes[axis];
+                  }});
 }
 
 static void version(MoveOp move) {
@@ -49,7 +51,8 @@ static void version(MoveOp move) {
     return;
   TileBuilder builder(move);
   Forms sizes{bestKnownSize(move, 0), bestKnownSize(move, 1)};
-  auto *open = llvm::find_if(sizes, [](const LinearForm &size) { return !upperBound(size); });
+  auto *open = llvm::find_if(
+      sizes, [](const LinearForm &size) { return !upperBound(size); });
   if (open == sizes.end()) {
     resize(builder, move, sizes);
     eraseWithTree(move);
@@ -58,10 +61,12 @@ static void version(MoveOp move) {
   LinearForm size = *open;
   int64_t least = 1;
   for (int64_t most : kSizeClasses) {
-    builder.when(builder.createOrFold<arith::AndIOp>(builder.atMost(least, size), builder.atMost(size, most)), [&] {
-      *open = builder.max(builder.min(size, most), least);
-      resize(builder, move, sizes);
-    });
+    builder.when(builder.createOrFold<arith::AndIOp>(
+                     builder.atMost(least, size), builder.atMost(size, most)),
+                 [&] {
+                   *open = builder.max(builder.min(size, most), least);
+                   resize(builder, move, sizes);
+                 });
     least = most + 1;
   }
   builder.when(builder.atMost(least, size), [&] {
@@ -69,7 +74,8 @@ static void version(MoveOp move) {
     resize(builder, move, sizes);
   });
   if (lowerBound(size) < least)
-    emitRemark(matmul.getLoc()) << "the matmul has a plan for each class of its run-time size";
+    emitRemark(matmul.getLoc())
+        << "the matmul has a plan for each class of its run-time size";
   eraseWithTree(move);
 }
 

@@ -28,7 +28,8 @@ using namespace tile;
 
 using runtime::cube::Opcode;
 
-static_assert(static_cast<int>(Function::Bitcast) == static_cast<int>(runtime::cube::Function::Bitcast));
+static_assert(static_cast<int>(Function::Bitcast) ==
+              static_cast<int>(runtime::cube::Function::Bitcast));
 
 namespace {
 
@@ -43,8 +44,9 @@ public:
         setInsertionPoint(op);
         setLoc(op->getLoc());
         TypeSwitch<Operation *>(op)
-            .Case<cube::CopyOp, cube::FixpipeOp, cube::MmadOp, cube::FillOp, cube::IotaOp, cube::ApplyOp, cube::ReduceOp,
-                  cube::SetFlagOp, cube::WaitFlagOp, cube::BarrierOp>(
+            .Case<cube::CopyOp, cube::FixpipeOp, cube::MmadOp, cube::FillOp,
+                  cube::IotaOp, cube::ApplyOp, cube::ReduceOp, cube::SetFlagOp,
+                  cube::WaitFlagOp, cube::BarrierOp>(
                 [&](auto each) { issue(describe(each), *pipe); });
         op->erase();
       }
@@ -125,7 +127,9 @@ private:
       offset = LinearForm::of(slot.getIndex()) * type.getBytes();
       matrix = slot.getBuffer();
     }
-    add(offset + static_cast<int64_t>(matrix.getDefiningOp<cube::AllocOp>().getAddress().value_or(0)));
+    add(offset +
+        static_cast<int64_t>(
+            matrix.getDefiningOp<cube::AllocOp>().getAddress().value_or(0)));
     add(type.getRows());
     add(type.getColumns());
   }
@@ -167,7 +171,9 @@ private:
     add(fixpipe && fixpipe.getAdd() ? 1 : 0);
     add(fixpipe && fixpipe.getRelu() ? 1 : 0);
     APFloat one(1.0F);
-    add((fixpipe ? fixpipe.getFactor().value_or(one) : one).bitcastToAPInt().getSExtValue());
+    add((fixpipe ? fixpipe.getFactor().value_or(one) : one)
+            .bitcastToAPInt()
+            .getSExtValue());
     addRows(fixpipe ? fixpipe.getScale() : nullptr);
     return Opcode::Copy;
   }

@@ -28,7 +28,8 @@ static Value originOf(Value value) {
 static Value unconverted(Value value, Type type) {
   value = originOf(value);
   auto apply = value.getDefiningOp<ApplyOp>();
-  if (apply && apply.getFunction() == Function::Convert && apply.getType() == type &&
+  if (apply && apply.getFunction() == Function::Convert &&
+      apply.getType() == type &&
       isa<FloatType>(apply.getInputs().front().getType()))
     return unconverted(apply.getInputs().front(), type);
   return value;
@@ -40,7 +41,8 @@ static Value unwidened(Value value) {
 
 /// If `value` is `function` of something that `takes` accepts, and of one other
 /// thing, becomes that other.
-static void peel(Value &value, Function function, function_ref<bool(Value)> takes) {
+static void peel(Value &value, Function function,
+                 function_ref<bool(Value)> takes) {
   auto apply = value.getDefiningOp<ApplyOp>();
   if (!apply || apply.getFunction() != function)
     return;
@@ -54,16 +56,20 @@ static void peel(Value &value, Function function, function_ref<bool(Value)> take
 std::optional<Epilogue> Epilogue::match(Value tile, Type stored) {
   Epilogue epilogue{matmulOf(tile)};
   CubePlanAttr plan = epilogue.matmul.getCubePlanAttr();
-  auto takeRow = [&](Value value, Value &row, cube::Space space, int64_t columns) {
+  auto takeRow = [&](Value value, Value &row, cube::Space space,
+                     int64_t columns) {
     bool fits = isa<TileType>(value.getType()) && !isComputed(value) &&
-                isa<FloatType>(typeOf(value).getElementType()) && !Access::of(value).rootAxisOf(0) &&
+                isa<FloatType>(typeOf(value).getElementType()) &&
+                !Access::of(value).rootAxisOf(0) &&
                 columns * 4 <= chipOf(epilogue.matmul).bytes[toRuntime(space)];
     if (fits)
       row = value;
     return fits;
   };
   Value value = unwidened(unconverted(tile, stored));
-  peel(value, Function::Max, [&](Value other) { return epilogue.relu = matchPattern(other, m_AnyZeroFloat()); });
+  peel(value, Function::Max, [&](Value other) {
+    return epilogue.relu = matchPattern(other, m_AnyZeroFloat());
+  });
   peel(value, Function::Mul, [&](Value other) {
     return matchPattern(other, m_Constant(&epilogue.factor)) ||
            takeRow(other, epilogue.scale, cube::Space::FB, plan.getN()[1]);
@@ -73,7 +79,8 @@ std::optional<Epilogue> Epilogue::match(Value tile, Type stored) {
   });
   // A half product is rounded, which fixpipe can do only as it stores.
   Type type = epilogue.matmul.getType().getElementType();
-  if (value != epilogue.matmul.getResult() || !isa<FloatType>(stored) || (!type.isF32() && type != stored))
+  if (value != epilogue.matmul.getResult() || !isa<FloatType>(stored) ||
+      (!type.isF32() && type != stored))
     return std::nullopt;
   return epilogue;
 }

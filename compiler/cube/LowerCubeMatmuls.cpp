@@ -43,9 +43,9 @@ using Block2D = std::array<Span, 2>;
 class CubeProgram : PhaseBuilder {
 public:
   CubeProgram(MoveOp move, const Epilogue &epilogue)
-      : PhaseBuilder(move, cube::Unit::Cube), move(move), epilogue(epilogue), matmul(epilogue.matmul),
-        plan(matmul.getCubePlanAttr()), m(plan.getM()), k(plan.getK()), n(plan.getN()),
-        type(operandTypeOf(matmul)) {
+      : PhaseBuilder(move, cube::Unit::Cube), move(move), epilogue(epilogue),
+        matmul(epilogue.matmul), plan(matmul.getCubePlanAttr()), m(plan.getM()),
+        k(plan.getK()), n(plan.getN()), type(operandTypeOf(matmul)) {
     setLoc(matmul.getLoc());
     phase->setLoc(getLoc());
     if (!plan.getDoubleBuffer())
@@ -130,11 +130,14 @@ private:
   /// Adds one step of K in L1 to the sums of one L0 tile, at `origin` in
   /// `sums`. The L1 tile starts at column `left` of the result.
   void multiplyTile(const Staged &lhs, const Staged &rhs, const Block2D &tile,
-                    const Span &step, Value sums, const Forms &origin, const LinearForm &left) {
+                    const Span &step, Value sums, const Forms &origin,
+                    const LinearForm &left) {
     Value bias;
     if (epilogue.bias) {
       bias = buffer(Space::BT, 1, n[0], getF32Type());
-      when(atMost(step.offset, 0), [&] { loadRow(epilogue.bias, {left + tile[1].offset, tile[1].size}, bias); });
+      when(atMost(step.offset, 0), [&] {
+        loadRow(epilogue.bias, {left + tile[1].offset, tile[1].size}, bias);
+      });
     }
     forEachStep(step.size, k[0], [&](const Span &depth) {
       Value a = load(lhs, {tile[0], depth}, Space::L0A, m[0], k[0]);
@@ -153,10 +156,14 @@ private:
       scale = buffer(Space::FB, 1, n[1], getF32Type());
       loadRow(epilogue.scale, block[1], scale);
     }
-    FloatAttr factor = epilogue.factor ? getF32FloatAttr(epilogue.factor.getValue().convertToFloat()) : nullptr;
+    FloatAttr factor =
+        epilogue.factor
+            ? getF32FloatAttr(epilogue.factor.getValue().convertToFloat())
+            : nullptr;
     cube::FixpipeOp::create(*this, move.getLoc(), sums, dest,
                             values({0, 0, block[0].size, block[1].size}),
-                            move->hasAttr(kAddsAttr), scale, factor, epilogue.relu);
+                            move->hasAttr(kAddsAttr), scale, factor,
+                            epilogue.relu);
   }
 
   void multiplyBlock(const Block2D &block, const Span &depth) {
@@ -171,23 +178,25 @@ private:
                          plan.getLhsBypass());
       Staged rhs = stage(matmul.getRhs(), {inK, block[1]}, k[1], n[1],
                          plan.getRhsBypass());
-      forEachBlock(
-          block[0].size, m[0],
-          [&](const LinearForm &top, const LinearForm &height) {
-            forEachBlock(
-                block[1].size, n[0],
-                [&](const LinearForm &left, const LinearForm &width) {
-                  Block2D tile{{{top, height}, {left, width}}};
-                  if (!tileByTile) {
-                    multiplyTile(lhs, rhs, tile, step, sums, {top, left}, block[1].offset);
-                    return;
-                  }
-                  Value own = buffer(Space::L0C, m[0], n[0], getF32Type());
-                  multiplyTile(lhs, rhs, tile, step, own, {0, 0}, block[1].offset);
-                  store(own, {{{block[0].offset + top, height},
-                               {block[1].offset + left, width}}});
-                });
-          });
+      forEachBlock(block[0].size, m[0],
+                   [&](const LinearForm &top, const LinearForm &height) {
+                     forEachBlock(
+                         block[1].size, n[0],
+                         [&](const LinearForm &left, const LinearForm &width) {
+                           Block2D tile{{{top, height}, {left, width}}};
+                           if (!tileByTile) {
+                             multiplyTile(lhs, rhs, tile, step, sums,
+                                          {top, left}, block[1].offset);
+                             return;
+                           }
+                           Value own =
+                               buffer(Space::L0C, m[0], n[0], getF32Type());
+                           multiplyTile(lhs, rhs, tile, step, own, {0, 0},
+                                        block[1].offset);
+                           store(own, {{{block[0].offset + top, height},
+                                        {block[1].offset + left, width}}});
+                         });
+                   });
     });
     if (!tileByTile)
       store(sums, block);
@@ -211,7 +220,8 @@ struct LowerCubeMatmuls : impl::LowerCubeMatmulsBase<LowerCubeMatmuls> {
       MatmulOp matmul = matmulOf(move.getSource());
       if (!matmul || !matmul.getCubePlan())
         continue;
-      if (auto epilogue = Epilogue::match(move.getSource(), move.getDest().getType().getElementType())) {
+      if (auto epilogue = Epilogue::match(
+              move.getSource(), move.getDest().getType().getElementType())) {
         CubeProgram(move, *epilogue).generate();
         eraseWithTree(move);
       }

@@ -1,8 +1,8 @@
 //===- LowerVectorMoves.cpp - Makes vector programs of moves --------------===//
 //
-// Needs statements without matmuls, whose reductions have one axis. Each becomes
-// a phase on the vector cores, in tiles of two axes. Those are the user's, or
-// else the largest whose live buffers fit UB twice over.
+// Needs statements without matmuls, whose reductions have one axis. Each
+// becomes a phase on the vector cores, in tiles of two axes. Those are the
+// user's, or else the largest whose live buffers fit UB twice over.
 //
 //   for each tile that falls to this core:
 //     copy each leaf from GM to UB; compute from UB to UB; copy to GM
@@ -31,7 +31,9 @@ using namespace tile;
 using cube::Space;
 using runtime::cube::kBlockBytes;
 
-static int64_t bytesOf(Type element) { return (element.getIntOrFloatBitWidth() + 7) / 8; }
+static int64_t bytesOf(Type element) {
+  return (element.getIntOrFloatBitWidth() + 7) / 8;
+}
 
 static Access withTwoAxes(Value tile) {
   Access access = Access::of(tile);
@@ -47,8 +49,10 @@ public:
       : PhaseBuilder(move, cube::Unit::Vector), move(move), repeats(repeats),
         reduction(move.getSource().getDefiningOp<ReduceOp>()),
         tree(reduction ? reduction.getSource() : move.getSource()),
-        element(move.getDest().getType().getElementType()), program(tree, element),
-        sizes(withTwoAxes(reduction ? tree : move.getDest()).sizes), steps(sizes.size(), 1),
+        element(move.getDest().getType().getElementType()),
+        program(tree, element),
+        sizes(withTwoAxes(reduction ? tree : move.getDest()).sizes),
+        steps(sizes.size(), 1),
         capacity(chipOf(phase).bytes[toRuntime(Space::UB)]) {}
 
   LogicalResult generate() {
@@ -70,53 +74,67 @@ public:
 
 private:
   bool isReduced(size_t axis) {
-    return reduction && reduction.getAxes().front() == static_cast<int64_t>(axis);
+    return reduction &&
+           reduction.getAxes().front() == static_cast<int64_t>(axis);
   }
 
   int64_t boundOf(unsigned axis) {
-    return std::clamp<int64_t>(upperBound(sizes[axis]).value_or(kMaxElements), 1, kMaxElements);
+    return std::clamp<int64_t>(upperBound(sizes[axis]).value_or(kMaxElements),
+                               1, kMaxElements);
   }
 
-  /// Rows of UB run along the grain of GM, and pile up along the reduced axis or
-  /// else the longest.
+  /// Rows of UB run along the grain of GM, and pile up along the reduced axis
+  /// or else the longest.
   void chooseAxes() {
     SmallVector<Node, 4> leaves = leavesOf(tree);
-    Access guide = withTwoAxes(reduction && !leaves.empty() ? leaves.front().tile : move.getDest());
+    Access guide = withTwoAxes(
+        reduction && !leaves.empty() ? leaves.front().tile : move.getDest());
     SmallVector<unsigned> axes = llvm::to_vector(llvm::seq(guide.rank()));
     columnAxis = std::ranges::min(axes, {}, [&](unsigned axis) {
-      return std::tuple(boundOf(axis) == 1, !guide.rootAxisOf(axis), guide.pitchAlong(axis));
+      return std::tuple(boundOf(axis) == 1, !guide.rootAxisOf(axis),
+                        guide.pitchAlong(axis));
     });
     llvm::erase(axes, columnAxis);
-    rowAxis = std::ranges::max(axes, {}, [&](unsigned axis) { return std::pair(isReduced(axis), boundOf(axis)); });
+    rowAxis = std::ranges::max(axes, {}, [&](unsigned axis) {
+      return std::pair(isReduced(axis), boundOf(axis));
+    });
   }
 
   /// The bytes of UB that one slot of every buffer takes.
   int64_t footprint(int64_t rows, int64_t columns) {
     auto bytes = [](int64_t height, int64_t width, Type type) {
-      return height * static_cast<int64_t>(llvm::alignTo(width * bytesOf(type), kBlockBytes));
+      return height * static_cast<int64_t>(
+                          llvm::alignTo(width * bytesOf(type), kBlockBytes));
     };
     int64_t total = 0;
     for (Type type : program.buffers())
       total += bytes(rows, columns, type);
     if (reduction)
-      total += isReduced(rowAxis) ? bytes(1, columns, element) : bytes(rows, 1, element);
+      total += isReduced(rowAxis) ? bytes(1, columns, element)
+                                  : bytes(rows, 1, element);
     return total;
   }
 
   void chooseTile() {
-    auto share = static_cast<double>(repeats) / static_cast<double>(chipOf(phase).vectorCores);
+    auto share = static_cast<double>(repeats) /
+                 static_cast<double>(chipOf(phase).vectorCores);
     for (unsigned axis : llvm::seq(sizes.size()))
       share *= static_cast<double>(boundOf(axis));
     // Rows of this many elements are whole blocks in every dtype.
     int64_t room = capacity / 2 / footprint(1, kBlockBytes) * kBlockBytes;
     // Below some thousands of elements a transfer is all latency.
-    auto elements = static_cast<int64_t>(std::min(std::max(share, 2048.0), static_cast<double>(room)));
+    auto elements = static_cast<int64_t>(
+        std::min(std::max(share, 2048.0), static_cast<double>(room)));
     // Cores cannot share the reduced axis, so they need the other one cut.
-    int64_t width = isReduced(rowAxis) ? std::max(elements / boundOf(rowAxis), 4 * kBlockBytes) : elements;
-    int64_t blocks = std::clamp<int64_t>(std::min(width, elements) / kBlockBytes, 1,
-                                         llvm::divideCeilSigned(boundOf(columnAxis), kBlockBytes));
+    int64_t width = isReduced(rowAxis)
+                        ? std::max(elements / boundOf(rowAxis), 4 * kBlockBytes)
+                        : elements;
+    int64_t blocks = std::clamp<int64_t>(
+        std::min(width, elements) / kBlockBytes, 1,
+        llvm::divideCeilSigned(boundOf(columnAxis), kBlockBytes));
     steps[columnAxis] = blocks * kBlockBytes;
-    steps[rowAxis] = std::clamp<int64_t>(elements / steps[columnAxis], 1, boundOf(rowAxis));
+    steps[rowAxis] =
+        std::clamp<int64_t>(elements / steps[columnAxis], 1, boundOf(rowAxis));
   }
 
   /// The user's sizes go with the last axes.
@@ -126,7 +144,9 @@ private:
       return success();
     auto sizeOn = [&](unsigned axis) {
       int64_t at = axis + std::ssize(asked) - typeOf(tree).getRank();
-      return at < 0 || at >= std::ssize(asked) ? 1 : std::min({asked[at], boundOf(axis), capacity});
+      return at < 0 || at >= std::ssize(asked)
+                 ? 1
+                 : std::min({asked[at], boundOf(axis), capacity});
     };
     int64_t rows = sizeOn(rowAxis);
     int64_t columns = sizeOn(columnAxis);
@@ -143,9 +163,11 @@ private:
     fitting.resize(std::max<int64_t>(typeOf(tree).getRank(), 1));
     return emitCapacityError(
         move.getLoc(),
-        llvm::formatv("UB needs {0} bytes for {1} live tiles of {2} x {3} and has {4}", bytes,
-                      program.buffers().size(), rows, columns, capacity),
-        llvm::formatv("Lower the sizes in set_vec_tile_shapes; ({0}) fits.", llvm::iterator_range(fitting)));
+        llvm::formatv(
+            "UB needs {0} bytes for {1} live tiles of {2} x {3} and has {4}",
+            bytes, program.buffers().size(), rows, columns, capacity),
+        llvm::formatv("Lower the sizes in set_vec_tile_shapes; ({0}) fits.",
+                      llvm::iterator_range(fitting)));
   }
 
   Forms window() { return {0, 0, spans[rowAxis].size, spans[columnAxis].size}; }
@@ -172,28 +194,33 @@ private:
       return;
     }
     const auto &[first, walk] = access.coordinates.front();
-    cube::IotaOp::create(*this, dest, value(access.sizes[0]), value(access.sizes[1]), value(first),
-                         ArrayRef<int64_t>{walk.axis == 0 ? walk.step : 0, walk.axis == 1 ? walk.step : 0});
+    cube::IotaOp::create(*this, dest, value(access.sizes[0]),
+                         value(access.sizes[1]), value(first),
+                         ArrayRef<int64_t>{walk.axis == 0 ? walk.step : 0,
+                                           walk.axis == 1 ? walk.step : 0});
   }
 
   Value evaluate() {
-    SmallVector<Value> buffers = llvm::map_to_vector(program.buffers(), [&](Type type) {
-      return buffer(Space::UB, steps[rowAxis], steps[columnAxis], type);
-    });
+    SmallVector<Value> buffers =
+        llvm::map_to_vector(program.buffers(), [&](Type type) {
+          return buffer(Space::UB, steps[rowAxis], steps[columnAxis], type);
+        });
     Value rows = value(spans[rowAxis].size);
     Value columns = value(spans[columnAxis].size);
     for (VectorSteps::Step step : program.steps()) {
       Value dest = buffers[step.buffer];
-      SmallVector<Value> inputs = llvm::map_to_vector(step.inputs, [&](size_t input) {
-        return buffers[program.steps()[input].buffer];
-      });
+      SmallVector<Value> inputs =
+          llvm::map_to_vector(step.inputs, [&](size_t input) {
+            return buffers[program.steps()[input].buffer];
+          });
       if (step.leaf)
         load(step.leaf, dest);
       else if (step.constant)
         cube::FillOp::create(*this, dest, rows, columns, step.constant);
       else if (step.apply)
-        cube::ApplyOp::create(*this, step.apply.getLoc(), step.apply.getFunction(),
-                              step.apply.getIsUnsigned(), inputs, dest, rows, columns);
+        cube::ApplyOp::create(
+            *this, step.apply.getLoc(), step.apply.getFunction(),
+            step.apply.getIsUnsigned(), inputs, dest, rows, columns);
       else
         copy(inputs.front(), window(), dest);
     }
@@ -203,16 +230,22 @@ private:
   Value accumulate() {
     bool isDown = isReduced(rowAxis);
     unsigned axis = isDown ? rowAxis : columnAxis;
-    Value acc = buffer(Space::UB, isDown ? 1 : steps[rowAxis], isDown ? steps[columnAxis] : 1, element);
+    Value acc = buffer(Space::UB, isDown ? 1 : steps[rowAxis],
+                       isDown ? steps[columnAxis] : 1, element);
     spans[axis] = {0, 1};
-    cube::FillOp::create(*this, acc, value(spans[rowAxis].size), value(spans[columnAxis].size),
+    cube::FillOp::create(*this, acc, value(spans[rowAxis].size),
+                         value(spans[columnAxis].size),
                          reduction.getNeutralElement());
-    forEachBlock(sizes[axis], steps[axis], [&](const LinearForm &start, const LinearForm &size) {
-      spans[axis] = {start, size};
-      Value elements = evaluate();
-      cube::ReduceOp::create(*this, reduction.getLoc(), reduction.getFunction(), element.isUnsignedInteger(),
-                             elements, acc, value(spans[rowAxis].size), value(spans[columnAxis].size), isDown ? 0 : 1);
-    });
+    forEachBlock(sizes[axis], steps[axis],
+                 [&](const LinearForm &start, const LinearForm &size) {
+                   spans[axis] = {start, size};
+                   Value elements = evaluate();
+                   cube::ReduceOp::create(
+                       *this, reduction.getLoc(), reduction.getFunction(),
+                       element.isUnsignedInteger(), elements, acc,
+                       value(spans[rowAxis].size),
+                       value(spans[columnAxis].size), isDown ? 0 : 1);
+                 });
     spans[axis] = {0, 1};
     return acc;
   }

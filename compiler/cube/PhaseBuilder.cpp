@@ -19,7 +19,8 @@ SmallVector<LoopOp> loopsSharedWith(tile::MoveOp statement) {
           // Every core reads each index, so none may change one.
           if (auto load = dyn_cast<tile::LoadOp>(op))
             return !writesTo(loop, load.getSource());
-          return &op == inner || isa<tile::MapOp, tile::MatmulOp, tile::ReduceOp>(op) ||
+          return &op == inner ||
+                 isa<tile::MapOp, tile::MatmulOp, tile::ReduceOp>(op) ||
                  isMemoryEffectFree(&op);
         }))
       return loops;

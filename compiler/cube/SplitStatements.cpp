@@ -1,8 +1,9 @@
 //===- SplitStatements.cpp - Gives each statement to one kind of core -----===//
 //
 // Needs planned matmuls. Guarantees that a matmul reads stored operands of one
-// type and goes to memory through an `Epilogue`, so that cube cores can run it alone. The
-// rest becomes statements for the vector cores, through workspace in GM.
+// type and goes to memory through an `Epilogue`, so that cube cores can run it
+// alone. The rest becomes statements for the vector cores, through workspace in
+// GM.
 //
 //   out_f16 = a_f16 @ b_f32    ->    t = a_f16       // vector cores
 //                                    out_f16 = t @ b_f32
@@ -25,7 +26,8 @@ using namespace tile;
 #define GEN_PASS_DEF_SPLITSTATEMENTS
 #include "compiler/Passes.h.inc"
 
-static void storeOperand(TileBuilder &builder, OpOperand &operand, Type type, MoveOp statement) {
+static void storeOperand(TileBuilder &builder, OpOperand &operand, Type type,
+                         MoveOp statement) {
   Value tile = operand.get();
   if (!isComputed(tile) && typeOf(tile).getElementType() == type)
     return;
@@ -37,7 +39,8 @@ static void storeOperand(TileBuilder &builder, OpOperand &operand, Type type, Mo
 /// The largest part of a statement that the cube cores can store.
 static Value cubePartOf(MatmulOp matmul) {
   Value part = matmul;
-  for (Value tile = matmul; tile.hasOneUse() && isa<MapOp>(*tile.user_begin());) {
+  for (Value tile = matmul;
+       tile.hasOneUse() && isa<MapOp>(*tile.user_begin());) {
     tile = tile.user_begin()->getResult(0);
     if (Epilogue::match(tile, typeOf(tile).getElementType()))
       part = tile;
@@ -68,9 +71,11 @@ static void split(MoveOp move) {
 
   if (matmul.getCubePlan()->getSplits() == 1) {
     MoveOp product = move;
-    if (!Epilogue::match(move.getSource(), move.getDest().getType().getElementType()))
+    if (!Epilogue::match(move.getSource(),
+                         move.getDest().getType().getElementType()))
       product = builder.store(cubePartOf(matmul));
-    if (auto epilogue = Epilogue::match(product.getSource(), product.getDest().getType().getElementType()))
+    if (auto epilogue = Epilogue::match(
+            product.getSource(), product.getDest().getType().getElementType()))
       explain(*epilogue);
     return;
   }
@@ -83,7 +88,8 @@ static void split(MoveOp move) {
   MoveOp product = builder.move(matmul, sums);
   product->setDiscardableAttr(kAddsAttr, builder.getUnitAttr());
   matmul.getResult().replaceAllUsesExcept(builder.rounded(sums, type), product);
-  matmul.getResult().setType(cast<TileType>(matmul.getType().clone(builder.getF32Type())));
+  matmul.getResult().setType(
+      cast<TileType>(matmul.getType().clone(builder.getF32Type())));
 }
 
 namespace {

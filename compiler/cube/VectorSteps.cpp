@@ -42,13 +42,16 @@ size_t VectorSteps::stepOf(Value value) {
   } else if (auto type = dyn_cast<TileType>(value.getType())) {
     step = add({.type = type.getElementType(), .leaf = value});
   } else if (auto argument = dyn_cast<BlockArgument>(value)) {
-    step = stepOf(cast<MapOp>(argument.getOwner()->getParentOp()).getInputs()[argument.getArgNumber()]);
+    step = stepOf(cast<MapOp>(argument.getOwner()->getParentOp())
+                      .getInputs()[argument.getArgNumber()]);
   } else if (TypedAttr attr; matchPattern(value, m_Constant(&attr))) {
     step = add({.type = value.getType(), .constant = attr});
   } else {
     step = add({.type = value.getType(),
                 .apply = dyn_cast<ApplyOp>(op),
-                .inputs = llvm::map_to_vector<3>(op->getOperands(), [&](Value operand) { return stepOf(operand); })});
+                .inputs = llvm::map_to_vector<3>(
+                    op->getOperands(),
+                    [&](Value operand) { return stepOf(operand); })});
   }
   return known[value] = step;
 }
@@ -62,7 +65,9 @@ void VectorSteps::assignBuffers() {
       lastUse[input] = number;
   SmallVector<size_t> free;
   for (auto [number, step] : llvm::enumerate(all)) {
-    auto *reused = llvm::find_if(free, [&, type = step.type](size_t buffer) { return types[buffer] == type; });
+    auto *reused = llvm::find_if(free, [&, type = step.type](size_t buffer) {
+      return types[buffer] == type;
+    });
     if (reused == free.end() || number + 1 == all.size()) {
       step.buffer = types.size();
       types.push_back(step.type);
@@ -71,7 +76,8 @@ void VectorSteps::assignBuffers() {
       free.erase(reused);
     }
     for (size_t input : step.inputs)
-      if (!all[input].leaf && lastUse[input] == number && !llvm::is_contained(free, all[input].buffer))
+      if (!all[input].leaf && lastUse[input] == number &&
+          !llvm::is_contained(free, all[input].buffer))
         free.push_back(all[input].buffer);
   }
 }

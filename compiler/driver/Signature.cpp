@@ -22,7 +22,8 @@ runtime::Signature readSignature(func::FuncOp kernel) {
         kernel.getArgAttrOfType<StringAttr>(number, TileDialect::kNameAttr);
     runtime::Parameter &parameter = signature.parameters.emplace_back();
     parameter.name = name ? name.str() : "arg" + std::to_string(number);
-    parameter.scalar = kernel.getArgAttr(number, TileDialect::kScalarAttr) != nullptr;
+    parameter.scalar =
+        kernel.getArgAttr(number, TileDialect::kScalarAttr) != nullptr;
     parameter.dtype = toDType(typeOf(argument).getElementType());
     for (auto [size, axis] : llvm::zip_equal(typeOf(argument).getShape(),
                                              layoutOf(argument).getAxes()))
@@ -42,7 +43,8 @@ runtime::Signature readSignature(func::FuncOp kernel) {
     Value root = rootOf(touch.tile);
     if (!isa<LoadOp>(touch.op) || root.getDefiningOp<IotaOp>())
       continue;
-    if (auto argument = dyn_cast<BlockArgument>(root); argument && !written.contains(root))
+    if (auto argument = dyn_cast<BlockArgument>(root);
+        argument && !written.contains(root))
       signature.parameters[argument.getArgNumber()].steers = true;
     else
       signature.steersItself = true;

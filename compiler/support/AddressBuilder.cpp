@@ -25,7 +25,9 @@ LinearForm AddressBuilder::strideOf(Value root, unsigned axis) {
     ArrayRef<int64_t> along = reshape.getAlongAttr();
     if (axis + 1 < along.size() && along[axis + 1] == along[axis])
       return multiply(strideOf(root, axis + 1), sizesOf(root)[axis + 1]);
-    return along[axis] < 0 ? 0 : strideAlong(Access::of(reshape.getSource()), along[axis]);
+    return along[axis] < 0
+               ? 0
+               : strideAlong(Access::of(reshape.getSource()), along[axis]);
   }
   return LinearForm::ofAtom(shared<StrideOp>(root, {}, axis, [&] {
     return StrideOp::create(*this, getIndexType(), root, axis);
@@ -47,7 +49,8 @@ LinearForm AddressBuilder::strideAlong(const Access &access, unsigned axis) {
   std::optional<unsigned> rootAxis = access.rootAxisOf(axis);
   if (!rootAxis)
     return 0;
-  return strideOf(access.root, *rootAxis) * access.coordinates[*rootAxis].walk.step;
+  return strideOf(access.root, *rootAxis) *
+         access.coordinates[*rootAxis].walk.step;
 }
 
 LinearForm AddressBuilder::originOf(Value root) {
@@ -58,7 +61,8 @@ LinearForm AddressBuilder::originOf(Value root) {
   return offsetOf(source, Forms(source.rank()));
 }
 
-LinearForm AddressBuilder::offsetOf(const Access &access, ArrayRef<LinearForm> index) {
+LinearForm AddressBuilder::offsetOf(const Access &access,
+                                    ArrayRef<LinearForm> index) {
   LinearForm bytes = originOf(access.root);
   for (auto [rootAxis, coordinate] : llvm::enumerate(access.coordinates))
     bytes += byteOffset(access.root, rootAxis, coordinate.at(index));

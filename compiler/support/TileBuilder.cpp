@@ -53,7 +53,8 @@ AllocOp TileBuilder::alloc(const Forms &sizes, Type elementType) {
 AllocOp TileBuilder::alloc(ArrayRef<int64_t> shape, Type elementType,
                            ArrayRef<AxisLayout> layout) {
   return AllocOp::create(*this, TileType::get(shape, elementType), ValueRange(),
-                         LayoutAttr::get(getContext(), layout), nullptr, nullptr);
+                         LayoutAttr::get(getContext(), layout), nullptr,
+                         nullptr);
 }
 
 Value TileBuilder::map(ValueRange inputs, const Forms &sizes, Type elementType,
@@ -80,13 +81,15 @@ Value TileBuilder::reduce(ReduceOp like, Value source, ArrayRef<int64_t> axes) {
   SmallVector<int64_t> shape(typeOf(source).getShape());
   for (int64_t axis : axes)
     shape[axis] = 1;
-  return ReduceOp::create(*this, like.getLoc(), TileType::get(shape, typeOf(source).getElementType()),
-                          like.getFunction(), source, axes, like.getVecTilesAttr());
+  return ReduceOp::create(*this, like.getLoc(),
+                          TileType::get(shape, typeOf(source).getElementType()),
+                          like.getFunction(), source, axes,
+                          like.getVecTilesAttr());
 }
 
 MoveOp TileBuilder::move(Value source, Value dest, MoveOp like) {
-  return MoveOp::create(*this, like ? like.getLoc() : getLoc(), source, dest, ValueRange(),
-                        like ? like.getVecTilesAttr() : nullptr);
+  return MoveOp::create(*this, like ? like.getLoc() : getLoc(), source, dest,
+                        ValueRange(), like ? like.getVecTilesAttr() : nullptr);
 }
 
 MoveOp TileBuilder::store(Value tile) {
@@ -124,8 +127,8 @@ Value TileBuilder::rebuild(Value tile, const Axes &axes, const Reindexing &how,
   return copies[tile] = recreate(op, inputs, axes, how);
 }
 
-Value TileBuilder::recreate(Operation *op, ArrayRef<Value> inputs, const Axes &axes,
-                            const Reindexing &how) {
+Value TileBuilder::recreate(Operation *op, ArrayRef<Value> inputs,
+                            const Axes &axes, const Reindexing &how) {
   Value tile = op->getResult(0);
   Type elementType = typeOf(tile).getElementType();
   if (auto reduction = dyn_cast<ReduceOp>(op))
@@ -135,14 +138,16 @@ Value TileBuilder::recreate(Operation *op, ArrayRef<Value> inputs, const Axes &a
     Value rhs = inputs[how.transposes ? 0 : 1];
     SmallVector<int64_t> shape(typeOf(lhs).getShape());
     shape.back() = typeOf(rhs).getShape().back();
-    return MatmulOp::create(*this, op->getLoc(), TileType::get(shape, elementType), lhs,
-                            rhs, matmul.getCubeTilesAttr(),
-                            matmul.getPlanAttr(), matmul.getCubePlanAttr());
+    return MatmulOp::create(*this, op->getLoc(),
+                            TileType::get(shape, elementType), lhs, rhs,
+                            matmul.getCubeTilesAttr(), matmul.getPlanAttr(),
+                            matmul.getCubePlanAttr());
   }
   Access shape = Access::of(tile);
   how.edit(shape, axes);
   auto [type, dynamic] = typeAndSizes(shape.sizes, elementType);
-  auto copy = MapOp::create(*this, op->getLoc(), type, inputs, dynamic, cast<MapOp>(op).getVecTilesAttr());
+  auto copy = MapOp::create(*this, op->getLoc(), type, inputs, dynamic,
+                            cast<MapOp>(op).getVecTilesAttr());
   IRMapping mapping;
   op->getRegion(0).cloneInto(&copy.getRegion(), mapping);
   return copy;
@@ -169,10 +174,10 @@ Value TileBuilder::slice(Value tile, ArrayRef<Span> spans, Value product) {
 
 MoveOp TileBuilder::slice(MoveOp move, unsigned axis, const Span &span) {
   return rebuild(move, {[&](Access &access, const Axes &axes) {
-    for (auto [own, along] : llvm::enumerate(axes))
-      if (along == static_cast<int>(axis))
-        access.slice(own, span.offset, span.size);
-  }});
+                   for (auto [own, along] : llvm::enumerate(axes))
+                     if (along == static_cast<int>(axis))
+                       access.slice(own, span.offset, span.size);
+                 }});
 }
 
 } // namespace fractile

@@ -41,10 +41,12 @@ public:
   mlir::Value rounded(mlir::Value tile, mlir::Type elementType);
 
   /// A reduction like `like`, of another source along other axes.
-  mlir::Value reduce(tile::ReduceOp like, mlir::Value source, llvm::ArrayRef<int64_t> axes);
+  mlir::Value reduce(tile::ReduceOp like, mlir::Value source,
+                     llvm::ArrayRef<int64_t> axes);
 
   /// `like` is the statement that it stands in for, whose tiling it keeps.
-  tile::MoveOp move(mlir::Value source, mlir::Value dest, tile::MoveOp like = {});
+  tile::MoveOp move(mlir::Value source, mlir::Value dest,
+                    tile::MoveOp like = {});
   /// Moves a computed tile into a new buffer, which takes over its uses.
   tile::MoveOp store(mlir::Value tile);
   void fillWithZero(const Access &dest);

@@ -1,8 +1,8 @@
 //===- ForwardLoads.cpp - Computes indices on scalars ---------------------===//
 //
 // Guarantees that no load reads a map, unless the map is written to. An index
-// that is computed from a tensor's elements then needs no buffer, and on the cube
-// no vector program.
+// that is computed from a tensor's elements then needs no buffer, and on the
+// cube no vector program.
 //
 //   %t = tile.map(%x) { add 1 }    ->    %e = tile.load %x
 //   %n = tile.load %t                    %n = tile.apply add %e, %one
@@ -36,8 +36,11 @@ public:
       return known;
     // One load serves all, so that loops see a constant.
     if (auto argument = dyn_cast<BlockArgument>(tile)) {
-      OpBuilder top(&*llvm::find_if_not(*argument.getOwner(), llvm::IsaPred<DimOp>));
-      return elements[tile] = LoadOp::create(top, tile.getLoc(), getSignless(typeOf(tile).getElementType()), tile);
+      OpBuilder top(
+          &*llvm::find_if_not(*argument.getOwner(), llvm::IsaPred<DimOp>));
+      return elements[tile] = LoadOp::create(
+                 top, tile.getLoc(), getSignless(typeOf(tile).getElementType()),
+                 tile);
     }
     auto map = tile.getDefiningOp<MapOp>();
     if (!map)
@@ -48,17 +51,22 @@ public:
          llvm::zip_equal(map.getInputs(), map.getBody()->getArguments())) {
       Value element = compute(input);
       if (!element)
-        element = LoadOp::create(builder, map.getLoc(), argument.getType(), input);
+        element =
+            LoadOp::create(builder, map.getLoc(), argument.getType(), input);
       scalars.map(argument, element);
     }
     for (Operation &op : map.getBody()->without_terminator())
       if (isa<arith::ExtFOp, arith::TruncFOp>(op))
-        scalars.map(op.getResult(0), ApplyOp::create(builder, op.getLoc(), op.getResult(0).getType(), Function::Convert,
-                                     /*is_unsigned=*/false, scalars.lookupOrDefault(op.getOperand(0))));
+        scalars.map(op.getResult(0),
+                    ApplyOp::create(builder, op.getLoc(),
+                                    op.getResult(0).getType(),
+                                    Function::Convert,
+                                    /*is_unsigned=*/false,
+                                    scalars.lookupOrDefault(op.getOperand(0))));
       else
         builder.clone(op, scalars);
-    return elements[tile] =
-        scalars.lookupOrDefault(map.getBody()->getTerminator()->getOperand(0));
+    return elements[tile] = scalars.lookupOrDefault(
+               map.getBody()->getTerminator()->getOperand(0));
   }
 
 private:

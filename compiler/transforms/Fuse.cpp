@@ -125,7 +125,8 @@ static bool overwritesItsInput(MoveOp move) {
   return llvm::any_of(leavesOf(move.getSource()), [&](const Node &leaf) {
     Access read = Access::of(leaf.tile);
     return !read.isDisjointFrom(dest) &&
-           (leaf.isContracted() || read.root != dest.root || read.coordinates != dest.coordinates);
+           (leaf.isContracted() || read.root != dest.root ||
+            read.coordinates != dest.coordinates);
   });
 }
 
@@ -150,7 +151,9 @@ static void explain(MoveOp move) {
   int64_t after = std::ssize(maps) - before;
   auto say = [&](Location loc, int64_t count, StringRef where) {
     if (count > 0)
-      emitRemark(loc) << count << (count > 1 ? " elementwise ops are" : " elementwise op is")
+      emitRemark(loc) << count
+                      << (count > 1 ? " elementwise ops are"
+                                    : " elementwise op is")
                       << " fused into " << where;
   };
   if (MatmulOp matmul = matmulOf(move.getSource())) {

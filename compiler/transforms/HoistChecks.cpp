@@ -63,7 +63,8 @@ private:
   }
 
   bool canCopy(Operation *op) const {
-    if (!llvm::all_of(op->getOperands(), [&](Value value) { return isAvailable(value); }))
+    if (!llvm::all_of(op->getOperands(),
+                      [&](Value value) { return isAvailable(value); }))
       return false;
     if (auto load = dyn_cast<LoadOp>(op))
       return !written.contains(rootOf(load.getSource()));
@@ -88,8 +89,10 @@ static void hoistChecks(func::FuncOp kernel) {
   auto rest = llvm::find_if_not(kernel.front(), llvm::IsaPred<DimOp>);
   // The first op may be a check, which cannot mark the place once it has moved.
   OpBuilder builder(&*rest);
-  Rehearsal whole(kernel, arith::ConstantIndexOp::create(builder, kernel.getLoc(), 0));
-  for (Operation &op : llvm::make_early_inc_range(llvm::make_range(rest, kernel.front().end())))
+  Rehearsal whole(kernel,
+                  arith::ConstantIndexOp::create(builder, kernel.getLoc(), 0));
+  for (Operation &op :
+       llvm::make_early_inc_range(llvm::make_range(rest, kernel.front().end())))
     whole.add(&op);
   for (LoopOp loop : llvm::reverse(loops))
     if (!cube::isInPhase(loop) && !collect<CheckOp>(loop).empty())

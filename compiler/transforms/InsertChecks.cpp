@@ -87,7 +87,8 @@ public:
   }
 
   void check(ReshapeOp reshape) {
-    requireEqual(elementsOf(sizesOf(reshape.getSource())), elementsOf(checkSizes(reshape)),
+    requireEqual(elementsOf(sizesOf(reshape.getSource())),
+                 elementsOf(checkSizes(reshape)),
                  "cannot reshape {0} elements into {1}");
   }
 
@@ -100,7 +101,8 @@ public:
 
   void check(arith::MulIOp product) {
     if (product->removeDiscardableAttr(kMayOverflowAttr))
-      checkProduct(LinearForm::of(product.getLhs()), LinearForm::of(product.getRhs()));
+      checkProduct(LinearForm::of(product.getLhs()),
+                   LinearForm::of(product.getRhs()));
   }
 
   void check(AllocOp alloc) { checkSizes(alloc); }
@@ -148,9 +150,10 @@ private:
   }
 
   void checkProduct(const LinearForm &a, const LinearForm &b) {
-    require(Fault::Index,
-            atMost(max(a, a * -1), divide(kMaxElements, max(max(b, b * -1), 1))),
-            "the product of {0} and {1} is too large for an index", {a, b});
+    require(
+        Fault::Index,
+        atMost(max(a, a * -1), divide(kMaxElements, max(max(b, b * -1), 1))),
+        "the product of {0} and {1} is too large for an index", {a, b});
   }
 
   LinearForm elementsOf(const Forms &sizes) {
@@ -195,8 +198,9 @@ struct InsertChecks : impl::InsertChecksBase<InsertChecks> {
   void runOnOperation() override {
     for (Operation *op : collect<Operation *>(getOperation()))
       TypeSwitch<Operation *>(op)
-          .Case<ViewOp, ReshapeOp, MatmulOp, MoveOp, MapOp, ReduceOp, AllocOp, arith::MulIOp, arith::FloorDivSIOp,
-                arith::DivUIOp, cube::CopyOp, cube::FixpipeOp, cube::SlotOp>(
+          .Case<ViewOp, ReshapeOp, MatmulOp, MoveOp, MapOp, ReduceOp, AllocOp,
+                arith::MulIOp, arith::FloorDivSIOp, arith::DivUIOp,
+                cube::CopyOp, cube::FixpipeOp, cube::SlotOp>(
               [](auto checked) { Checker(checked).check(checked); });
   }
 };

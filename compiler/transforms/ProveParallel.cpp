@@ -63,9 +63,11 @@ static Value findSharedBuffer(LoopOp loop) {
       found->second.push_back(Access::of(touch.tile));
 
   for (const auto &[root, accesses] : written)
-    if (llvm::any_of(accesses, [](const Access &access) {
-          return access.root.getDefiningOp<ReshapeOp>() != nullptr;
-        }) || llvm::none_of(llvm::seq(typeOf(root).getRank()), [&](unsigned axis) {
+    if (llvm::any_of(accesses,
+                     [](const Access &access) {
+                       return access.root.getDefiningOp<ReshapeOp>() != nullptr;
+                     }) ||
+        llvm::none_of(llvm::seq(typeOf(root).getRank()), [&](unsigned axis) {
           return separates(loop, accesses, axis);
         }))
       return root;

@@ -23,10 +23,8 @@ using namespace tile;
 #define GEN_PASS_DEF_RECOMPUTE
 #include "compiler/Passes.h.inc"
 
-/// The most that a tree of maps may cost to be computed again for each user, and
-/// for each element of a broadcast.
+/// The most that a tree of maps may cost to be computed again for each user.
 constexpr int64_t kCheap = 3;
-constexpr int64_t kNearlyFree = 1;
 
 static bool broadcasts(ViewOp view) {
   Access access = Access::of(view);
@@ -43,11 +41,27 @@ static bool spend(Value tile, int64_t &budget) {
   // A chain of plain copies is not free.
   bool copies = llvm::any_of(map.getInputs(), isComputed);
   budget -= std::max<int64_t>(costOf(map), copies ? 1 : 0);
-  return budget >= 0 &&
-         llvm::all_of(map.getInputs(), [&](Value input) { return spend(input, budget); });
+  return budget >= 0 && llvm::all_of(map.getInputs(), [&](Value input) {
+           return spend(input, budget);
+         });
 }
 
-static bool costsAtMost(Value tile, int64_t budget) { return spend(tile, budget); }
+static bool isCheap(Value tile) {
+  int64_t budget = kCheap;
+  return spend(tile, budget);
+}
+
+/// Whether it may be computed again for each element of a broadcast: it is a
+/// constant, or at most converts.
+static bool isNearlyFree(Value tile) {
+  auto converts = [](ApplyOp apply) {
+    return apply.getFunction() == Function::Convert;
+  };
+  return isCheap(tile) && llvm::all_of(nodesOf(tile), [&](const Node &node) {
+           auto map = node.tile.getDefiningOp<MapOp>();
+           return !map || llvm::all_of(map.getOps<ApplyOp>(), converts);
+         });
+}
 
 namespace {
 
@@ -59,8 +73,8 @@ public:
     auto map = view.getSource().getDefiningOp<MapOp>();
     if (!map)
       return;
-    bool isWorthIt = broadcasts(view) ? costsAtMost(map, kNearlyFree)
-                                      : isOnlyFor(map, view) || costsAtMost(map, kCheap);
+    bool isWorthIt = broadcasts(view) ? isNearlyFree(map)
+                                      : isOnlyFor(map, view) || isCheap(map);
     if (!isWorthIt || !canMove(map, view))
       return;
     OpBuilder builder(view);
@@ -70,7 +84,8 @@ public:
       if (!inputs.contains(input)) {
         ViewOp &own = views.emplace_back(cast<ViewOp>(builder.clone(*view)));
         own.getSourceMutable().set(input);
-        own.getResult().setType(TileType::get(view.getType().getShape(), typeOf(input).getElementType()));
+        own.getResult().setType(TileType::get(view.getType().getShape(),
+                                              typeOf(input).getElementType()));
         inputs.map(input, own.getResult());
       }
     auto copy = cast<MapOp>(builder.clone(*map, inputs));
@@ -88,7 +103,7 @@ public:
   void copyInputs(Operation *user) {
     for (OpOperand &operand : user->getOpOperands()) {
       auto map = operand.get().getDefiningOp<MapOp>();
-      if (!map || isOnlyFor(map, user) || !costsAtMost(map, kCheap) || !canMove(map, user))
+      if (!map || isOnlyFor(map, user) || !isCheap(map) || !canMove(map, user))
         continue;
       Operation *copy = OpBuilder(user).clone(*map);
       user->replaceUsesOfWith(map, copy->getResult(0));
@@ -101,13 +116,16 @@ public:
 private:
   static bool isOnlyFor(MapOp map, Operation *user) {
     return map->getBlock() == user->getBlock() &&
-           llvm::all_of(map->getUsers(), [&](Operation *each) { return each == user; });
+           llvm::all_of(map->getUsers(),
+                        [&](Operation *each) { return each == user; });
   }
 
   bool canMove(MapOp map, Operation *place) {
-    return !written.contains(map) && llvm::none_of(map.getInputs(), [&](Value input) {
-      return written.contains(rootOf(input)) && isWrittenBetween(input, map, place);
-    });
+    return !written.contains(map) &&
+           llvm::none_of(map.getInputs(), [&](Value input) {
+             return written.contains(rootOf(input)) &&
+                    isWrittenBetween(input, map, place);
+           });
   }
 
   DenseSet<Value> written;

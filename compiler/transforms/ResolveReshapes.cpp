@@ -1,13 +1,13 @@
 //===- ResolveReshapes.cpp - Gives each reshape strides -------------------===//
 //
-// Needs checked sizes. Guarantees that each reshape aliases its source, and says
-// along which of the source's axes each of its own steps. Where the strides do
-// not allow that, the source is first copied, as in NumPy.
+// Needs checked sizes. Guarantees that each reshape aliases its source, and
+// says along which of the source's axes each of its own steps. Where the
+// strides do not allow that, the source is first copied, as in NumPy.
 //
 //   tile.reshape %x : <8x6xf32> -> <8x2x3xf32>   ->   ... {along = [0, 1, 1]}
 //
-// Where NumPy's choice between the two cannot be known, and a later write to the
-// source would show it, that is an error.
+// Where NumPy's choice between the two cannot be known, and a later write to
+// the source would show it, that is an error.
 //
 //===----------------------------------------------------------------------===//
 
@@ -55,7 +55,8 @@ static std::optional<LinearForm> productOf(ArrayRef<LinearForm> sizes) {
 
 /// The fewest last axes of each shape that are known to hold equally many
 /// elements; failing that, all of both.
-static std::pair<size_t, size_t> lastRun(ArrayRef<LinearForm> from, ArrayRef<LinearForm> to) {
+static std::pair<size_t, size_t> lastRun(ArrayRef<LinearForm> from,
+                                         ArrayRef<LinearForm> to) {
   for (size_t taken = 1; taken <= from.size(); ++taken)
     if (std::optional<LinearForm> product = productOf(from.take_back(taken)))
       for (size_t given = 1; given <= to.size(); ++given)
@@ -64,7 +65,8 @@ static std::pair<size_t, size_t> lastRun(ArrayRef<LinearForm> from, ArrayRef<Lin
   return {from.size(), to.size()};
 }
 
-static std::optional<SmallVector<int64_t>> align(const Access &source, Forms to) {
+static std::optional<SmallVector<int64_t>> align(const Access &source,
+                                                 Forms to) {
   SmallVector<unsigned> axes;
   Forms from;
   for (auto [axis, size] : llvm::enumerate(source.sizes)) {
@@ -114,18 +116,22 @@ static LogicalResult resolve(ReshapeOp reshape) {
   std::optional<SmallVector<int64_t>> along =
       source.isIota() ? std::nullopt : align(source, sizes);
   // What aliases an argument here does so in NumPy too.
-  bool isCertain = hasNumPysStrides(source) || (along && !isComputed(rootOf(source.root)));
+  bool isCertain =
+      hasNumPysStrides(source) || (along && !isComputed(rootOf(source.root)));
   if (!isCertain && outlivesAWrite(reshape))
-    return emitError(reshape.getLoc(),
-                     "the source of this reshape is written before the result is read, and "
-                     "whether NumPy would see that write depends on strides; reshape after the write");
+    return emitError(
+        reshape.getLoc(),
+        "the source of this reshape is written before the result is read, and "
+        "whether NumPy would see that write depends on strides; reshape after "
+        "the write");
   if (!along) {
     TileBuilder builder(reshape);
     Value copy = builder.alloc(source.sizes, source.elementType());
     builder.move(reshape.getSource(), copy);
     reshape.getSourceMutable().set(copy);
     along = align(Access::of(copy), sizes);
-    emitRemark(reshape.getLoc()) << "the reshape copies its source, whose strides do not allow a view";
+    emitRemark(reshape.getLoc())
+        << "the reshape copies its source, whose strides do not allow a view";
   }
   reshape.setAlong(along);
   return success();

@@ -1,8 +1,8 @@
 //===- SplitReductions.cpp - Reduces one axis at a time -------------------===//
 //
-// Needs statements. Guarantees that each reduction has one axis. A long one with
-// few results is cut into chunks, which cores can share and which keep a sum
-// accurate. The chunks follow from the shape alone.
+// Needs statements. Guarantees that each reduction has one axis. A long one
+// with few results is cut into chunks, which cores can share and which keep a
+// sum accurate. The chunks follow from the shape alone.
 //
 //   out = sum(x)   ->   tile.loop parallel %i { t[i] = sum(x[chunk i]) }
 //                       out = sum(t)
@@ -26,15 +26,16 @@ constexpr int64_t kChunk = 1 << 14;
 constexpr int64_t kMostUncut = 8 * kChunk;
 constexpr int64_t kFewResults = 64;
 
-/// Contiguous rows come first if they are long enough, and else the longest axis.
+/// Contiguous rows come first if they are long enough, and else the longest
+/// axis.
 static int64_t chooseFirstAxis(ReduceOp reduce) {
   Forms sizes = sizesOf(reduce.getSource());
   SmallVector<Node, 4> leaves = leavesOf(reduce.getSource());
   return std::ranges::max(reduce.getAxes(), {}, [&](int64_t axis) {
     int64_t size = upperBound(sizes[axis]).value_or(kMaxElements);
     bool isRow = size >= 64 && llvm::any_of(leaves, [&](const Node &leaf) {
-      return Access::of(leaf.tile).runAlong(axis) > 1;
-    });
+                   return Access::of(leaf.tile).runAlong(axis) > 1;
+                 });
     return std::pair(isRow, size);
   });
 }
@@ -61,9 +62,10 @@ static void cutIntoChunks(MoveOp move, ReduceOp reduce, int64_t axis) {
   Access own = Access::of(partial);
   own.slice(axis, number, 1);
   Value dest = builder.view(own);
-  Value chunk = builder.rebuild(reduce.getSource(), {[&](Access &access, const Axes &) {
-    access.slice(axis, number * kChunk, size);
-  }});
+  Value chunk =
+      builder.rebuild(reduce.getSource(), {[&](Access &access, const Axes &) {
+                        access.slice(axis, number * kChunk, size);
+                      }});
   builder.move(builder.reduce(reduce, chunk, axis), dest, move);
 
   builder.setInsertionPoint(move);
@@ -87,8 +89,10 @@ static void split(MoveOp move) {
   Forms sizes = sizesOf(reduce.getSource());
   sizes[first] = 1;
   Value partial = builder.alloc(sizes, reduce.getType().getElementType());
-  MoveOp inner = builder.move(builder.reduce(reduce, reduce.getSource(), first), partial, move);
-  MoveOp outer = builder.move(builder.reduce(reduce, partial, rest), move.getDest(), move);
+  MoveOp inner = builder.move(builder.reduce(reduce, reduce.getSource(), first),
+                              partial, move);
+  MoveOp outer =
+      builder.move(builder.reduce(reduce, partial, rest), move.getDest(), move);
   eraseWithTree(move);
   split(inner);
   split(outer);

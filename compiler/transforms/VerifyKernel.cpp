@@ -54,8 +54,9 @@ static bool isScalar(Type type) {
 static bool isAllowed(Operation *op) {
   if (isa<arith::ConstantOp>(op))
     return isScalar(op->getResult(0).getType());
-  bool isScalarOp = isa<ApplyOp>(op) || (isa<arith::ExtFOp, arith::TruncFOp>(op) &&
-                                         isScalar(op->getResult(0).getType()));
+  bool isScalarOp =
+      isa<ApplyOp>(op) || (isa<arith::ExtFOp, arith::TruncFOp>(op) &&
+                           isScalar(op->getResult(0).getType()));
   if (isa<MapOp>(op->getParentOp()))
     return (isScalarOp || isa<YieldOp>(op)) &&
            llvm::all_of(op->getOperands(), [&](Value operand) {
@@ -64,10 +65,12 @@ static bool isAllowed(Operation *op) {
            });
   if (isa_and_present<cube::CubeDialect>(op->getDialect()))
     return !isa<cube::IssueOp>(op);
-  if (isa<MatmulOp, MoveOp, MapOp, ReduceOp, ReshapeOp, AllocOp>(op) && cube::isInPhase(op))
+  if (isa<MatmulOp, MoveOp, MapOp, ReduceOp, ReshapeOp, AllocOp>(op) &&
+      cube::isInPhase(op))
     return false;
   return TypeSwitch<Operation *, bool>(op)
-      .Case<LoopOp, MatmulOp, MapOp, ReduceOp, ReshapeOp, IotaOp, DimOp, LoadOp, ApplyOp, IndexOp, CheckOp, YieldOp, scf::YieldOp>(
+      .Case<LoopOp, MatmulOp, MapOp, ReduceOp, ReshapeOp, IotaOp, DimOp, LoadOp,
+            ApplyOp, IndexOp, CheckOp, YieldOp, scf::YieldOp>(
           [](Operation *) { return true; })
       .Case([](MoveOp move) { return move.getUpcoming().empty(); })
       .Case([](ViewOp view) { return !view.getPadded(); })
@@ -184,7 +187,8 @@ private:
       return kMaxRunTimeIndex;
     if (isa<arith::FloorDivSIOp, arith::DivUIOp>(op) &&
         op->getOperand(1).getDefiningOp<arith::ConstantOp>())
-      return std::ceil(operands[0].magnitude / std::max(operands[1].magnitude, 1.0));
+      return std::ceil(operands[0].magnitude /
+                       std::max(operands[1].magnitude, 1.0));
     double most = 0;
     for (const Facts &operand : operands)
       most = std::max(most, operand.magnitude);
@@ -192,7 +196,8 @@ private:
   }
 
   LogicalResult measure(Operation *op) {
-    if (op->getNumResults() == 0 || isa<MapOp, MatmulOp, ReduceOp, LoadOp, ApplyOp>(op))
+    if (op->getNumResults() == 0 ||
+        isa<MapOp, MatmulOp, ReduceOp, LoadOp, ApplyOp>(op))
       return success();
     Value result = op->getResult(0);
     SmallVector<Facts> operands = llvm::map_to_vector(
@@ -229,7 +234,8 @@ static void gatherDims(func::FuncOp kernel) {
   for (Value argument : kernel.getArguments())
     for (auto [axis, size] : llvm::enumerate(typeOf(argument).getShape()))
       if (ShapedType::isDynamic(size))
-        dims[{argument, axis}] = DimOp::create(builder, kernel.getLoc(), builder.getIndexType(), argument, axis);
+        dims[{argument, axis}] = DimOp::create(
+            builder, kernel.getLoc(), builder.getIndexType(), argument, axis);
   for (DimOp dim : written)
     if (Value known = dims.lookup({dim.getBuffer(), dim.getAxis()})) {
       dim.replaceAllUsesWith(known);
@@ -246,7 +252,8 @@ static LogicalResult verifyKernel(ModuleOp module) {
     return emitError(module.getLoc(), "a kernel is one func.func of one block");
   for (Type type : kernel.getArgumentTypes())
     if (!isa<TileType>(type))
-      return emitError(kernel.getLoc(), "a kernel's arguments are tiles, not ") << type;
+      return emitError(kernel.getLoc(), "a kernel's arguments are tiles, not ")
+             << type;
   gatherDims(kernel);
   return KernelVerifier().verify(kernel.front());
 }

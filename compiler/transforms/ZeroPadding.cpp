@@ -1,7 +1,7 @@
 //===- ZeroPadding.cpp - Clears the padding of blocked outputs ------------===//
 //
-// Guarantees that a blocked result, or argument which the kernel writes, has zeros in its
-// padding afterwards. For 69 rows in blocks of 16:
+// Guarantees that a blocked result, or argument which the kernel writes, has
+// zeros in its padding afterwards. For 69 rows in blocks of 16:
 //
 //   %pad = tile.view padded %out[69, 0] [11, 112]
 //   tile.move <zeros> to %pad
@@ -27,7 +27,8 @@ static void zeroPadding(func::FuncOp kernel, Value buffer) {
   storage.padded = true;
   for (auto [axis, layout] : llvm::enumerate(layoutOf(buffer).getAxes()))
     if (layout.isBlocked())
-      storage.sizes[axis] = builder.ceilDivide(sizes[axis], layout.block) * layout.block;
+      storage.sizes[axis] =
+          builder.ceilDivide(sizes[axis], layout.block) * layout.block;
 
   for (auto [axis, size] : llvm::enumerate(sizes)) {
     if (storage.sizes[axis] == size)

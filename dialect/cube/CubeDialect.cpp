@@ -15,7 +15,8 @@ using namespace fractile::cube;
 #define GET_TYPEDEF_CLASSES
 #include "dialect/cube/CubeTypes.cpp.inc"
 
-static ParseResult parseFunction(OpAsmParser &parser, tile::FunctionAttr &attr) {
+static ParseResult parseFunction(OpAsmParser &parser,
+                                 tile::FunctionAttr &attr) {
   StringRef name;
   if (parser.parseKeyword(&name))
     return failure();
@@ -26,7 +27,8 @@ static ParseResult parseFunction(OpAsmParser &parser, tile::FunctionAttr &attr) 
   return success();
 }
 
-static void printFunction(OpAsmPrinter &printer, Operation *, tile::FunctionAttr attr) {
+static void printFunction(OpAsmPrinter &printer, Operation *,
+                          tile::FunctionAttr attr) {
   printer << stringifyFunction(attr.getValue());
 }
 
@@ -57,7 +59,8 @@ Type BufferType::parse(AsmParser &parser) {
   std::optional<Space> space = symbolizeSpace(name);
   if (shape.size() != 2 || !space || space == Space::GM) {
     parser.emitError(
-        loc, "a buffer has two axes, and is in l1, l0a, l0b, l0c, ub, bt or fb");
+        loc,
+        "a buffer has two axes, and is in l1, l0a, l0b, l0c, ub, bt or fb");
     return {};
   }
   return parser.getChecked<BufferType>(loc, parser.getContext(), shape[0],
@@ -148,7 +151,8 @@ std::optional<Pipe> cube::pipeOf(Operation *op) {
       })
       .Case([](FixpipeOp) { return Pipe::FIX; })
       .Case([](MmadOp) { return Pipe::M; })
-      .Case<FillOp, IotaOp, ApplyOp, ReduceOp>([](Operation *) { return Pipe::V; })
+      .Case<FillOp, IotaOp, ApplyOp, ReduceOp>(
+          [](Operation *) { return Pipe::V; })
       .Case([](SetFlagOp flag) { return flag.getFrom(); })
       .Case([](WaitFlagOp flag) { return flag.getTo(); })
       .Case([](BarrierOp barrier) { return barrier.getPipe(); })

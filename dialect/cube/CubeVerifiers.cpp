@@ -62,7 +62,7 @@ LogicalResult CopyOp::verify() {
         "needs a window of four indices on a buffer, and none on GM");
   bool converts = pipe == Pipe::V || spaceOf(getDest()) > Space::UB;
   if (converts ? isa<FloatType>(element) != isa<FloatType>(result)
-                      : element != result)
+               : element != result)
     return emitOpError("cannot convert ") << element << " to " << result;
   if (getTranspose() && from != Space::L1)
     return emitOpError("transposes only from l1");
@@ -116,7 +116,8 @@ static Type scalarOf(Value buffer) {
 
 static LogicalResult verifyInUb(Operation *op) {
   for (Type type : op->getOperandTypes())
-    if (auto buffer = dyn_cast<BufferType>(type); buffer && buffer.getSpace() != Space::UB)
+    if (auto buffer = dyn_cast<BufferType>(type);
+        buffer && buffer.getSpace() != Space::UB)
       return op->emitOpError("works within ub");
   return success();
 }
@@ -130,13 +131,15 @@ LogicalResult IotaOp::verify() {
 LogicalResult ApplyOp::verify() {
   if (failed(verifyInUb(*this)))
     return failure();
-  return fractile::tile::verifyFunction(*this, getFunction(),
-                        llvm::map_to_vector(getInputs(), scalarOf), scalarOf(getDest()));
+  return fractile::tile::verifyFunction(
+      *this, getFunction(), llvm::map_to_vector(getInputs(), scalarOf),
+      scalarOf(getDest()));
 }
 
 LogicalResult ReduceOp::verify() {
   using fractile::tile::Function;
-  if (!llvm::is_contained({Function::Add, Function::Min, Function::Max}, getFunction()) ||
+  if (!llvm::is_contained({Function::Add, Function::Min, Function::Max},
+                          getFunction()) ||
       scalarOf(getSource()) != scalarOf(getAcc()))
     return emitOpError("takes add, min or max, within one type");
   return verifyInUb(*this);

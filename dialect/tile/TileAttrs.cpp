@@ -167,7 +167,8 @@ LogicalResult StorageAttr::verify(EmitError emitError, ArrayRef<int64_t> order,
                                   ArrayRef<int64_t> blocks, int64_t) {
   constexpr int64_t largestBlock = 1 << 16;
   if (order.size() != blocks.size() || !isPermutationVector(order))
-    return emitError() << "needs each axis once in its order, and a block for each";
+    return emitError()
+           << "needs each axis once in its order, and a block for each";
   int64_t elements = 1;
   for (int64_t block : blocks)
     if (block < 1 || block > largestBlock || (elements *= block) > largestBlock)
@@ -192,7 +193,11 @@ LayoutAttr StorageAttr::getLayout(ArrayRef<int64_t> shape) const {
   for (int64_t axis : llvm::reverse(getOrder())) {
     axes[axis].stride = stride;
     if (ShapedType::isDynamic(stride) || ShapedType::isDynamic(shape[axis]) ||
-        llvm::MulOverflow(stride, llvm::divideCeilSigned(std::max<int64_t>(shape[axis], 1), axes[axis].block), stride))
+        llvm::MulOverflow(
+            stride,
+            llvm::divideCeilSigned(std::max<int64_t>(shape[axis], 1),
+                                   axes[axis].block),
+            stride))
       stride = ShapedType::kDynamic;
   }
   return LayoutAttr::get(getContext(), axes);

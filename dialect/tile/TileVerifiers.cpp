@@ -166,11 +166,13 @@ static size_t arityOf(Function function) {
 static bool takes(Function function, Type type) {
   if (function >= Function::Div && function <= Function::Trunc)
     return isa<FloatType>(type);
-  if (function >= Function::And && function <= Function::Shr && !type.isInteger())
+  if (function >= Function::And && function <= Function::Shr &&
+      !type.isInteger())
     return false;
   return !type.isInteger(1) ||
          llvm::is_contained({Function::Min, Function::Max, Function::And,
-                             Function::Or, Function::Xor}, function) ||
+                             Function::Or, Function::Xor},
+                            function) ||
          (function >= Function::Eq && function != Function::Bitcast);
 }
 
@@ -184,7 +186,8 @@ LogicalResult fractile::tile::verifyFunction(Operation *op, Function function,
   if (!TileType::isValidElementType(type) || !takes(function, type) ||
       !llvm::all_equal(inputs.drop_front(selects ? 1 : 0)) ||
       (selects && !inputs.front().isInteger(1)))
-    return op->emitOpError("cannot take these types for ") << stringifyFunction(function);
+    return op->emitOpError("cannot take these types for ")
+           << stringifyFunction(function);
   bool fits = result == type;
   if (function >= Function::Eq && function <= Function::Le)
     fits = result.isInteger(1);
@@ -193,19 +196,23 @@ LogicalResult fractile::tile::verifyFunction(Operation *op, Function function,
            (function == Function::Convert ||
             result.getIntOrFloatBitWidth() == type.getIntOrFloatBitWidth());
   if (!fits)
-    return op->emitOpError("cannot give ") << result << " from " << stringifyFunction(function);
+    return op->emitOpError("cannot give ")
+           << result << " from " << stringifyFunction(function);
   return success();
 }
 
 LogicalResult ApplyOp::verify() {
-  return verifyFunction(*this, getFunction(), getInputs().getTypes(), getType());
+  return verifyFunction(*this, getFunction(), getInputs().getTypes(),
+                        getType());
 }
 
 LogicalResult ReduceOp::verify() {
   TileType source = getSource().getType();
   Type element = source.getElementType();
-  if (!llvm::is_contained({Function::Add, Function::Min, Function::Max}, getFunction()) ||
-      !takes(getFunction(), element) || (holdsFloats(source) && !element.isF32()))
+  if (!llvm::is_contained({Function::Add, Function::Min, Function::Max},
+                          getFunction()) ||
+      !takes(getFunction(), element) ||
+      (holdsFloats(source) && !element.isF32()))
     return emitOpError("takes add, min or max of f32 or of integers");
   SmallVector<int64_t> shape(source.getShape());
   int64_t least = 0;
@@ -216,7 +223,8 @@ LogicalResult ReduceOp::verify() {
     shape[axis] = 1;
   }
   if (least == 0 || getType() != TileType::get(shape, element))
-    return emitOpError("must give its source's type, with 1 on one axis or more");
+    return emitOpError(
+        "must give its source's type, with 1 on one axis or more");
   return success();
 }
 
@@ -231,14 +239,16 @@ LogicalResult IotaOp::verify() {
 LogicalResult DimOp::verify() {
   TileType type = getBuffer().getType();
   if (!isa<BlockArgument>(getBuffer()) ||
-      getAxis() >= static_cast<uint64_t>(type.getRank()) || !type.isDynamicDim(getAxis()))
+      getAxis() >= static_cast<uint64_t>(type.getRank()) ||
+      !type.isDynamicDim(getAxis()))
     return emitOpError("needs a '?' axis of an argument");
   return success();
 }
 
 LogicalResult LoadOp::verify() {
   TileType source = getSource().getType();
-  if (source.getRank() != 0 || getType() != getSignless(source.getElementType()))
+  if (source.getRank() != 0 ||
+      getType() != getSignless(source.getElementType()))
     return emitOpError("gives the element of a tile without axes");
   return success();
 }
@@ -246,7 +256,8 @@ LogicalResult LoadOp::verify() {
 LogicalResult AllocOp::verify() {
   if (failed(verifyDynamicSizes(*this, getType(), getSizes())))
     return failure();
-  if (getStorage() && (getLayout() || std::ssize(getStorage()->getOrder()) != getType().getRank()))
+  if (getStorage() && (getLayout() || std::ssize(getStorage()->getOrder()) !=
+                                          getType().getRank()))
     return emitOpError("needs a storage of its own rank, and then no layout");
   if (!getLayout())
     return success();

@@ -44,11 +44,11 @@ def _tensor_kind(cls: type) -> Kind | None:
 def classify(cls: type) -> Kind:
     if (kind := _tensor_kind(cls)) is not None:
         return kind
-    if issubclass(cls, type | types.ModuleType | enum.Enum | _core.Dispatcher):
+    if issubclass(cls, type | types.ModuleType | enum.Enum | _core.Dispatcher | Fixed):
         return Kind.IDENTITY
     if issubclass(cls, bool | np.bool_):
         return Kind.BOOLEAN
-    if issubclass(cls, numbers.Integral) and cls is not Fixed:
+    if issubclass(cls, numbers.Integral):
         return Kind.INTEGER
     if issubclass(cls, float | np.floating) or cls.__name__ == "bfloat16":
         return Kind.REAL

@@ -41,7 +41,8 @@ py::object readVariable(PyObject *variable) {
 
 /// A tensor or a run-time scalar.
 struct Operand {
-  Operand(py::handle object, py::handle name, bool isScalar) : object(object), name(name), isScalar(isScalar) {}
+  Operand(py::handle object, py::handle name, bool isScalar)
+      : object(object), name(name), isScalar(isScalar) {}
 
   py::handle object;
   py::handle name;
@@ -108,8 +109,8 @@ private:
     key.addRaw(static_cast<char>(operand.info.axes.size()));
   }
 
-  /// Which axes are dynamic, and the dtypes of scalars, may depend on all that is
-  /// in the key so far. Gives null for a kernel that has neither.
+  /// Which axes are dynamic, and the dtypes of scalars, may depend on all that
+  /// is in the key so far. Gives null for a kernel that has neither.
   py::object findPlan() {
     py::object plans = self.attr(constants.plans);
     if (plans.is_none())
@@ -125,11 +126,14 @@ private:
     for (size_t i = 0; i < operands.size(); ++i) {
       Operand &operand = operands[i];
       runtime::Argument &argument = arguments[i];
-      py::handle choice = plan ? PyTuple_GetItem(plan.ptr(), static_cast<Py_ssize_t>(i)) : Py_None;
+      py::handle choice =
+          plan ? PyTuple_GetItem(plan.ptr(), static_cast<Py_ssize_t>(i))
+               : Py_None;
       if (!choice)
         throw py::error_already_set();
       if (operand.isScalar) {
-        argument.dtype = static_cast<runtime::DType>(PyLong_AsLong(choice.ptr()));
+        argument.dtype =
+            static_cast<runtime::DType>(PyLong_AsLong(choice.ptr()));
         operand.bits = scalarBits(operand.object, argument.dtype, operand.name);
         argument.data = &operand.bits;
         argument.rank = 0;
@@ -151,7 +155,9 @@ private:
     PyObject *defaults = PyTuple_GET_ITEM(parameters.ptr(), kDefaults);
     PyObject *scalars = PyTuple_GET_ITEM(parameters.ptr(), kScalars);
     Py_ssize_t named = PyTuple_GET_SIZE(names);
-    auto takesScalar = [&](Py_ssize_t i) { return PyTuple_GET_ITEM(scalars, i) == Py_True; };
+    auto takesScalar = [&](Py_ssize_t i) {
+      return PyTuple_GET_ITEM(scalars, i) == Py_True;
+    };
     Py_ssize_t given = PyTuple_GET_SIZE(args.ptr());
     Py_ssize_t bound = std::min(given, PyLong_AsSsize_t(PyTuple_GET_ITEM(
                                            parameters.ptr(), kPositional)));
@@ -208,7 +214,8 @@ private:
     auto result = [&](size_t i) {
       if (std::optional<int> number = signature.results[i].argument)
         return py::reinterpret_borrow<py::object>(operands[*number].object);
-      auto *first = llvm::find_if(operands, [](const Operand &operand) { return !operand.isScalar; });
+      auto *first = llvm::find_if(
+          operands, [](const Operand &operand) { return !operand.isScalar; });
       return wrapResult(std::move(outcome.results[i]), signature.results[i],
                         first != operands.end() && first->info.isTorch);
     };

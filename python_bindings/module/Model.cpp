@@ -23,7 +23,8 @@ static runtime::Argument standIn(const runtime::Parameter &parameter,
   for (int i = argument.rank; i-- > 0; dense *= argument.sizes[i]) {
     int64_t stride = parameter.axes[i].stride;
     argument.sizes[i] = shape[i].cast<int64_t>();
-    argument.strides[i] = (stride == runtime::kDynamic ? dense : stride) * runtime::byteSize(parameter.dtype);
+    argument.strides[i] = (stride == runtime::kDynamic ? dense : stride) *
+                          runtime::byteSize(parameter.dtype);
   }
   return argument;
 }
@@ -34,7 +35,8 @@ static py::dict toDict(const Profile &profile) {
   py::dict capacities;
   for (size_t space = 1; space < kSpaces; ++space) {
     // The two small tables are listed only where they are used.
-    if (static_cast<Space>(space) > Space::UB && profile.peakBytes.at(space) == 0)
+    if (static_cast<Space>(space) > Space::UB &&
+        profile.peakBytes.at(space) == 0)
       continue;
     py::str name(kSpaceNames.at(space));
     peaks[name] = profile.peakBytes.at(space);

@@ -46,9 +46,9 @@ static std::string relayout(const Program &program,
 static py::list parametersOf(const Program &program) {
   py::list list;
   for (const runtime::Parameter &parameter : program.signature().parameters)
-    list.append(py::make_tuple(decode(parameter.name),
-                               static_cast<int>(parameter.dtype),
-                               toLayout(parameter.axes), parameter.scalar, parameter.steers));
+    list.append(py::make_tuple(
+        decode(parameter.name), static_cast<int>(parameter.dtype),
+        toLayout(parameter.axes), parameter.scalar, parameter.steers));
   return list;
 }
 
@@ -110,7 +110,8 @@ static void bindValues(py::module_ &module) {
   module.def("describe_tensor", [](py::handle tensor, py::handle variation) {
     return withTensor(tensor, [&](const auto &argument, auto &info) {
       generalise(variation, argument, info);
-      return py::make_tuple(static_cast<int>(argument.dtype), toLayout(info.axes));
+      return py::make_tuple(static_cast<int>(argument.dtype),
+                            toLayout(info.axes));
     });
   });
   module.def("scalar_bits", [](py::handle number, int dtype, py::handle name) {

@@ -28,8 +28,10 @@ uint64_t scalarBits(py::handle number, DType dtype, py::handle name) {
   std::optional<uint64_t> bits;
   if (!runtime::cube::isFloat(dtype)) {
     bits = integerBits(number, dtype);
-  } else if (double real = PyFloat_AsDouble(number.ptr()); PyErr_Occurred() == nullptr) {
-    runtime::cube::storeFloat(reinterpret_cast<std::byte *>(&bits.emplace(0)), dtype, static_cast<float>(real));
+  } else if (double real = PyFloat_AsDouble(number.ptr());
+             PyErr_Occurred() == nullptr) {
+    runtime::cube::storeFloat(reinterpret_cast<std::byte *>(&bits.emplace(0)),
+                              dtype, static_cast<float>(real));
   }
   if (bits)
     return *bits;

@@ -7,7 +7,9 @@
 
 namespace fractile::python {
 
-inline bool isNumber(Kind kind) { return kind >= Kind::Boolean && kind <= Kind::Real; }
+inline bool isNumber(Kind kind) {
+  return kind >= Kind::Boolean && kind <= Kind::Real;
+}
 
 /// `number` as a `dtype`, in the low bytes. Raises if an integer does not fit;
 /// `name` is the parameter's. A real number is not for an integer `dtype`.

@@ -183,20 +183,25 @@ bool describeTensor(py::handle tensor, Kind kind, Argument &argument,
   return true;
 }
 
-uint64_t generalise(py::handle variation, const Argument &argument, TensorInfo &info) {
+uint64_t generalise(py::handle variation, const Argument &argument,
+                    TensorInfo &info) {
   if (variation.is_none() || PyTuple_GET_SIZE(variation.ptr()) != argument.rank)
     return 0;
   uint64_t classes = 0;
   bool isDynamic = false;
   for (int i = 0; i < argument.rank; ++i) {
     PyObject *limits = PyTuple_GET_ITEM(variation.ptr(), i);
-    if (limits == Py_None || (PyTuple_GET_SIZE(limits) > 0 && argument.sizes[i] <= 1))
+    if (limits == Py_None ||
+        (PyTuple_GET_SIZE(limits) > 0 && argument.sizes[i] <= 1))
       continue;
     isDynamic = true;
     info.axes[i].size = runtime::kDynamic;
     classes <<= 4;
     for (Py_ssize_t j = 0; j < PyTuple_GET_SIZE(limits); ++j)
-      classes += argument.sizes[i] > PyLong_AsLongLong(PyTuple_GET_ITEM(limits, j)) ? 1 : 0;
+      classes +=
+          argument.sizes[i] > PyLong_AsLongLong(PyTuple_GET_ITEM(limits, j))
+              ? 1
+              : 0;
   }
   if (isDynamic)
     runtime::generaliseStrides(argument, info.axes);
@@ -210,18 +215,19 @@ static py::dtype unsignedLike(DType dtype) {
 py::object viewBits(py::handle tensor, const Argument &argument,
                     const TensorInfo &info) {
   py::array bits(unsignedLike(argument.dtype),
-                   std::vector(argument.sizes.begin(),
-                               argument.sizes.begin() + argument.rank),
-                   std::vector(argument.strides.begin(),
-                               argument.strides.begin() + argument.rank),
-                   argument.data,
-                   info.capsule ? py::handle(info.capsule) : tensor);
+                 std::vector(argument.sizes.begin(),
+                             argument.sizes.begin() + argument.rank),
+                 std::vector(argument.strides.begin(),
+                             argument.strides.begin() + argument.rank),
+                 argument.data,
+                 info.capsule ? py::handle(info.capsule) : tensor);
   if (!argument.writable)
     bits.attr("setflags")(/*write=*/false);
   return bits;
 }
 
-static py::object wrapRowMajor(runtime::NewArray array, DType dtype, bool asTorch) {
+static py::object wrapRowMajor(runtime::NewArray array, DType dtype,
+                               bool asTorch) {
   static std::array<PyObject *, 11> numpyDTypes{};
   PyObject *&known = numpyDTypes[static_cast<size_t>(dtype)];
   if (known == nullptr && !asTorch)
@@ -238,11 +244,15 @@ static py::object wrapRowMajor(runtime::NewArray array, DType dtype, bool asTorc
       static_cast<int>(dtype));
 }
 
-py::object wrapResult(runtime::NewArray array, const runtime::Result &type, bool asTorch) {
+py::object wrapResult(runtime::NewArray array, const runtime::Result &type,
+                      bool asTorch) {
   if (type.isRowMajor())
     return wrapRowMajor(std::move(array), type.dtype, asTorch);
-  std::vector<int64_t> sizes = std::exchange(array.sizes, type.storageShape(array.sizes));
-  return hook("from_storage")(wrapRowMajor(std::move(array), type.dtype, asTorch), sizes, type.order, type.format);
+  std::vector<int64_t> sizes =
+      std::exchange(array.sizes, type.storageShape(array.sizes));
+  return hook("from_storage")(
+      wrapRowMajor(std::move(array), type.dtype, asTorch), sizes, type.order,
+      type.format);
 }
 
 } // namespace fractile::python

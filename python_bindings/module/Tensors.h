@@ -27,7 +27,8 @@ bool describeTensor(py::handle tensor, Kind kind, runtime::Argument &argument,
 
 /// Makes axes dynamic as a `fractile._annotations.Variation` says, and gives a
 /// number for the classes of their sizes.
-uint64_t generalise(py::handle variation, const runtime::Argument &argument, TensorInfo &info);
+uint64_t generalise(py::handle variation, const runtime::Argument &argument,
+                    TensorInfo &info);
 
 /// A NumPy array of unsigned integers over the memory of a plain tensor.
 py::object viewBits(py::handle tensor, const runtime::Argument &argument,

@@ -14,12 +14,14 @@ constexpr int kPageShift = 10;
 /// The bytes that share a cell. L0 is only ever used in whole, aligned
 /// fractals.
 static int64_t cellBytes(Space space) {
-  return space >= Space::L0A && space <= Space::L0C ? kFractalRows * kBlockBytes : kBlockBytes;
+  return space >= Space::L0A && space <= Space::L0C ? kFractalRows * kBlockBytes
+                                                    : kBlockBytes;
 }
 
 Checker::Checker(const Chip &chip, Ordering &ordering) : ordering(ordering) {
   for (size_t space = 1; space < kSpaces; ++space)
-    blocks.at(space).resize(chip.bytes.at(space) / cellBytes(static_cast<Space>(space)));
+    blocks.at(space).resize(chip.bytes.at(space) /
+                            cellBytes(static_cast<Space>(space)));
 }
 
 void Checker::beginPhase() {

@@ -38,8 +38,8 @@ static double interpolate(std::span<const Sample> samples, double bytes) {
 }
 
 static double vectorCycles(int64_t bytes, double perRepeat = 1) {
-  return kVectorStartCycles + perRepeat *
-         std::ceil(static_cast<double>(bytes) / kRepeatBytes);
+  return kVectorStartCycles +
+         perRepeat * std::ceil(static_cast<double>(bytes) / kRepeatBytes);
 }
 
 static bool holdsFractals(const Window &window) {
@@ -74,7 +74,8 @@ double cyclesOf(const Chip &, const Fill &fill) {
 }
 
 double cyclesOf(const Chip &, const Iota &iota) {
-  return vectorCycles(bytesOf(whole(iota.dest.window(), iota.rows, iota.columns)));
+  return vectorCycles(
+      bytesOf(whole(iota.dest.window(), iota.rows, iota.columns)));
 }
 
 static double cyclesPerRepeat(Function function) {
@@ -88,12 +89,16 @@ static double cyclesPerRepeat(Function function) {
 }
 
 double cyclesOf(const Chip &, const Apply &apply) {
-  auto bytes = [&](const Rows &buffer) { return bytesOf(whole(buffer.window(), apply.rows, apply.columns)); };
-  return vectorCycles(std::max(bytes(apply.dest), bytes(apply.inputs[0])), cyclesPerRepeat(apply.function));
+  auto bytes = [&](const Rows &buffer) {
+    return bytesOf(whole(buffer.window(), apply.rows, apply.columns));
+  };
+  return vectorCycles(std::max(bytes(apply.dest), bytes(apply.inputs[0])),
+                      cyclesPerRepeat(apply.function));
 }
 
 double cyclesOf(const Chip &, const Reduce &reduce) {
-  return vectorCycles(bytesOf(whole(reduce.source.window(), reduce.rows, reduce.columns)));
+  return vectorCycles(
+      bytesOf(whole(reduce.source.window(), reduce.rows, reduce.columns)));
 }
 
 double cyclesOf(const Chip &, const Mmad &mmad) {

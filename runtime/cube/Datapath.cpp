@@ -113,13 +113,15 @@ void Datapath::executeFixpipe(const Copy &copy) {
   auto factor = std::bit_cast<float>(static_cast<uint32_t>(copy.factorBits));
   for (int64_t row = 0; row < copy.rows; ++row)
     for (int64_t column = 0; column < copy.columns; ++column) {
-      float value = factor * loadAs<float>(source + from.offsets[0][row] + from.offsets[1][column]);
+      float value = factor * loadAs<float>(source + from.offsets[0][row] +
+                                           from.offsets[1][column]);
       if (copy.scales)
         value *= tableEntry(copy.scales, column);
       if (copy.relu != 0 && value < 0)
         value = 0;
       std::byte *at = dest + to.offsets[0][row] + to.offsets[1][column];
-      storeFloat(at, copy.dest.dtype(), copy.adds != 0 ? value + loadAs<float>(at) : value);
+      storeFloat(at, copy.dest.dtype(),
+                 copy.adds != 0 ? value + loadAs<float>(at) : value);
     }
 }
 
@@ -127,7 +129,8 @@ void Datapath::execute(const Copy &copy) {
   // A vector op in place must not lose its input, and needs no padding.
   if (copy.source.space != Space::L1 && copy.source.space != copy.dest.space)
     zeroPadding(copy);
-  if (copy.adds != 0 || copy.relu != 0 || copy.scales || copy.factorBits != kBitsOfOne) {
+  if (copy.adds != 0 || copy.relu != 0 || copy.scales ||
+      copy.factorBits != kBitsOfOne) {
     executeFixpipe(copy);
     return;
   }
@@ -142,7 +145,8 @@ void Datapath::execute(const Copy &copy) {
     copyBytes(dest, std::move(to), source, std::move(from));
   } else if (isFloat(destType)) {
     forEachPair(to, from, [&](int64_t toOffset, int64_t fromOffset) {
-      storeFloat(dest + toOffset, destType, loadFloat(source + fromOffset, sourceType));
+      storeFloat(dest + toOffset, destType,
+                 loadFloat(source + fromOffset, sourceType));
     });
   } else {
     forEachPair(to, from, [&](int64_t toOffset, int64_t fromOffset) {
@@ -194,11 +198,14 @@ void Datapath::execute(const Mmad &mmad) {
   for (int64_t j = 0; j < n; j += kFractalRows)
     for (int64_t i = 0; i < m; i += kFractalRows) {
       std::byte *sums = fractalAt(mmad.acc, i, j);
-      for (int64_t at = 0; startsFromBias && at < kFractalRows * kFractalRows; ++at) {
+      for (int64_t at = 0; startsFromBias && at < kFractalRows * kFractalRows;
+           ++at) {
         int64_t column = j + at % kFractalRows;
-        storeAs(sums + at * sizeof(float), column < mmad.n ? tableEntry(mmad.bias, column) : 0.0F);
+        storeAs(sums + at * sizeof(float),
+                column < mmad.n ? tableEntry(mmad.bias, column) : 0.0F);
       }
-      multiplyFractal(lhs.data() + i * k, rhs.data() + j * k, k, sums, mmad.accumulates != 0 || startsFromBias);
+      multiplyFractal(lhs.data() + i * k, rhs.data() + j * k, k, sums,
+                      mmad.accumulates != 0 || startsFromBias);
     }
 }
 

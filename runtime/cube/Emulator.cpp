@@ -152,7 +152,8 @@ void Emulator::use(const Region &region, Use how, bool mustBeWritten) {
     checker->touch(region, how, mustBeWritten);
 }
 
-void Emulator::use(const Rows &buffer, int64_t rows, int64_t columns, Use how, bool mustBeWritten) {
+void Emulator::use(const Rows &buffer, int64_t rows, int64_t columns, Use how,
+                   bool mustBeWritten) {
   if (buffer)
     use(whole(buffer.window(), rows, columns), how, mustBeWritten);
 }
@@ -160,7 +161,8 @@ void Emulator::use(const Rows &buffer, int64_t rows, int64_t columns, Use how, b
 void Emulator::useOperands(const Copy &copy) {
   use(readOf(copy), Use::Read, true);
   use(copy.scales, 1, copy.columns, Use::Read, true);
-  use(whole(copy.dest, copy.rows, copy.columns), copy.adds != 0 ? Use::Add : Use::Write, copy.adds != 0);
+  use(whole(copy.dest, copy.rows, copy.columns),
+      copy.adds != 0 ? Use::Add : Use::Write, copy.adds != 0);
 }
 
 void Emulator::useOperands(const Fill &fill) {
@@ -179,12 +181,14 @@ void Emulator::useOperands(const Apply &apply) {
 
 void Emulator::useOperands(const Reduce &reduce) {
   use(reduce.source, reduce.rows, reduce.columns, Use::Read, true);
-  use(reduce.acc, reduce.axis == 0 ? 1 : reduce.rows, reduce.axis == 1 ? 1 : reduce.columns, Use::Write, true);
+  use(reduce.acc, reduce.axis == 0 ? 1 : reduce.rows,
+      reduce.axis == 1 ? 1 : reduce.columns, Use::Write, true);
 }
 
 void Emulator::useOperands(const Mmad &mmad) {
   Region sums = whole(mmad.acc, mmad.m, mmad.n);
-  bool isWide = sums.rows * sums.columns >= kSelfOrderingFractals * kFractalRows * kFractalRows;
+  bool isWide = sums.rows * sums.columns >=
+                kSelfOrderingFractals * kFractalRows * kFractalRows;
   use(whole(mmad.lhs, mmad.m, mmad.k), Use::Read, true);
   use(whole(mmad.rhs, mmad.k, mmad.n), Use::Read, true);
   if (mmad.accumulates == 0)

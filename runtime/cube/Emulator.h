@@ -31,7 +31,8 @@ private:
   void resumeHeldPipes();
   void execute(const Instruction &instruction);
   void use(const Region &region, Checker::Use how, bool mustBeWritten);
-  void use(const Rows &buffer, int64_t rows, int64_t columns, Checker::Use how, bool mustBeWritten);
+  void use(const Rows &buffer, int64_t rows, int64_t columns, Checker::Use how,
+           bool mustBeWritten);
   /// Each makes the uses of one kind of instruction.
   void useOperands(const Copy &copy);
   void useOperands(const Fill &fill);

@@ -94,7 +94,11 @@ struct Rows {
 
   Window window() const {
     int64_t bytes = byteSize(dtype());
-    return {space, dtypeWord, nullptr, offset, {rows, columns},
+    return {space,
+            dtypeWord,
+            nullptr,
+            offset,
+            {rows, columns},
             {{{0, 1, columns * bytes, 1, 0}, {0, 1, bytes, 1, 0}}}};
   }
 };
@@ -199,14 +203,15 @@ struct SetFlag : Flag {};
 struct WaitFlag : Flag {};
 struct Barrier {};
 
-using Operation = std::variant<BeginPhase, EndCore, EndPhase, Copy, Fill, Iota, Apply, Reduce, Mmad,
-                               SetFlag, WaitFlag, Barrier>;
+using Operation = std::variant<BeginPhase, EndCore, EndPhase, Copy, Fill, Iota,
+                               Apply, Reduce, Mmad, SetFlag, WaitFlag, Barrier>;
 
 /// Whether an instruction moves or computes data.
 template <typename Kind>
-inline constexpr bool kIsWork = std::is_same_v<Kind, Copy> || std::is_same_v<Kind, Fill> ||
-    std::is_same_v<Kind, Iota> || std::is_same_v<Kind, Apply> || std::is_same_v<Kind, Reduce> ||
-    std::is_same_v<Kind, Mmad>;
+inline constexpr bool kIsWork =
+    std::is_same_v<Kind, Copy> || std::is_same_v<Kind, Fill> ||
+    std::is_same_v<Kind, Iota> || std::is_same_v<Kind, Apply> ||
+    std::is_same_v<Kind, Reduce> || std::is_same_v<Kind, Mmad>;
 
 inline constexpr int64_t kMostWords =
     (sizeof(Header) + sizeof(Operation)) / sizeof(int64_t);

@@ -38,7 +38,8 @@ uint32_t Timeline::lineOf(const Instruction &instruction) {
     if (copy != nullptr)
       what = fmt::format("{} to {}", kSpaceNames[from], kSpaceNames[to]);
     else
-      what = names.at(instruction.operation.index() - static_cast<size_t>(Opcode::Fill));
+      what = names.at(instruction.operation.index() -
+                      static_cast<size_t>(Opcode::Fill));
     profile.lines.push_back({file, line, instruction.pipe, what});
   }
   return entry->second;
@@ -80,12 +81,14 @@ void Timeline::record(const Instruction &instruction) {
     if (reads || writes)
       pipe.tiles.push_back({identityOf(moved), bytesOf(moved)});
   } else {
-    std::visit([&]<typename Kind>(const Kind &work) {
-      if constexpr (kIsWork<Kind>)
-        recordWork(instruction, work, Work);
-      else
-        pipe.events.push_back({Barrier});
-    }, operation);
+    std::visit(
+        [&]<typename Kind>(const Kind &work) {
+          if constexpr (kIsWork<Kind>)
+            recordWork(instruction, work, Work);
+          else
+            pipe.events.push_back({Barrier});
+        },
+        operation);
   }
 }
 

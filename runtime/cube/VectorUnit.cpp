@@ -18,14 +18,16 @@ struct Integers {
   bool isSigned;
 
   Integers(DType dtype, bool isUnsigned)
-      : bits(dtype == DType::Bool ? 1 : 8 * byteSize(dtype)), isSigned(!isUnsigned && bits > 1) {}
+      : bits(dtype == DType::Bool ? 1 : 8 * byteSize(dtype)),
+        isSigned(!isUnsigned && bits > 1) {}
 
   uint64_t load(const std::byte *address) const {
     uint64_t raw = 0;
     std::memcpy(&raw, address, (bits + 7) / 8);
     if (bits == 1)
       return raw != 0 ? 1 : 0;
-    return isSigned ? static_cast<int64_t>(raw << (64 - bits)) >> (64 - bits) : raw;
+    return isSigned ? static_cast<int64_t>(raw << (64 - bits)) >> (64 - bits)
+                    : raw;
   }
 
   bool less(uint64_t x, uint64_t y) const {
@@ -57,7 +59,7 @@ struct Integers {
 
   uint64_t apply(Function function, uint64_t x, uint64_t y) const {
     switch (function) {
-    // clang-format off
+      // clang-format off
     case Add: return x + y;
     case Sub: return x - y;
     case Mul: return x * y;
@@ -78,12 +80,13 @@ struct Integers {
     case Lt: return less(x, y) ? 1 : 0;
     case Le: return less(y, x) ? 0 : 1;
     default: return x;
-    // clang-format on
+      // clang-format on
     }
   }
 
   float toFloat(uint64_t x) const {
-    return isSigned ? static_cast<float>(static_cast<int64_t>(x)) : static_cast<float>(x);
+    return isSigned ? static_cast<float>(static_cast<int64_t>(x))
+                    : static_cast<float>(x);
   }
 
   uint64_t fromFloat(float x) const {
@@ -109,7 +112,8 @@ static float floorDivide(float x, float y) {
   if (y == 0)
     return x / y;
   float rest = std::fmod(x, y);
-  float nearly = (x - rest) / y - (rest != 0 && (rest < 0) != (y < 0) ? 1.0F : 0.0F);
+  float nearly =
+      (x - rest) / y - (rest != 0 && (rest < 0) != (y < 0) ? 1.0F : 0.0F);
   float below = std::floor(nearly);
   return std::copysign(nearly - below > 0.5F ? below + 1 : below, x / y);
 }
@@ -117,7 +121,7 @@ static float floorDivide(float x, float y) {
 /// A comparison gives 0 or 1.
 static float applyToFloats(Function function, float x, float y) {
   switch (function) {
-  // clang-format off
+    // clang-format off
   case Add: return x + y;
   case Sub: return x - y;
   case Mul: return x * y;
@@ -145,7 +149,7 @@ static float applyToFloats(Function function, float x, float y) {
   case Lt: return x < y ? 1 : 0;
   case Le: return x <= y ? 1 : 0;
   default: return x;
-  // clang-format on
+    // clang-format on
   }
 }
 
@@ -158,8 +162,10 @@ static void forEachElement(const Instruction &instruction, Visit visit) {
 
 void compute(std::byte *ub, const Iota &iota) {
   forEachElement(iota, [&](uint64_t row, uint64_t column) {
-    storeAs<uint64_t>(ub + iota.dest.offsetOf(static_cast<int64_t>(row), static_cast<int64_t>(column)),
-                      iota.first + row * iota.steps[0] + column * iota.steps[1]);
+    storeAs<uint64_t>(ub + iota.dest.offsetOf(static_cast<int64_t>(row),
+                                              static_cast<int64_t>(column)),
+                      iota.first + row * iota.steps[0] +
+                          column * iota.steps[1]);
   });
 }
 
@@ -169,17 +175,27 @@ void compute(std::byte *ub, const Apply &apply) {
   Integers inputs(from, apply.isUnsigned != 0);
   Integers results(to, apply.isUnsigned != 0);
   forEachElement(apply, [&](int64_t row, int64_t column) {
-    auto at = [&](const Rows &matrix) { return ub + (matrix ? matrix : apply.inputs[0]).offsetOf(row, column); };
+    auto at = [&](const Rows &matrix) {
+      return ub + (matrix ? matrix : apply.inputs[0]).offsetOf(row, column);
+    };
     const auto &[x, y, z] = apply.inputs;
     std::byte *dest = at(apply.dest);
     if (apply.function == Select || apply.function == Bitcast) {
-      std::memmove(dest, at(apply.function == Bitcast ? x : inputs.load(at(x)) != 0 ? y : z), byteSize(to));
+      std::memmove(dest,
+                   at(apply.function == Bitcast ? x
+                      : inputs.load(at(x)) != 0 ? y
+                                                : z),
+                   byteSize(to));
     } else if (isFloat(from)) {
-      float result = applyToFloats(apply.function, loadFloat(at(x), from), loadFloat(at(y), from));
-      isFloat(to) ? storeFloat(dest, to, result)
-                  : storeInteger(dest, to, static_cast<int64_t>(results.fromFloat(result)));
+      float result = applyToFloats(apply.function, loadFloat(at(x), from),
+                                   loadFloat(at(y), from));
+      isFloat(to)
+          ? storeFloat(dest, to, result)
+          : storeInteger(dest, to,
+                         static_cast<int64_t>(results.fromFloat(result)));
     } else {
-      uint64_t result = inputs.apply(apply.function, inputs.load(at(x)), inputs.load(at(y)));
+      uint64_t result =
+          inputs.apply(apply.function, inputs.load(at(x)), inputs.load(at(y)));
       isFloat(to) ? storeFloat(dest, to, inputs.toFloat(result))
                   : storeInteger(dest, to, static_cast<int64_t>(result));
     }
@@ -196,14 +212,18 @@ static T foldInPairs(std::vector<T> &elements, Combine combine) {
 }
 
 template <typename Load, typename Combine, typename Store>
-static void reduceWith(std::byte *ub, const Reduce &reduce, Load load, Combine combine, Store store) {
+static void reduceWith(std::byte *ub, const Reduce &reduce, Load load,
+                       Combine combine, Store store) {
   bool isDown = reduce.axis == 0;
   std::vector<decltype(load(ub))> elements;
-  for (int64_t kept = 0; kept < (isDown ? reduce.columns : reduce.rows); ++kept) {
+  for (int64_t kept = 0; kept < (isDown ? reduce.columns : reduce.rows);
+       ++kept) {
     elements.clear();
     for (int64_t i = 0; i < (isDown ? reduce.rows : reduce.columns); ++i)
-      elements.push_back(load(ub + (isDown ? reduce.source.offsetOf(i, kept) : reduce.source.offsetOf(kept, i))));
-    std::byte *acc = ub + (isDown ? reduce.acc.offsetOf(0, kept) : reduce.acc.offsetOf(kept, 0));
+      elements.push_back(load(ub + (isDown ? reduce.source.offsetOf(i, kept)
+                                           : reduce.source.offsetOf(kept, i))));
+    std::byte *acc = ub + (isDown ? reduce.acc.offsetOf(0, kept)
+                                  : reduce.acc.offsetOf(kept, 0));
     if (!elements.empty())
       store(acc, combine(load(acc), foldInPairs(elements, combine)));
   }
@@ -213,13 +233,19 @@ void compute(std::byte *ub, const Reduce &reduce) {
   DType dtype = reduce.source.dtype();
   Integers integers(dtype, reduce.isUnsigned != 0);
   if (isFloat(dtype))
-    reduceWith(ub, reduce, [&](const std::byte *at) { return loadFloat(at, dtype); },
-               [&](float x, float y) { return applyToFloats(reduce.function, x, y); },
-               [&](std::byte *at, float x) { storeFloat(at, dtype, x); });
+    reduceWith(
+        ub, reduce, [&](const std::byte *at) { return loadFloat(at, dtype); },
+        [&](float x, float y) { return applyToFloats(reduce.function, x, y); },
+        [&](std::byte *at, float x) { storeFloat(at, dtype, x); });
   else
-    reduceWith(ub, reduce, [&](const std::byte *at) { return integers.load(at); },
-               [&](uint64_t x, uint64_t y) { return integers.apply(reduce.function, x, y); },
-               [&](std::byte *at, uint64_t x) { storeInteger(at, dtype, static_cast<int64_t>(x)); });
+    reduceWith(
+        ub, reduce, [&](const std::byte *at) { return integers.load(at); },
+        [&](uint64_t x, uint64_t y) {
+          return integers.apply(reduce.function, x, y);
+        },
+        [&](std::byte *at, uint64_t x) {
+          storeInteger(at, dtype, static_cast<int64_t>(x));
+        });
 }
 
 } // namespace fractile::runtime::cube

@@ -94,7 +94,8 @@ def _op_call_contest() -> Contest:
     check("plain", ours["plain"](), a @ a)
     check("every term", ours["every term"](), np.maximum(0.5 * a @ a + a[0] + 2 * a, 0))
     return Contest(
-        {name: timer(call) for name, call in ours.items()}, {"NumPy": timer(partial(np.matmul, a, a))}
+        {name: timer(call) for name, call in ours.items()},
+        {"NumPy": timer(partial(np.matmul, a, a))},
     )
 
 

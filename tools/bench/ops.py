@@ -25,7 +25,9 @@ def _attention(heads: int, length: int, width: int, causal: bool) -> Contest:
     for name, call in ours.items():
         check(name, call(), peer().numpy(), 1e-3 if name == "fp16" else 1e-5)
     flops = 4 * heads * length * length * width / (2 if causal else 1)
-    return Contest({name: timer(call) for name, call in ours.items()}, {"PyTorch": timer(peer)}, flops)
+    return Contest(
+        {name: timer(call) for name, call in ours.items()}, {"PyTorch": timer(peer)}, flops
+    )
 
 
 def _rows(op: Callable[..., Array], peer: Callable[..., torch.Tensor], vectors: int) -> Contest:
@@ -44,6 +46,8 @@ def cases(threads: int) -> Iterator[Case]:
         name = f"attention{' causal' * causal}"
         yield Case(name, partial(_attention, 12, 1024, 64, causal))
     yield Case("softmax", partial(_rows, ft.ops.softmax, partial(torch.softmax, dim=-1), 0))
-    layer_norm, rms_norm = (partial(_over_rows, f) for f in (functional.layer_norm, functional.rms_norm))
+    layer_norm, rms_norm = (
+        partial(_over_rows, f) for f in (functional.layer_norm, functional.rms_norm)
+    )
     yield Case("layer_norm", partial(_rows, ft.ops.layer_norm, layer_norm, 2))
     yield Case("rms_norm", partial(_rows, partial(ft.ops.rms_norm, eps=1e-5), rms_norm, 1))

@@ -69,7 +69,9 @@ def timer(call: Callable[[], object]) -> Timer:
     return burst
 
 
-def check(name: str, result: np.ndarray[Any, Any], expected: np.ndarray[Any, Any], tolerance: float = 1e-5) -> None:
+def check(
+    name: str, result: np.ndarray[Any, Any], expected: np.ndarray[Any, Any], tolerance: float = 1e-5
+) -> None:
     """Stops the run unless the result is right, by default to fp32's rounding."""
     error = np.abs(result - expected).max() / np.abs(expected).max()
     if not error < tolerance:

@@ -40,7 +40,8 @@ static void fillInStrides(std::vector<Axis> &axes) {
     }
 }
 
-Expected<Array> Array::forParameter(runtime::Parameter parameter, int64_t dynamicSize) {
+Expected<Array> Array::forParameter(runtime::Parameter parameter,
+                                    int64_t dynamicSize) {
   Array array;
   array.layout = std::move(parameter);
   for (Axis &axis : array.layout.axes)
@@ -58,7 +59,8 @@ Expected<Array> Array::forParameter(runtime::Parameter parameter, int64_t dynami
   return array;
 }
 
-Array Array::ofResult(std::string name, const runtime::Result &type, runtime::NewArray result) {
+Array Array::ofResult(std::string name, const runtime::Result &type,
+                      runtime::NewArray result) {
   Array array;
   array.layout = {std::move(name), type.dtype, {}};
   for (int64_t size : type.storageShape(result.sizes))

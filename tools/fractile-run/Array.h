@@ -14,7 +14,8 @@ namespace fractile {
 class Array {
 public:
   /// Zeroed memory. Strides that the kernel leaves open become the tightest.
-  static llvm::Expected<Array> forParameter(runtime::Parameter parameter, int64_t dynamicSize);
+  static llvm::Expected<Array> forParameter(runtime::Parameter parameter,
+                                            int64_t dynamicSize);
   static Array ofResult(std::string name, const runtime::Result &type,
                         runtime::NewArray result);
 

@@ -38,7 +38,9 @@ struct Options {
       cl::cat(category)};
   cl::opt<std::string> target{"target", cl::desc("As in ft.target"),
                               cl::init("cpu"), cl::cat(category)};
-  cl::opt<uint32_t> dynamicSize{"dynamic-size", cl::desc("The size of each '?' axis"), cl::init(8), cl::cat(category)};
+  cl::opt<uint32_t> dynamicSize{"dynamic-size",
+                                cl::desc("The size of each '?' axis"),
+                                cl::init(8), cl::cat(category)};
   cl::opt<bool> time{"time",
                      cl::desc("On the cube, also print the modelled time"),
                      cl::cat(category)};
@@ -93,8 +95,8 @@ static Error execute(const Program &program, const Options &options) {
   std::vector<Array> arrays;
   std::vector<runtime::Argument> arguments;
   for (auto [i, parameter] : enumerate(signature.parameters)) {
-    if (Error error =
-            Array::forParameter(parameter, options.dynamicSize).moveInto(arrays.emplace_back()))
+    if (Error error = Array::forParameter(parameter, options.dynamicSize)
+                          .moveInto(arrays.emplace_back()))
       return error;
     if (Error error = fill(
             arrays.back(),
@@ -113,8 +115,7 @@ static Error execute(const Program &program, const Options &options) {
                 [](const Array &array) { return !array.parameter().written; });
   for (auto [i, result] : enumerate(signature.results))
     if (!result.argument)
-      arrays.push_back(Array::ofResult("result" + std::to_string(i),
-                                       result,
+      arrays.push_back(Array::ofResult("result" + std::to_string(i), result,
                                        std::move(outcome.results[i])));
   for (const Array &array : arrays)
     if (Error error = report(array, options.output))

@@ -24,7 +24,7 @@ from fractile.ops._define import (
 
 # A block of scores has this many queries and keys, and fits the fastest cache.
 _QUERIES = 64
-_KEYS = 128
+_KEYS = 72
 
 # Below every score, but finite: a row that is masked so far has weights of 0, not NaN.
 _LOWEST = float(np.finfo(np.float32).min)
@@ -68,7 +68,8 @@ def _attend(q: Tile, k: Tile, v: Tile, mask: Optional, shift: Any, scale: Any, o
                 _hide_future(scores, i + shift - j)
 
             new_top = ft.maximum(top, ft.amax(scores, 0, keepdim=True))
-            weights = ft.exp(scores - new_top)
+            weights = scores
+            weights[...] = ft.exp(scores - new_top)
             decay = ft.exp(top - new_top)
             total[...] = total * decay + ft.sum(weights, 0, keepdim=True)
             result[...] = result * decay + v[keys].T @ weights

@@ -21,7 +21,7 @@ from fractile.ops._define import (
 )
 
 # Each class of row counts is compiled apart, so that no compilation holds several plans.
-_ROWS = (1, 4, 10, 16)
+_ROWS = (1, 4, 8, 12, 16)
 
 # Left as it is, a factor costs nothing.
 _ONE = Fixed(1)
