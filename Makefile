@@ -8,7 +8,7 @@ SETUP := PYTHON=$(PYTHON) bash tools/setup/setup.sh
 CXX_FILES = $(shell find compiler dialect python_bindings runtime tests tools \
               -name '*.h' -o -name '*.cpp' -o -name '*.c')
 
-.PHONY: demo test bench lint format docs clean
+.PHONY: demo test fuzz bench lint format docs clean
 
 demo:
 	@$(SETUP)
@@ -19,6 +19,14 @@ test:
 	lit --succinct --verbose build/tests/lit
 	build/bin/fractile-unit-tests --gtest_brief=1
 	pytest -q -n auto
+
+KERNELS ?= 2000
+SEED ?= 1
+
+fuzz:
+	@$(SETUP) test
+	FRACTILE_FUZZ_KERNELS=$(KERNELS) FRACTILE_FUZZ_SEED=$(SEED) \
+	  pytest -q -n 2 tests/python/test_generated.py
 
 bench:
 	@$(SETUP) bench

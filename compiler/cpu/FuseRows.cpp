@@ -1,9 +1,9 @@
 //===- FuseRows.cpp - Runs a chain of statements a few rows at a time -----===//
 //
 // Needs statements. Where consecutive statements without matmuls pass a large
-// temporary along, and each row of theirs depends on that row alone, they go
-// into one loop over blocks of rows. The temporaries shrink to a block, and
-// stay in the cache.
+// temporary along or read the same large tile, and each row of theirs depends
+// on that row alone, they go into one loop over blocks of rows. The temporaries
+// shrink to a block, and stay in the cache.
 //
 //   m = amax(x, 1)             tile.loop parallel %i in %blocks {
 //   e = exp(x - m)       ->      m = amax(x[block i], 1)
@@ -33,6 +33,10 @@ constexpr size_t kMostStatements = 64;
 /// The bytes of a block along an axis on which memory is contiguous.
 constexpr int64_t kLeastRun = 256;
 
+/// A buffer larger than this is gone from the nearer caches when it is used
+/// again.
+constexpr double kFarBytes = 256 << 10;
+
 /// A size without a bound is taken to be this.
 constexpr int64_t kGuess = 1 << 12;
 
@@ -61,6 +65,8 @@ struct Use {
   Access::Coordinate coordinate;
   bool isUniform = true;
   bool isWritten = false;
+  double bytes = 0;
+  int count = 0;
 };
 
 class Chain {
@@ -83,6 +89,10 @@ public:
     }
     if (!hasRows)
       return false;
+    for (const auto &[root, use] : after)
+      if (uses.contains(root) && use.isUniform &&
+          use.count > uses[root].count && use.bytes > kFarBytes)
+        bytesReused += use.bytes;
     uses = std::move(after);
     members.push_back({move, axis});
     bytesWritten += bytesOf(move.getDest());
@@ -126,6 +136,7 @@ public:
   LinearForm rows;
   SmallVector<Member> members;
   double bytesWritten = 0;
+  double bytesReused = 0;
 
 private:
   static bool note(llvm::MapVector<Value, Use> &uses, Value tile, unsigned axis,
@@ -140,6 +151,9 @@ private:
                      own.coordinate.offset == use.coordinate.offset &&
                      own.coordinate.walk.step == use.coordinate.walk.step;
     use.isWritten |= writes;
+    use.bytes =
+        access.isIota() ? 0 : std::min(bytesOf(access.root), bytesOf(tile));
+    ++use.count;
     return use.isUniform || !use.isWritten;
   }
 
@@ -152,7 +166,7 @@ public:
       : TileBuilder(chain.members.back().move), chain(chain),
         l1(CpuTarget::of(chain.members.back().move).isa.l1) {}
 
-  /// Gives the loop's body.
+  /// Gives the loop's body if it takes a single row.
   Block *fuse() {
     int64_t height = chooseHeight();
     auto blocks = LoopOp::create(*this, value(ceilDivide(chain.rows, height)));
@@ -189,7 +203,7 @@ public:
       for (Value alias : llvm::reverse(aliases))
         alias.getDefiningOp()->erase();
     }
-    return blocks.getBody();
+    return height == 1 ? blocks.getBody() : nullptr;
   }
 
 private:
@@ -272,9 +286,10 @@ static std::optional<Chain> findChain(ArrayRef<MoveOp> run, double leastBytes) {
       if (llvm::none_of(llvm::seq<unsigned>(move.getDest().getType().getRank()),
                         [&](unsigned own) { return chain.add(move, own); }))
         break;
-      if (chain.bytesWritten <= leastBytes)
+      if (chain.bytesWritten + chain.bytesReused <= leastBytes)
         continue;
-      if (double bytes = chain.temporaryBytes(); bytes > leastBytes) {
+      if (double bytes = chain.temporaryBytes() + chain.bytesReused;
+          bytes > leastBytes) {
         best = chain;
         leastBytes = bytes;
       }
@@ -283,7 +298,7 @@ static std::optional<Chain> findChain(ArrayRef<MoveOp> run, double leastBytes) {
   return best;
 }
 
-static void fuseRows(Block &block, int64_t l1, int depth = 0) {
+static void fuseRows(Block &block, int64_t l1) {
   // Runs of statements with nothing between them that reads, writes or stops.
   SmallVector<SmallVector<MoveOp>> runs(1);
   for (Operation &op : block) {
@@ -300,16 +315,9 @@ static void fuseRows(Block &block, int64_t l1, int depth = 0) {
       run = run.drop_front(chain ? chain->members.size() : 1);
       if (!chain)
         continue;
-      Block *body = ChainFuser(*chain).fuse();
       // One row of a tile of many axes may be large still.
-      if (depth < kMaxRank &&
-          llvm::any_of(
-              body->getOps<AllocOp>(),
-              [&](AllocOp alloc) {
-                return llvm::is_contained(alloc.getType().getShape(), 1) &&
-                       bytesOf(alloc) > static_cast<double>(l1);
-              }))
-        fuseRows(*body, l1, depth + 1);
+      if (Block *oneRow = ChainFuser(*chain).fuse())
+        fuseRows(*oneRow, l1);
     }
 }
 

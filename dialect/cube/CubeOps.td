@@ -189,7 +189,7 @@ def Cube_FixpipeOp : Cube_CoreOp<"fixpipe", [AttrSizedOperandSegments]> {
                        OptionalAttr<F32Attr>:$factor, UnitAttr:$relu);
   let assemblyFormat = [{
     (`add` $add^)? (`relu` $relu^)? $source `[` $window `]` `to` $dest attr-dict
-    `:` type($source) `to` type($dest) (`scale` $scale^ `:` type($scale))?
+    `:` type($source) `to` type($dest) (`scale` $scale^ `:` qualified(type($scale)))?
   }];
 }
 
@@ -216,7 +216,7 @@ def Cube_MmadOp : Cube_CoreOp<"mmad"> {
   let assemblyFormat = [{
     $lhs `,` $rhs `into` $acc `[` $row `,` $column `]`
     `sizes` `[` $m `,` $k `,` $n `]` `if` $accumulate attr-dict
-    `:` type($lhs) `,` type($rhs) `into` type($acc) (`bias` $bias^ `:` type($bias))?
+    `:` type($lhs) `,` type($rhs) `into` type($acc) (`bias` $bias^ `:` qualified(type($bias)))?
   }];
 }
 

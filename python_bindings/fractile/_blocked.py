@@ -2,6 +2,7 @@
 
 import enum
 import operator
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -140,3 +141,10 @@ def format_cast(x: Any, format: int) -> Any:
         return from_bits(plain.copy() if plain is bits else plain, dtype, is_torch(data))
     storage = to_nz(plain, FRACTAL_ROWS, columns_in_fractal(dtype))
     return Blocked(from_bits(storage, dtype, is_torch(data)), plain.shape, format)
+
+
+def mark_written(tensor: Any) -> None:
+    """Lets autograd know, so that it refuses to use a value that it saved earlier."""
+    data = tensor.data if isinstance(tensor, Blocked) else tensor
+    if is_torch(data):
+        sys.modules["torch"].autograd.graph.increment_version(data)

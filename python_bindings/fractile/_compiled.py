@@ -151,7 +151,8 @@ class Compiled(Cached):
             sizes = [DYNAMIC if size == _core.DYNAMIC else size for size in shape]
             raise ArgumentError._at(
                 f"argument '{name}' has dtype {name_of(given.dtype)} and shape "
-                f"{list(given.shape)}, but {self._name} was compiled for {name_of(dtype)} and {sizes}"
+                f"{list(given.shape)}, but {self._name} was compiled for "
+                f"{name_of(dtype)} and {sizes}"
             )
         return tensor
 

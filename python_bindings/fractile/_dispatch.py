@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 from fractile import _core
-from fractile._annotations import Tensor
+from fractile._annotations import Scalar, Tensor
 from fractile._errors import ArgumentError, BindingError
 from fractile._guards import Guard
 
@@ -143,8 +143,8 @@ def unbind(arguments: list[Argument]) -> tuple[Args, Kwargs]:
 
 def require_data(arguments: list[Argument]) -> None:
     for name, _, value in arguments:
-        if isinstance(value, Tensor):
+        if isinstance(value, Tensor | Scalar):
             raise ArgumentError._at(
-                f"argument '{name}' is an ft.Tensor, which holds no data",
+                f"argument '{name}' is an ft.{type(value).__name__}, which holds no data",
                 "Pass an array, or use compile() or profile(compute=False).",
             )

@@ -27,6 +27,19 @@ class DataType(enum.Enum):
     def __repr__(self) -> str:
         return f"ft.{self.name}"
 
+    def __eq__(self, other: object) -> bool:
+        """It equals NumPy's and torch's names for it too."""
+        if isinstance(other, DataType):
+            return self is other
+        return other is not None and foreign_name(other) == name_of(self)
+
+    __hash__ = object.__hash__
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """What NumPy takes it for, as in ``np.finfo(x.dtype)``."""
+        return to_numpy(self)
+
 
 # What NumPy and torch call each type, and what the tile dialect does.
 _SPELLINGS = {
@@ -54,7 +67,7 @@ def ir_type(dtype: DataType) -> str:
 
 
 def is_float(dtype: DataType) -> bool:
-    return dtype in (DataType.DT_FP32, DataType.DT_FP16, DataType.DT_BF16)
+    return "float" in name_of(dtype)
 
 
 def width_of(dtype: DataType) -> int:

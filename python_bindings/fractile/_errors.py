@@ -6,6 +6,9 @@ import sys
 from types import FrameType
 from typing import NamedTuple, Self
 
+import numpy as np
+
+_NUMPY = os.path.dirname(np.__file__) + os.sep
 _PACKAGE = os.path.dirname(__file__) + os.sep
 _OPS = os.path.join(_PACKAGE, "ops") + os.sep
 
@@ -23,9 +26,9 @@ def is_ours(frame: FrameType) -> bool:
 
 
 def user_frame() -> FrameType:
-    """The innermost caller outside this package."""
+    """The innermost caller outside this package and NumPy."""
     frame = sys._getframe(1)
-    while frame.f_back is not None and is_ours(frame):
+    while frame.f_back is not None and frame.f_code.co_filename.startswith((_PACKAGE, _NUMPY)):
         frame = frame.f_back
     return frame
 
@@ -88,6 +91,10 @@ class ExecutionError(Error):
 
 class BindingError(ArgumentError, TypeError):
     """Arguments that do not fit the parameters, as for any Python function."""
+
+
+class MemberError(CompileError, AttributeError):
+    """A tile lacks a method or an attribute of an array."""
 
 
 class OperandError(ArgumentError, CompileError):

@@ -6,13 +6,16 @@ the side of too many: a needless guard costs a trace, and a missing one a stale 
 
 import dis
 import functools
+import random
 import sys
 import types
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from fractile import _core
-from fractile._values import is_library
+from fractile._values import is_library, slots_of
 
 _MISSING = object()
 
@@ -116,6 +119,10 @@ class _Search:
                 path.append(attribute)
                 value = getattr(value, attribute, _MISSING)
             self._guard(Guard(holder, name, tuple(path)), value)
+            # These two libraries do change: each keeps a generator.
+            if value is random or (value is np and attributes[:1] == ("random",)):
+                hidden = random.random if value is random else np.random.rand
+                self._guard(Guard(hidden, "the random state", ("__self__",)), None)
 
     def _parts(self, value: Any) -> Iterator[object]:
         """The values through which more code can be reached."""
@@ -150,7 +157,7 @@ class _Search:
             yield from vars(value).values() if isinstance(value, types.SimpleNamespace) else ()
         else:
             yield from getattr(value, "__dict__", {}).values()
-            yield from (getattr(value, name, None) for name in getattr(value, "__slots__", ()))
+            yield from (getattr(value, name, None) for name in slots_of(type(value)))
 
 
 def find_guards(roots: Iterable[object]) -> tuple[Guard, ...]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fractile._blocked import Blocked, Format
+from fractile._blocked import Blocked, Format, mark_written
 from fractile._core import Status
 from fractile._dtypes import DataType, to_numpy
 from fractile._errors import (
@@ -21,7 +21,7 @@ from fractile._targets import chosen_target
 from fractile._tensors import from_bits, is_torch
 from fractile._values import classify, freeze
 
-__all__ = ["active_backend", "chosen_target", "classify", "freeze"]
+__all__ = ["active_backend", "chosen_target", "classify", "freeze", "mark_written"]
 
 
 def compile_error(message: str, file: str, line: int, remedy: str, is_capacity: bool) -> Error:

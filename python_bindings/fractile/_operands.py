@@ -4,17 +4,20 @@ import bisect
 from collections.abc import Mapping
 
 from fractile import _core
-from fractile._annotations import Annotation, Variation, is_number
+from fractile._annotations import Annotation, Scalar, Variation, is_number
 from fractile._blocked import Blocked, Format
 from fractile._core import Kind
 from fractile._dispatch import Argument
+from fractile._dtypes import is_float
 from fractile._language.calls import Parameter
 from fractile._tensors import Description, describe, stands_for_tensor
 
 
 def is_operand(argument: Argument, annotation: Annotation) -> bool:
     value = argument.value
-    return stands_for_tensor(value) or (annotation.takes_scalars and is_number(value))
+    return stands_for_tensor(value) or (
+        annotation.takes_scalars and (is_number(value) or isinstance(value, Scalar))
+    )
 
 
 def _classes(shape: tuple[int, ...], variation: Variation) -> Mapping[int, tuple[int, int | None]]:
@@ -30,7 +33,9 @@ def as_parameter(argument: Argument, annotation: Annotation, variation: Variatio
     """Checks an operand. ``variation``, if any, overrides the annotation's."""
     name, _, value = argument
     if not stands_for_tensor(value):
-        dtype = annotation.scalar_dtype(name, _core.kind_of(value) == Kind.REAL)
+        stood_for = value._dtype if isinstance(value, Scalar) else None
+        is_real = is_float(stood_for) if stood_for else _core.kind_of(value) == Kind.REAL
+        dtype = annotation.scalar_dtype(name, is_real)
         return Parameter(name, Description(dtype, ()), is_scalar=True)
     given = describe(name, value)
     shape = tuple(None if size == _core.DYNAMIC else size for size in given.shape)

@@ -8,6 +8,7 @@ import hashlib
 import inspect
 import itertools
 import numbers
+import random
 import sys
 import types
 from typing import Any
@@ -58,14 +59,14 @@ def classify(cls: type) -> Kind:
     if cls in (types.SimpleNamespace, argparse.Namespace, Scalar, Tensor):
         return Kind.FIELDS
     is_special = _contents.dispatch(cls) is not _contents.dispatch(object)
-    if is_special or _slots(cls):
+    if is_special or slots_of(cls):
         return Kind.FROZEN
     if has_dict and cls.__module__.partition(".")[0] not in _LIBRARIES:
         return Kind.FIELDS
     return Kind.IDENTITY
 
 
-def _slots(cls: type) -> list[str]:
+def slots_of(cls: type) -> list[str]:
     return [
         name
         for base in cls.__mro__
@@ -81,7 +82,7 @@ def freeze(value: object) -> object:
         return _digest(value)
     cls = type(value)
     fields = None if is_library(cls.__module__) else getattr(value, "__dict__", None)
-    return _contents(value), fields, [getattr(value, name, ...) for name in _slots(cls)]
+    return _contents(value), fields, [getattr(value, name, ...) for name in slots_of(cls)]
 
 
 def _digest(tensor: Any) -> object:
@@ -125,3 +126,6 @@ register_contents(types.MethodType, lambda method: (method.__func__, method.__se
 for _method in (types.BuiltinMethodType, types.MethodWrapperType):
     register_contents(_method, lambda method: (method.__qualname__, method.__self__))
 register_contents(functools.partial, lambda partial: (partial.func, partial.args, partial.keywords))
+register_contents(random.Random, lambda generator: hash(generator.getstate()[1]))
+register_contents(np.random.RandomState, lambda generator: generator.get_state())
+register_contents(np.random.Generator, lambda generator: generator.bit_generator.state)

@@ -208,6 +208,9 @@ private:
       py::gil_scoped_release released;
       outcome = program.run(arguments);
     }
+    for (auto [operand, parameter] : llvm::zip(operands, signature.parameters))
+      if (operand.info.isTorch && parameter.written)
+        markWritten(operand.object);
     if (outcome.failure)
       raise(*outcome.failure);
 

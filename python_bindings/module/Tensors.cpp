@@ -226,6 +226,14 @@ py::object viewBits(py::handle tensor, const Argument &argument,
   return bits;
 }
 
+void markWritten(py::handle tensor) {
+  static PyObject *mark = nullptr;
+  if (mark == nullptr)
+    mark = hook("mark_written").release().ptr();
+  py::handle function = mark;
+  function(tensor);
+}
+
 static py::object wrapRowMajor(runtime::NewArray array, DType dtype,
                                bool asTorch) {
   static std::array<PyObject *, 11> numpyDTypes{};

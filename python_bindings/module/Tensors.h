@@ -34,6 +34,9 @@ uint64_t generalise(py::handle variation, const runtime::Argument &argument,
 py::object viewBits(py::handle tensor, const runtime::Argument &argument,
                     const TensorInfo &info);
 
+/// Tells autograd that a torch tensor has changed.
+void markWritten(py::handle tensor);
+
 /// Takes over a result, as a NumPy array or a torch tensor.
 py::object wrapResult(runtime::NewArray array, const runtime::Result &type,
                       bool asTorch);

@@ -25,11 +25,30 @@ def _host_runs(name):
     return True
 
 
-@pytest.fixture(params=["cpu", "cpu:x86-64-v3", "cpu:x86-64", "cube:910b", "cube:950"])
+COMPILED = ["cpu", "cpu:x86-64-v3", "cpu:x86-64", "cube:910b", "cube:950"]
+
+
+def _on(name):
+    if not _host_runs(name):
+        pytest.skip(f"this machine cannot run {name}")
+    with ft.target(name):
+        yield name
+
+
+@pytest.fixture(params=[*COMPILED, "interpret"])
 def target(request):
     """Runs the test on each target that this machine can run."""
-    if not _host_runs(request.param):
-        pytest.skip(f"this machine cannot run {request.param}")
+    yield from _on(request.param)
+
+
+@pytest.fixture(params=COMPILED)
+def compiled_target(request):
+    yield from _on(request.param)
+
+
+@pytest.fixture(params=["cpu", "cube", "interpret"])
+def kind(request):
+    """Runs the test on one target of each kind."""
     with ft.target(request.param):
         yield request.param
 

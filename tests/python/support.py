@@ -25,6 +25,27 @@ def ints(*shape, dtype=np.float32, seed=0):
     return np.random.default_rng([seed, *shape]).integers(-3, 4, shape).astype(dtype)
 
 
+def reals(*shape, dtype=np.float32, seed=0):
+    return np.random.default_rng([seed, *shape]).standard_normal(shape).astype(dtype)
+
+
+def run(function, *args, **kwargs):
+    return ft.jit(function)(*args, **kwargs)
+
+
+def assert_close(actual, expected, tolerance=1e-5):
+    expected = np.asarray(expected)
+    assert actual.shape == expected.shape
+    np.testing.assert_allclose(actual.astype(np.float64), expected, tolerance, tolerance)
+
+
+@contextlib.contextmanager
+def compiling_at_most(count):
+    before = ft.cache_info().compiles
+    yield
+    assert ft.cache_info().compiles - before <= count
+
+
 def reference(a, b, dtype=np.float32):
     return (a.astype(np.float64) @ b.astype(np.float64)).astype(np.float32).astype(dtype)
 

@@ -84,7 +84,7 @@ def test_explain():
     assert text.count("is merged") == 2
 
 
-def test_tile_text_round_trips(target):
+def test_tile_text_round_trips(compiled_target):
     @ft.jit
     def kernel(a, out):
         for i in ft.loop(0, 20, 8, name='r"ows é', idx_name="i j"):

@@ -8,7 +8,7 @@ import fractile as ft
 from support import assert_same, ints, reference
 
 
-def test_tile_text_of_version_1(target):
+def test_tile_text_of_version_1(compiled_target):
     compiled = ft.compile_ir((Path(__file__).parent / "stored/tile-1.mlir").read_text())
     a, b = ints(20, 40, dtype=np.float16)[:, :33], ints(17, 33, dtype=np.float16)
     out, row = compiled(a, ft.format_cast(b, ft.Format.NZ), np.empty((20, 17), np.float32))

@@ -15,9 +15,8 @@ from bench.timing import Case, Contest, check, timer
 
 def _attention(heads: int, length: int, width: int, causal: bool) -> Contest:
     q, k, v = operand(3, 1, heads, length, width)
-    peer = partial(
-        functional.scaled_dot_product_attention, *map(torch.from_numpy, (q, k, v)), is_causal=causal
-    )
+    query, key, value = map(torch.from_numpy, (q, k, v))
+    peer = partial(functional.scaled_dot_product_attention, query, key, value, is_causal=causal)
     ours = {
         name: partial(ft.ops.attention, *(x.astype(dtype) for x in (q, k, v)), causal=causal)
         for name, dtype in (("fp32", np.float32), ("fp16", np.float16))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fractile import _core
-from fractile._blocked import Blocked, Format, from_nz, to_nz
+from fractile._blocked import Blocked, Format, from_nz, mark_written, to_nz
 from fractile._errors import ArgumentError, ExecutionError, Place
 from fractile._halves import Array, storage_dtype
 from fractile._interpret.integers import RunTimeInt
@@ -50,7 +50,8 @@ def _write_back(written: list[tuple[str, Any, Tile]]) -> None:
     for name, value, _ in written:
         if not _bits(value).flags.writeable:
             raise ArgumentError._at(
-                f"argument '{name}' is read-only, but the kernel writes to it; pass a writable array"
+                f"argument '{name}' is read-only, but the kernel writes to it; "
+                "pass a writable array"
             )
         if _overlaps_itself(_bits(value)):
             raise ArgumentError._at(
@@ -66,6 +67,7 @@ def _write_back(written: list[tuple[str, Any, Tile]]) -> None:
     for _, value, tile in written:
         bits = _unsigned(tile._value.array)
         _bits(value)[...] = to_nz(bits, *tile._blocks[-2:]) if tile._blocks else bits
+        mark_written(value)
 
 
 def _export(result: Tile, as_torch: bool) -> object:
@@ -87,7 +89,8 @@ def interpret(
     token = active_backend.set(Interpreter())
     try:
         tiles = list(map(_copy, parameters, values))
-        returned = call(tiles)
+        with np.errstate(all="ignore"):
+            returned = call(tiles)
     except MemoryError:
         raise ExecutionError._at("out of memory") from None
     finally:

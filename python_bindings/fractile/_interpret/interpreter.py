@@ -12,7 +12,6 @@ from fractile._errors import ExecutionError, OperandError, SizeError
 from fractile._halves import Array, from_storage, storage_dtype, to_storage
 from fractile._interpret.functions import FUNCTIONS, convert
 from fractile._interpret.integers import RunTimeInt
-from fractile._language.sizes import is_whole_axis
 from fractile._language.storage import Storage
 from fractile._language.tile import Operand, Shape, Tile
 
@@ -55,6 +54,15 @@ def _check_index(index: Any, size: int) -> None:
         raise error._at(f"index {index} is out of range for an axis of size {size}")
 
 
+def _length(part: slice, size: int) -> int:
+    """A run-time integer where the tracer could not tell it either."""
+    length = len(range(size)[part])
+    start, stop = (isinstance(bound, RunTimeInt) for bound in (part.start, part.stop))
+    is_clamped = start and stop and length != len(range(part.start, part.stop, part.step))
+    is_run_time = isinstance(size, RunTimeInt) or start != stop or is_clamped
+    return RunTimeInt(length) if is_run_time else length
+
+
 def _require_equal(own: Any, wanted: Any) -> None:
     for a, b in zip(own, wanted, strict=True):
         if a != b:
@@ -67,7 +75,6 @@ class Interpreter:
     def __init__(self) -> None:
         self.tiling: dict[str, str] = {}
 
-    @np.errstate(all="ignore")
     def apply(
         self,
         function: str,
@@ -92,7 +99,6 @@ class Interpreter:
         result = values[0] if function == "convert" else FUNCTIONS[function](*values)
         return _new(convert(np.asarray(result), dtype), shape, dtype)
 
-    @np.errstate(all="ignore")
     def reduce(self, function: str, x: Tile, axes: Sequence[int]) -> Tile:
         values = self.peek(x).astype(np.float64 if is_float(x.dtype) else name_of(x.dtype))
         if function != "add" and 0 in (values.shape[axis] for axis in axes):
@@ -101,7 +107,6 @@ class Interpreter:
         shape = [size for axis, size in enumerate(x.shape) if axis not in axes]
         return _new(to_storage(np.asarray(result), x.dtype), shape, x.dtype)
 
-    @np.errstate(all="ignore")
     def matmul(self, a: Tile, b: Tile, dtype: DataType) -> Tile:
         sums = (self.peek(a).astype(np.float64) @ self.peek(b)).astype(np.float32)
         return _new(to_storage(sums, dtype), a.shape[:-1] + b.shape[-1:], dtype)
@@ -137,7 +142,7 @@ class Interpreter:
         )
 
     def subscript(self, x: Tile, entries: Sequence[Any]) -> Tile:
-        sizes, kept = iter(x.shape), []
+        sizes, shape = iter(x.shape), []
         for entry in entries:
             size: Any = 1 if entry is None else next(sizes)
             if isinstance(entry, int):
@@ -148,10 +153,8 @@ class Interpreter:
                     raise ExecutionError._at(
                         f"the slice bound {bound} is negative; only constants count from the end"
                     )
-            kept.append(size if is_whole_axis(entry) else None)
-        array = x._value.array[(*entries, ...)]
-        pairs = zip(array.shape, kept, strict=True)
-        return _view(x, array, tuple(new if old is None else old for new, old in pairs))
+            shape.append(_length(entry, size) if entry else 1)
+        return _view(x, x._value.array[(*entries, ...)], tuple(shape))
 
     def gather(self, x: Tile, axis: int, indices: Tile) -> Tile:
         chosen, size = self.peek(indices), x._value.array.shape[axis]

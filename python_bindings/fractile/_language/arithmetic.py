@@ -1,22 +1,45 @@
 """What Python's operators do to tiles."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+
+import numpy as np
 
 from fractile._dtypes import DataType, is_float, name_of
 from fractile._errors import OperandError
+from fractile._halves import from_storage, to_storage
 from fractile._interpret.integers import RunTimeInt
-from fractile._language.elementwise import apply, apply_in
+from fractile._language.elementwise import apply, apply_in, cast
 from fractile._language.promotion import (
+    Term,
     as_term,
     dtype_of,
+    is_number,
     promote,
     promote_to_compare,
     promote_to_float,
 )
+from fractile._language.sizes import as_size, is_size
 from fractile._language.tile import Tile
+from fractile._trace.index import require
 
 _BOOL = DataType.DT_BOOL
 Binary = Callable[[object, object], Tile]
+
+
+def _loses_digits(term: Term, dtype: DataType) -> bool:
+    """Whether a number, or a tile without axes, may change on becoming a half float."""
+    if type(term) in (int, float):
+        number = np.array(term, np.float64)
+        return bool(from_storage(to_storage(number, dtype), dtype) != number)
+    return not isinstance(term, Tile) or (term.ndim == 0 and term.dtype is not dtype)
+
+
+def _calculate(dtype: DataType, function: str, terms: Sequence[Term]) -> Tile:
+    """As in PyTorch, a number keeps fp32's range and precision beside a half float."""
+    is_half = is_float(dtype) and dtype is not DataType.DT_FP32
+    if is_half and any(_loses_digits(term, dtype) for term in terms):
+        return cast(apply_in(DataType.DT_FP32, function, *terms), dtype)
+    return apply_in(dtype, function, *terms)
 
 
 def _numeric(function: str, on_bools: str | None = None) -> Binary:
@@ -25,7 +48,10 @@ def _numeric(function: str, on_bools: str | None = None) -> Binary:
         dtype = promote(terms)
         if dtype is _BOOL and on_bools:
             return apply_in(dtype, on_bools, *terms)
-        return apply_in(DataType.DT_INT8 if dtype is _BOOL else dtype, function, *terms)
+        if function in ("floordiv", "mod") and all(is_number(t) and is_size(t) for t in terms):
+            divisor = as_size(terms[1], "a divisor", saturate=True)
+            require(divisor != 0, "an index is divided by zero", 0)
+        return _calculate(DataType.DT_INT8 if dtype is _BOOL else dtype, function, terms)
 
     return operator
 
@@ -78,7 +104,7 @@ def subtract(a: object, b: object) -> Tile:
 
 def divide(a: object, b: object) -> Tile:
     terms = as_term(a), as_term(b)
-    return apply_in(promote_to_float(terms), "div", *terms)
+    return _calculate(promote_to_float(terms), "div", terms)
 
 
 def power(a: object, b: object) -> Tile:

@@ -1,14 +1,15 @@
 """``ft.loop`` and ``ft.when``."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NoReturn
 
 from fractile._errors import CompileError, OperandError
 from fractile._language.backend import backend
 from fractile._language.promotion import as_term
 from fractile._language.sizes import as_size, is_one
 from fractile._language.tile import Tile, show
-from fractile._trace.index import bounds
+from fractile._trace.index import bounds, require
 
 
 def loop(
@@ -26,21 +27,16 @@ def loop(
     pace = as_size(step, "a loop's step")
     if bounds(pace) == (0, 0):
         raise OperandError._at("a loop's step cannot be 0")
+    if bounds(pace)[0] <= 0 <= bounds(pace)[1]:
+        require(pace != 0, "a loop's step is zero", 0)
     return active.loop(first, last, pace, name, idx_name)
 
 
-def when(condition: object) -> Callable[[Callable[[], object]], None]:
-    """Runs the function below it, there and then, if the condition holds at run time."""
-    active, test = backend("ft.when"), as_term(condition, "the condition of ft.when")
-    if isinstance(test, Tile) and test.ndim > 0:
-        if not all(map(is_one, test.shape)):
-            raise OperandError._at(
-                f"ft.when takes one truth value, not a tile of shape {show(test.shape)}",
-                "Reduce it with ft.amax or ft.amin, or choose by element with ft.where.",
-            )
-        test = test[(0,) * test.ndim]
+@dataclass
+class _When:
+    condition: object
 
-    def run(function: Callable[[], object]) -> None:
+    def __call__(self, function: Callable[[], object]) -> None:
         def body() -> None:
             if function() is not None:
                 raise CompileError._at(
@@ -48,9 +44,29 @@ def when(condition: object) -> Callable[[Callable[[], object]], None]:
                     "Write it into a tile made before, as in `acc[...] = value`.",
                 )
 
-        if not isinstance(test, int | float):
-            active.when(test, body)
-        elif test:
+        if not isinstance(self.condition, int | float):
+            backend().when(self.condition, body)
+        elif self.condition:
             body()
 
-    return run
+    def _refuse(self, *args: object) -> NoReturn:
+        raise CompileError._at(
+            "ft.when is a decorator, and does not go in `if` or `with`",
+            "Write `@ft.when(condition)` above `def _():`.",
+        )
+
+    __bool__ = __enter__ = __exit__ = _refuse
+
+
+def when(condition: object) -> Callable[[Callable[[], object]], None]:
+    """Runs the function below it, there and then, if the condition holds at run time."""
+    backend("ft.when")
+    test = as_term(condition, "the condition of ft.when")
+    if isinstance(test, Tile) and test.ndim > 0:
+        if not all(map(is_one, test.shape)):
+            raise OperandError._at(
+                f"ft.when takes one truth value, not a tile of shape {show(test.shape)}",
+                "Reduce it with ft.amax or ft.amin, or choose by element with ft.where.",
+            )
+        test = test[(0,) * test.ndim]
+    return _When(test)

@@ -1,5 +1,7 @@
 """Local tiles."""
 
+import math
+
 from fractile._blocked import FRACTAL_ROWS, Format, columns_in_fractal
 from fractile._dtypes import DataType, as_dtype
 from fractile._errors import OperandError
@@ -16,6 +18,8 @@ def new_shape(shape: object) -> Shape:
     sizes = as_shape(shape)
     if any(isinstance(size, int) and size < 0 for size in sizes):
         raise OperandError._at(f"the shape {show(sizes)} has a negative size")
+    if math.prod(size for size in sizes if isinstance(size, int)) > 2**56:
+        raise OperandError._at(f"the shape {show(sizes)} has over 2**56 elements")
     return sizes
 
 
@@ -26,7 +30,9 @@ def full(shape: object, value: object, dtype: object = None) -> Tile:
     if isinstance(term, Tile) and not can_broadcast(term.shape, sizes):
         raise OperandError._at(f"cannot fill shape {show(sizes)} with shape {show(term.shape)}")
     wanted = dtype_of(term) if dtype is None else as_dtype(dtype)
-    return apply("copy", [(term, wanted)], wanted, sizes)
+    filled = apply("copy", [(term, wanted)], wanted, sizes)
+    filled._is_computed = False
+    return filled
 
 
 def zeros(shape: object, dtype: object = DataType.DT_FP32) -> Tile:

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from fractile._dtypes import DataType, as_dtype, is_float, name_of, width_of
 from fractile._errors import OperandError
 from fractile._interpret.integers import RunTimeInt
 from fractile._language.backend import backend
 from fractile._language.promotion import Term, as_term, dtype_of, fits, is_number
-from fractile._language.sizes import broadcast_shapes
+from fractile._language.sizes import as_size, broadcast_shapes, is_size
 from fractile._language.tile import Operand, Shape, Tile, show
-from fractile._trace.index import Condition, Index
+from fractile._trace.index import Condition, Index, bounds, require
 
 
 def _operand(term: Term, dtype: DataType, shape: Shape) -> Operand:
@@ -26,6 +28,22 @@ def _operand(term: Term, dtype: DataType, shape: Shape) -> Operand:
     if abs(term) == float("inf") or term != term or not fits(int(term), dtype):
         raise OperandError._at(f"{term!r} does not fit {name_of(dtype)}")
     return int(term)
+
+
+def _require_fit(term: Term, dtype: DataType) -> None:
+    """A run-time integer must fit the tile that it meets, as a constant must."""
+    is_run_time = isinstance(term, Tile | Index | RunTimeInt) and is_number(term)
+    if not is_run_time or not is_size(term) or is_float(dtype) or dtype is DataType.DT_BOOL:
+        return
+    if np.can_cast(name_of(dtype_of(term)), name_of(dtype)):
+        return
+    number, limits = as_size(term, "a number", saturate=True), np.iinfo(name_of(dtype))
+    least, most = bounds(number)
+    message = f"{{0}} does not fit {name_of(dtype)}; use ft.cast on the tile or the number"
+    if least < limits.min:
+        require(number >= limits.min, message, number, "shape")
+    if most > limits.max:
+        require(number <= limits.max, message, number, "shape")
 
 
 def apply(
@@ -45,9 +63,12 @@ def apply(
                 f"the shapes {' and '.join(map(show, shapes))} do not broadcast",
                 "Add axes with None, or reduce with keepdim=True.",
             )
+    if function not in ("copy", "convert"):
+        for term, wanted in operands:
+            _require_fit(term, wanted)
     converted = [(_operand(term, wanted, shape), wanted) for term, wanted in operands]
     result = active.apply(function, converted, shape, dtype)
-    result._is_number = from_numbers
+    result._is_number, result._is_computed = from_numbers, True
     return result
 
 

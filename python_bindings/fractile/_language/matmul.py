@@ -62,4 +62,6 @@ def matmul(
     )
     if lhs.ndim > 1 and rhs.ndim > 1:
         return product
-    return product[..., 0 if lhs.ndim == 1 else slice(None), 0 if rhs.ndim == 1 else slice(None)]
+    product = product[..., 0 if lhs.ndim == 1 else slice(None), 0 if rhs.ndim == 1 else slice(None)]
+    product._is_computed = True
+    return product

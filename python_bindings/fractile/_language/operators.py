@@ -8,7 +8,7 @@ import numpy as np
 from fractile._errors import CompileError
 
 # What NumPy calls when the left operand is one of its scalars.
-_OPERATORS = {
+_OPERATORS: dict[np.ufunc, str] = {
     np.add: "add",
     np.subtract: "sub",
     np.multiply: "mul",
@@ -23,7 +23,7 @@ _OPERATORS = {
     np.left_shift: "lshift",
     np.right_shift: "rshift",
 }
-_MIRRORED = {
+_MIRRORED: dict[np.ufunc, str] = {
     np.less: "gt",
     np.less_equal: "ge",
     np.greater: "lt",
@@ -67,6 +67,9 @@ class Arithmetic:
     __eq__, __ne__ = _operator("equal"), _operator("not_equal")
     __neg__, __pos__ = _operator("negative"), _operator("positive")
     __abs__, __invert__ = _operator("absolute"), _operator("invert")
+
+    def __round__(self, digits: None = None) -> Any:
+        raise CompileError._at("Python's round cannot run inside a kernel", "Use ft.round.")
 
     def __divmod__(self, other: object) -> tuple[Any, Any]:
         return self // other, self % other

@@ -99,6 +99,6 @@ def promote_to_compare(terms: Sequence[Term]) -> DataType:
     if any(map(is_float, dtypes)):
         return promote(terms)
     for term, other in zip(terms, reversed(dtypes), strict=True):
-        if type(term) in (bool, int) and fits(term, other):
+        if isinstance(term, int) and not isinstance(term, RunTimeInt) and fits(term, other):
             return other
     return reduce(join, dtypes)

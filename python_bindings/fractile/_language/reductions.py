@@ -37,6 +37,7 @@ def _reduce(function: str, x: Tile, dtype: DataType, dim: Dims, keepdim: bool) -
     if not axes:
         return arithmetic.positive(wide)
     result = backend().reduce(function, wide, axes)
+    result._is_computed = True
     if not keepdim:
         return result
     return result[tuple(None if axis in axes else slice(None) for axis in range(x.ndim))]
@@ -55,7 +56,7 @@ def sum(x: object, dim: Dims = None, keepdim: bool = False) -> Tile:
 def mean(x: object, dim: Dims = None, keepdim: bool = False) -> Tile:
     """The mean, taken in fp32. That of integers is fp32."""
     tile = as_tile(x, "the operand of ft.mean")
-    count = math.prod(tile.shape[axis] for axis in _axes(tile, dim))  # type: ignore[misc]
+    count = math.prod(tile.shape[axis] for axis in _axes(tile, dim))
     result = _reduce("add", tile, _FP32, dim, keepdim) / count
     return in_dtype(result, tile.dtype if is_float(tile.dtype) else _FP32)
 

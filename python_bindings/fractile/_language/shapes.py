@@ -31,7 +31,7 @@ def _quotient(sizes: Shape, divisors: list[Size]) -> Size:
             del factors[same[0]]
         else:
             left.append(divisor)
-    return math.prod(factors) // math.prod(left)  # type: ignore[arg-type,no-any-return]
+    return math.prod(factors) // math.prod(left)
 
 
 def _are_same(a: Size, b: Size) -> bool:
@@ -50,7 +50,7 @@ def reshape(x: object, shape: object) -> Tile:
         raise OperandError._at(f"{problem}: beside a 0, -1 could be anything")
     sizes = new_shape([_quotient(tile.shape, given) if is_constant(s, -1) else s for s in asked])
     is_known = all(isinstance(size, int) for size in tile.shape + sizes)
-    if is_known and math.prod(tile.shape) != math.prod(sizes):  # type: ignore[arg-type]
+    if is_known and math.prod(tile.shape) != math.prod(sizes):
         raise OperandError._at(f"{problem}: the numbers of elements differ")
     result = backend().reshape(tile, sizes)
     result._why_read_only = "a reshape"

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from fractile import _core
 from fractile._blocked import Format
 from fractile._dtypes import DataType, name_of
-from fractile._errors import OperandError
+from fractile._errors import MemberError, OperandError
 from fractile._language.backend import active_backend, backend
 from fractile._language.operators import Arithmetic
 from fractile._trace.index import Size
@@ -25,8 +25,7 @@ def show(shape: Shape) -> str:
 def _in_place(name: str) -> Callable[["Tile", object], "Tile"]:
     def method(self: "Tile", other: object) -> "Tile":
         result: Tile = getattr(self, f"__{name}__")(other)
-        # A value that was read or passed is a scalar, which NumPy rebinds too.
-        if self.ndim == 0 and self._why_read_only:
+        if self.ndim == 0 and (self._is_computed or self._why_read_only):
             return result
         self.move(result)
         return self
@@ -48,6 +47,8 @@ class Tile(Arithmetic):
     _why_read_only: str = ""
     # Whether it is an `ft.Scalar`, or was computed from numbers alone.
     _is_number: bool = False
+    # Without axes, the result of an op is a scalar in NumPy, which `+=` rebinds.
+    _is_computed: bool = False
 
     @property
     def shape(self) -> Shape:
@@ -91,6 +92,19 @@ class Tile(Arithmetic):
 
     def __index__(self) -> int:
         return int(backend().peek(self).__index__())
+
+    def __copy__(self, memo: object = None) -> Any:
+        return +self
+
+    __deepcopy__ = __copy__
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        raise MemberError._at(
+            f"a tile has no attribute '{name}'",
+            "Use the functions in ft, such as ft.sum(x) and ft.cast(x, dtype).",
+        )
 
     def __len__(self) -> int:
         if not self._shape:

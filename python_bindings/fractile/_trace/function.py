@@ -25,9 +25,10 @@ def _axis_layout(axis: Axis) -> str:
 
 def _declare(parameter: Parameter, tile: Tile) -> str:
     layout = f"tile.layout = #tile.layout<{', '.join(map(_axis_layout, parameter.tensor.axes))}>"
+    kind = "tile.scalar" if parameter.is_scalar else layout
     return (
         f"{tile._value.name}: !tile.tile{type_in_ir(tile)} "
-        f"{{tile.name = {quote(parameter.name)}, {'tile.scalar' if parameter.is_scalar else layout}}}"
+        f"{{tile.name = {quote(parameter.name)}, {kind}}}"
     )
 
 

@@ -4,7 +4,7 @@ import numbers
 from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn
 
-from fractile._errors import CompileError, OperandError, SizeError
+from fractile._errors import CompileError, ExecutionError, OperandError, SizeError
 from fractile._language.backend import active_backend
 from fractile._language.operators import Arithmetic
 from fractile._trace.builder import Trace, Value, current_trace, quote
@@ -21,11 +21,12 @@ class Atom(NamedTuple):
     high: int
 
 
-def refuse_control_flow(what: str) -> NoReturn:
+def refuse_control_flow(what: str, hint: str = "") -> NoReturn:
     error = CompileError._at(
         f"{what} is only known at run time, so Python cannot branch on it or use it as a number",
         "Python's `if`, `while`, `range`, `min` and `max` act at compile time. Use ft.when, "
-        "ft.where, ft.loop, ft.minimum and ft.maximum; slices clamp at the edge by themselves.",
+        "ft.where, ft.loop, ft.minimum and ft.maximum; slices clamp at the edge by themselves."
+        + hint,
     )
     if isinstance(trace := active_backend.get(), Trace):
         trace.refusal = trace.refusal or error
@@ -92,7 +93,7 @@ class Index(RunTime):
     __lt__, __le__ = _comparison("lt", "slt"), _comparison("le", "sle")
     __gt__, __ge__ = _comparison("gt", "sgt"), _comparison("ge", "sge")
     __eq__, __ne__ = _comparison("eq", "eq"), _comparison("ne", "ne")
-    __hash__ = RunTime.__hash__
+    __hash__ = RunTime._refuse
 
 
 Size = int | Index
@@ -258,8 +259,12 @@ def compare(predicate: str, a: Size, b: Size) -> Condition:
     return Condition(current_trace("an index").share(op))
 
 
-def require(condition: Condition, message: str, shown: Size, fault: str = "index") -> None:
+def require(condition: Any, message: str, shown: Size, fault: str = "index") -> None:
     """Stops the kernel at run time, with ``shown`` for ``{0}``, unless the condition holds."""
+    if not isinstance(condition, Condition):
+        if not condition:
+            raise (SizeError if fault == "shape" else ExecutionError)._at(message.format(shown))
+        return
     trace = current_trace("an index")
     trace.emit(f"tile.check {fault} {trace.use(condition._value)}, {quote(message)}({emit(shown)})")
 

@@ -12,12 +12,14 @@ import inspect
 import itertools
 import sys
 from collections.abc import Generator, Iterator
-from types import FrameType
+from types import CodeType, FrameType
+from typing import NoReturn
 
 from fractile._errors import CompileError, source_place
 from fractile._trace import index, state
 from fractile._trace.builder import Scope, current_trace, quote
 from fractile._trace.index import Atom, Index, Size
+from fractile._trace.liveness import is_read_after_loop
 from fractile._values import register_contents
 
 
@@ -47,6 +49,7 @@ class Loop:
         self._count = count
         self._names = name, index_name
         self._place = source_place()
+        self._start_of_for: tuple[CodeType, int]
 
     def __iter__(self) -> Iterator[Size]:
         if not _is_for_statement(sys._getframe(1)):
@@ -56,8 +59,12 @@ class Loop:
                 "Write `for i in ft.loop(...):`, or unroll with Python's `range`.",
             )
         loop = copy.copy(self)
+        loop._start_of_for = sys._getframe(1).f_code, sys._getframe(1).f_lasti
         loop._trace = current_trace("ft.loop")
         return loop._run(*self._names)
+
+    def __reversed__(self) -> NoReturn:
+        raise CompileError._at("an ft.loop cannot be reversed", "Give it a negative step.")
 
     def _run(self, name: str | None, index_name: str | None) -> Iterator[Size]:
         trace = self._trace
@@ -71,6 +78,9 @@ class Loop:
         lines = yield from self._trace_body()
         if not trace.is_repeat:
             after = state.python_state(trace)
+            for key, _ in state.changes(before, after):
+                if key[0] == 0 and not is_read_after_loop(*self._start_of_for, key[1]):
+                    del before[key]
             state.require_unchanged(before, after, "this loop may run zero times", self._place)
             trace.counter, trace.is_repeat = first_number, True
             repeated = yield from self._trace_body()
@@ -102,10 +112,10 @@ class Loop:
         return trace.close_scope(scope)
 
     def _check_same(
-        self, first: list[str], second: list[str], changes: list[tuple[str, object]]
+        self, first: list[str], second: list[str], changes: list[tuple[state.Key, object]]
     ) -> None:
         if changes or first != second:
-            what = f"'{changes[0][0]}'" if changes else "some Python state"
+            what = f"'{changes[0][0][1]}'" if changes else "some Python state"
             raise CompileError._at(
                 f"{what} changes from one iteration of this loop to the next, but the body is "
                 "compiled once",

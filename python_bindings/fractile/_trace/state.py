@@ -19,7 +19,8 @@ class _Variable(NamedTuple):
 
 
 # By the frame's depth, or the guard's number, and the variable's name.
-State = dict[tuple[int, str], _Variable]
+Key = tuple[int, str]
+State = dict[Key, _Variable]
 
 
 def _kernel_frames(trace: Trace) -> list[FrameType]:
@@ -45,9 +46,9 @@ def python_state(trace: Trace) -> State:
     return state
 
 
-def changes(before: State, after: State) -> list[tuple[str, object]]:
+def changes(before: State, after: State) -> list[tuple[Key, object]]:
     return [
-        (key[1], after[key].value)
+        (key, after[key].value)
         for key in sorted(before.keys() & after.keys())
         if before[key].fingerprint != after[key].fingerprint
     ]
@@ -68,7 +69,7 @@ def _is_temporary(value: object) -> bool:
 
 def require_unchanged(before: State, after: State, what: str, place: Place) -> None:
     """After a body that may not run, a variable that it changes has no one value."""
-    for name, value in changes(before, after):
+    for (_, name), value in changes(before, after):
         if not _is_temporary(value):
             raise CompileError._at(
                 f"{what}, and changes '{name}'",

@@ -151,7 +151,9 @@ class Tracer(Trace):
         return number
 
     def peek(self, x: Tile) -> NoReturn:
-        index.refuse_control_flow("a tile's data")
+        index.refuse_control_flow(
+            "a tile's data", " An array must be an argument of its own, not part of one."
+        )
 
     def loop(
         self, start: Size, stop: Size, step: Size, name: str | None, index_name: str | None

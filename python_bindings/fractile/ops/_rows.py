@@ -6,19 +6,33 @@ from typing import Any
 import fractile as ft
 from fractile._annotations import Variation
 from fractile._language.elementwise import in_dtype
-from fractile._language.sizes import as_axis, is_constant
+from fractile._language.sizes import is_constant
 from fractile._language.tile import Tile
-from fractile.ops._define import ANY, Input, Optional, Real, op, require_floats, require_shape
+from fractile.ops._define import (
+    ANY,
+    Input,
+    Optional,
+    Real,
+    leading,
+    op,
+    require_floats,
+    require_shape,
+)
+
+# Softmax's rows often grow from call to call. A bound on their length sizes its blocks.
+_LENGTHS = (1, 128, 1024, 8192)
+
+
+def _any_shape(ranks: Mapping[str, int], values: Mapping[str, Any]) -> Mapping[str, Variation]:
+    rank = ranks.get("x", 0)
+    return {"x": tuple(_LENGTHS if axis == rank - 1 else ANY for axis in range(rank))}
 
 
 def _axes(ranks: Mapping[str, int], values: Mapping[str, Any]) -> Mapping[str, Variation]:
-    """All vary but the last and the one that is reduced."""
-    rank = ranks.get("x", 0)
-    static = (rank - 1, as_axis(values.get("dim", -1), max(rank, 1)))
-    return {"x": tuple(None if axis in static else ANY for axis in range(rank))}
+    return {"x": leading(ranks.get("x", 0), static=1)}
 
 
-@op(_axes)
+@op(_any_shape)
 def softmax(x: Input, dim: int = -1) -> Tile:
     """``exp(x)`` over its sum along ``dim``, taken in fp32."""
     require_floats(x=x)
@@ -31,10 +45,10 @@ def softmax(x: Input, dim: int = -1) -> Tile:
 
 def _normalised(centred: Tile, eps: Real, weight: Optional) -> Tile:
     y: Tile = centred * ft.rsqrt(ft.mean(centred * centred, -1, keepdim=True) + eps)
-    if weight is None:
-        return y
-    require_shape("weight", weight.shape, y.shape[-1:])
-    return y * weight
+    if weight is not None:
+        require_shape("weight", weight.shape, y.shape[-1:])
+        y = y * weight
+    return y
 
 
 @op(_axes)

@@ -261,3 +261,81 @@ func.func @f() {
 
 // expected-error @below {{it is in a cube.phase}}
 cube.barrier m
+
+// -----
+
+func.func @f(%n: index, %yes: i1) {
+  cube.phase vector on %n {
+  ^bb0(%core: index):
+    %ub = cube.alloc : <1x8xf32, ub>
+    // expected-error @+1 {{gives i64}}
+    cube.iota %ub[%n, %n] from %n by [0, 1] : <1x8xf32, ub>
+  }
+  return
+}
+
+// -----
+
+func.func @f(%n: index, %yes: i1) {
+  cube.phase vector on %n {
+  ^bb0(%core: index):
+    %ub = cube.alloc : <1x8xf32, ub>
+    %bt = cube.alloc : <1x8xf32, bt>
+    // expected-error @+1 {{works within ub}}
+    cube.apply exp %ub into %bt[%n, %n] : !cube.buffer<1x8xf32, ub> into <1x8xf32, bt>
+  }
+  return
+}
+
+// -----
+
+func.func @f(%n: index, %yes: i1) {
+  cube.phase vector on %n {
+  ^bb0(%core: index):
+    %ub = cube.alloc : <1x8xf32, ub>
+    // expected-error @+1 {{has no function cosh}}
+    cube.apply cosh %ub into %ub[%n, %n] : !cube.buffer<1x8xf32, ub> into <1x8xf32, ub>
+  }
+  return
+}
+
+// -----
+
+func.func @f(%n: index, %yes: i1) {
+  cube.phase vector on %n {
+  ^bb0(%core: index):
+    %ub = cube.alloc : <1x8xf32, ub>
+    // expected-error @+1 {{takes add, min or max}}
+    cube.reduce mul %ub[%n, %n] along 1 into %ub : <1x8xf32, ub> into <1x8xf32, ub>
+  }
+  return
+}
+
+// -----
+
+func.func @f(%n: index, %yes: i1) {
+  cube.phase vector on %n {
+  ^bb0(%core: index):
+    %ub = cube.alloc : <1x8xf32, ub>
+    %bt = cube.alloc : <1x8xf32, bt>
+    %c = cube.alloc : <16x16xf32, l0c>
+    // expected-error @+1 {{takes its scales from fb}}
+    cube.fixpipe %c[%n, %n, %n, %n] to %ub : <16x16xf32, l0c> to !cube.buffer<1x8xf32, ub> scale %bt : !cube.buffer<1x8xf32, bt>
+  }
+  return
+}
+
+// -----
+
+func.func @f(%n: index, %yes: i1) {
+  cube.phase vector on %n {
+  ^bb0(%core: index):
+    %ub = cube.alloc : <1x8xf32, ub>
+    %a = cube.alloc : <16x16xf16, l0a>
+    %b = cube.alloc : <16x16xf16, l0b>
+    %c = cube.alloc : <16x16xf32, l0c>
+    // expected-error @+1 {{takes its bias from bt}}
+    cube.mmad %a, %b into %c[%n, %n] sizes [%n, %n, %n] if %yes : <16x16xf16, l0a>, <16x16xf16, l0b> into <16x16xf32, l0c> bias %ub : !cube.buffer<1x8xf32, ub>
+  }
+  return
+}

@@ -218,3 +218,112 @@ func.func @f(%i: index) {
   tile.parallel %i x %i cost [1, 1, 1] { ^bb0(%j: index): }
   return
 }
+
+// -----
+
+func.func @f(%x: !tile.tile<4x5xf32>) {
+  // expected-error @+1 {{must keep the type and the number}}
+  %r = tile.reshape %x : <4x5xf32> -> <21xf32>
+  return
+}
+
+// -----
+
+func.func @f(%a: f32) {
+  // expected-error @+1 {{needs 2 operands for add}}
+  %r = tile.apply add %a : (f32) -> f32
+  return
+}
+
+// -----
+
+func.func @f(%a: i32) {
+  // expected-error @+1 {{cannot take these types for exp}}
+  %r = tile.apply exp %a : (i32) -> i32
+  return
+}
+
+// -----
+
+func.func @f(%a: f32) {
+  // expected-error @+1 {{cannot give 'i16' from bitcast}}
+  %r = tile.apply bitcast %a : (f32) -> i16
+  return
+}
+
+// -----
+
+func.func @f(%x: !tile.tile<4x5xf32>) {
+  // expected-error @+1 {{takes add, min or max}}
+  %r = tile.reduce mul %x along [1] : <4x5xf32> -> <4x1xf32>
+  return
+}
+
+// -----
+
+func.func @f(%x: !tile.tile<4x5xf32>) {
+  // expected-error @+1 {{needs rising axes}}
+  %r = tile.reduce add %x along [1, 0] : <4x5xf32> -> <1x1xf32>
+  return
+}
+
+// -----
+
+func.func @f(%x: !tile.tile<4x5xf32>) {
+  // expected-error @+1 {{with 1 on one axis or more}}
+  %r = tile.reduce add %x along [1] : <4x5xf32> -> <4xf32>
+  return
+}
+
+// -----
+
+func.func @f() {
+  // expected-error @+1 {{for views alone}}
+  %r = tile.iota : <4xi64>
+  return
+}
+
+// -----
+
+func.func @f(%x: !tile.tile<4x5xf32>) {
+  // expected-error @+1 {{needs a '?' axis of an argument}}
+  %r = tile.dim %x, 0 : <4x5xf32>
+  return
+}
+
+// -----
+
+func.func @f(%x: !tile.tile<4x5xf32>) {
+  // expected-error @+1 {{a tile without axes}}
+  %r = tile.load %x : <4x5xf32> -> f32
+  return
+}
+
+// -----
+
+func.func @f() {
+  // expected-error @+1 {{needs each axis once}}
+  %r = tile.alloc {storage = #tile.storage<order = [0, 0], blocks = [1, 1]>} : <4x5xf32>
+  return
+}
+
+// -----
+
+func.func @f() {
+  // expected-error @+1 {{a block holds from 1}}
+  %r = tile.alloc {storage = #tile.storage<order = [0], blocks = [0]>} : <4xf32>
+  return
+}
+
+// -----
+
+func.func @f() {
+  // expected-error @+1 {{a storage of its own rank}}
+  %r = tile.alloc {storage = #tile.storage<order = [0], blocks = [1]>} : <4x5xf32>
+  return
+}
+
+// -----
+
+// expected-error @+1 {{tile.scalar must be on a tile without axes}}
+func.func @f(%x: !tile.tile<4xf32> {tile.scalar}) { return }

@@ -51,3 +51,12 @@ func.func @f(%x: !tile.tile<4x5xf32>) {
   %v = tile.view %x[0, 3] [4, 3] : <4x5xf32> -> <4x3xf32>
   return
 }
+
+// -----
+
+func.func @f(%x: !tile.tile<4x5xf32>) {
+  %r = tile.reshape %x : <4x5xf32> -> <4x5xf32>
+  // expected-error @+1 {{cannot write to a reshape}}
+  tile.move %x to %r : <4x5xf32> to <4x5xf32>
+  return
+}
