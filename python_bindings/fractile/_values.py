@@ -21,7 +21,7 @@ from fractile._blocked import Blocked
 from fractile._core import Kind
 from fractile._errors import ArgumentError, is_ours
 
-_LIBRARIES = sys.stdlib_module_names | {"fractile", "ml_dtypes", "numpy"}
+_LIBRARIES = sys.stdlib_module_names | {"_pytest", "fractile", "ml_dtypes", "numpy", "pytest"}
 
 
 def is_library(module: str | None) -> bool:
