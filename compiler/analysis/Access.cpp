@@ -88,6 +88,11 @@ static LayoutAttr layoutOfReshape(ReshapeOp reshape) {
   ArrayRef<int64_t> along = reshape.getAlong().value_or(ArrayRef<int64_t>());
   Access source = Access::of(reshape.getSource());
   for (size_t axis = along.size(); axis-- > 0;) {
+    if (along[axis] >= 0 && source.layoutAlong(along[axis]).isBlocked()) {
+      axes[axis] = source.layoutAlong(along[axis]);
+      continue;
+    }
+    axes[axis].block = reshape.getRepeatsAttr()[axis];
     bool follows = axis + 1 < along.size() && along[axis + 1] == along[axis];
     std::optional<int64_t> unit = follows ? axes[axis + 1].stride
                                   : along[axis] < 0
@@ -191,6 +196,16 @@ int64_t Access::runAlong(unsigned axis) const {
     return 1;
   return layout.isBlocked() ? std::gcd(layout.block, knownDivisor(offset))
                             : kUnbroken;
+}
+
+int64_t Access::repeatAlong(unsigned axis) const {
+  std::optional<unsigned> rootAxis = rootAxisOf(axis);
+  if (!rootAxis)
+    return kUnbroken;
+  const auto &[offset, walk] = coordinates[*rootAxis];
+  AxisLayout layout = layoutAlong(axis);
+  bool repeats = layout.isBlocked() && layout.inner == 0 && walk.step == 1;
+  return repeats ? std::gcd(layout.block, knownDivisor(offset)) : 1;
 }
 
 std::optional<int64_t> Access::strideAlong(unsigned axis) const {

@@ -79,6 +79,10 @@ struct Access {
   /// this many.
   int64_t runAlong(unsigned axis) const;
 
+  /// Elements along `axis` are one and the same within each aligned group of
+  /// this many.
+  int64_t repeatAlong(unsigned axis) const;
+
   /// The elements between neighbours along `axis`, if that is one known number.
   std::optional<int64_t> strideAlong(unsigned axis) const;
 

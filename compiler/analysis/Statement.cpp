@@ -2,6 +2,8 @@
 
 #include "compiler/analysis/Statement.h"
 
+#include "llvm/ADT/SetVector.h"
+
 using namespace mlir;
 
 namespace fractile {
@@ -97,16 +99,16 @@ MatmulOp matmulOf(Value tile) {
 }
 
 void eraseWithTree(Operation *op) {
-  auto move = dyn_cast<MoveOp>(op);
-  SmallVector<Node, 4> nodes =
-      nodesOf(move ? Value(move.getSource()) : op->getResult(0));
-  llvm::erase_if(nodes,
-                 [](const Node &node) { return !isComputed(node.tile); });
-  if (move)
-    move.erase();
-  for (const Node &node : llvm::reverse(nodes))
-    if (node.tile.use_empty())
-      node.tile.getDefiningOp()->erase();
+  llvm::SetVector<Operation *> computed;
+  for (Value operand : op->getOperands())
+    if (isComputed(operand))
+      for (const Node &node : nodesOf(operand))
+        if (isComputed(node.tile))
+          computed.insert(node.tile.getDefiningOp());
+  op->erase();
+  for (Operation *input : llvm::reverse(computed))
+    if (input->use_empty())
+      input->erase();
 }
 
 } // namespace fractile

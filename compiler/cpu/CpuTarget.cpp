@@ -26,12 +26,13 @@ constexpr int64_t kKiB = 1024;
 // FMA, one register is left for the product.
 // clang-format off
 constexpr std::array kX86Isas{
-  //        name       features                         lanes regs unroll masks  halves L1         L2
-  VectorIsa{"AVX-512", "+avx512f,+avx512bw,+avx512vl",  16,   32,  2,     true,  true,  32 * kKiB, 1024 * kKiB},
-  VectorIsa{"AVX2",    "+avx2,+fma,+f16c",              8,    16,  4,     false, true,  32 * kKiB, 512 * kKiB},
-  VectorIsa{"SSE2",    "+sse2",                         4,    15,  1,     false, false, 32 * kKiB, 256 * kKiB},
+  //        name       features                         lanes regs unroll masks  halves L1         L2           integer products
+  VectorIsa{"AVX-512", "+avx512f,+avx512bw,+avx512vl",  16,   32,  2,     true,  true,  32 * kKiB, 1024 * kKiB, "llvm.x86.avx512.pmaddw.d.512"},
+  VectorIsa{"AVX2",    "+avx2,+fma,+f16c",              8,    16,  4,     false, true,  32 * kKiB, 512 * kKiB,  "llvm.x86.avx2.pmadd.wd"},
+  VectorIsa{"SSE2",    "+sse2",                         4,    15,  1,     false, false, 32 * kKiB, 256 * kKiB,  "llvm.x86.sse2.pmadd.wd"},
 };
 constexpr std::array kArmIsas{
+  VectorIsa{"NEON",    "+neon,+dotprod",                4,    28,  1,     false, true,  64 * kKiB, 512 * kKiB,  "", true},
   VectorIsa{"NEON",    "+neon",                         4,    28,  1,     false, true,  64 * kKiB, 512 * kKiB},
 };
 // clang-format on

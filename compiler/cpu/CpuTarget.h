@@ -38,6 +38,10 @@ struct VectorIsa {
   /// Cache sizes in bytes, for a CPU that is named and cannot be asked.
   int64_t l1;
   int64_t l2;
+  /// Multiplies 16-bit integers and adds each pair, if anything does.
+  llvm::StringLiteral pairsIntrinsic = "";
+  /// Whether it multiplies bytes and adds each four.
+  bool hasByteDots = false;
 };
 
 struct CpuTarget {

@@ -69,14 +69,14 @@ static void hoistPack(MatmulOp matmul) {
   if (!loop || k <= 0 || n <= 0 || *k > kMaxElements / 1024 / *n)
     return;
 
-  const VectorIsa &isa = CpuTarget::of(matmul).isa;
   TileBuilder builder(loop);
   builder.setLoc(matmul.getLoc());
-  Value buffer = allocRhs(builder, plan, isa, *k, *n);
+  RhsPacker packer(builder, plan, matmul.getLhs(), matmul.getRhs());
+  Value buffer = packer.alloc(*k, *n);
   builder.when(builder.atMost(1, LinearForm::of(loop.getCount())), [&] {
     Value rhs =
         builder.rebuild(matmul.getRhs(), {[](Access &, const Axes &) {}});
-    packRhs(builder, plan, isa, rhs, buffer);
+    packer.pack(rhs, buffer);
   });
   Value original = matmul.getRhs();
   matmul.getRhsMutable().set(builder.corner(buffer, sizes));

@@ -10,13 +10,19 @@
 //   }
 //
 // That is the outer scheme. In the dot scheme both operands are loaded as
-// vectors along K, and each sum is reduced at the end.
+// vectors along K, and each sum is reduced at the end. An operand that is read
+// in place may be a tree of maps, which is evaluated in registers.
 //
 //===----------------------------------------------------------------------===//
 
 #include "compiler/Passes.h"
 #include "compiler/analysis/Bounds.h"
+#include "compiler/analysis/Statement.h"
+#include "compiler/cpu/Conversions.h"
+#include "compiler/cpu/Elementwise.h"
+#include "compiler/cpu/Functions.h"
 #include "compiler/cpu/Prefetcher.h"
+#include "compiler/cpu/Products.h"
 
 using namespace mlir;
 
@@ -33,6 +39,9 @@ constexpr int64_t kStepsPerTurn = 32;
 /// How many steps ahead a panel of B is fetched from L2 into L1.
 constexpr int64_t kPanelLead = 8;
 
+/// How many bytes ahead a panel is fetched from memory.
+constexpr int64_t kStreamLead = 2048;
+
 namespace {
 
 /// The sums of a register tile, row by row.
@@ -47,12 +56,18 @@ struct Column {
 class MicroKernels : VectorBuilder {
 public:
   explicit MicroKernels(MmaOp mma)
-      : VectorBuilder(mma), plan(mma.getPlan()), lhs(Access::of(mma.getLhs())),
-        rhs(Access::of(mma.getRhs())), acc(Access::of(mma.getAcc())),
-        accumulate(mma.getAccumulate()), isDot(plan.getScheme() == Scheme::Dot),
+      : VectorBuilder(mma), right(mma.getRhs()), plan(mma.getPlan()),
+        lhs(Access::of(mma.getLhs())), rhs(Access::of(mma.getRhs())),
+        acc(Access::of(mma.getAcc())), accumulate(mma.getAccumulate()),
+        isDot(plan.getScheme() == Scheme::Dot), form(chooseForm()),
         prefetcher(*this, mma.getUpcoming(), countTurns()) {}
 
   void generate() {
+    for (const Node &leaf : leavesOf(right))
+      if (Access access = Access::of(leaf.tile);
+          plan.getRhs() == Packing::InPlace &&
+          access.layoutAlong(1).isBlocked() && access.repeatAlong(0) == 1)
+        streamed.push_back(access);
     cover(acc.sizes[0], plan.getRows(), 1,
           [&](const LinearForm &top, const LinearForm &height) {
             cover(acc.sizes[1], plan.getColumns(), isDot ? 1 : isa.lanes,
@@ -66,6 +81,48 @@ public:
   }
 
 private:
+  ProductForm chooseForm() const {
+    ProductForm densest =
+        ProductForm::of(lhs.elementType(), rhs.elementType(), isa);
+    return isDot || plan.getRhs() != Packing::InPlace ? densest
+                                                      : densest.ungrouped();
+  }
+
+  /// Elements of an operand along one axis, as `form` takes them.
+  Value read(const Access &operand, const Forms &index, unsigned axis,
+             const Lanes &lanes) {
+    bool isTree = isComputed(operand.root);
+    Value values = evaluate(*this, operand.root, lanes.width, [&](Value leaf) {
+      return readAlong(isTree ? Access::of(leaf) : operand, index, axis, lanes);
+    });
+    // Maps may make something of the zeros in the lanes that are not in use.
+    if (isTree && !lanes.isFull())
+      values = arith::SelectOp::create(*this, mask(lanes), values,
+                                       constant(getZeroAttr(values.getType())));
+    return convertInteger(*this, values, operand.elementType(), form.element);
+  }
+
+  /// The same for the outer scheme, where `index` counts groups along K.
+  Value readGroups(const Access &operand, Forms index, unsigned kAxis,
+                   const Lanes &lanes) {
+    if (form.group == 1)
+      return read(operand, index, 1, lanes);
+    index[kAxis] = index[kAxis] * form.group;
+    return loadBits(address(operand, index), getI32Type(), lanes);
+  }
+
+  /// Weights that were packed long ago come from memory, one panel after
+  /// another.
+  void prefetchPanels(const LinearForm &k) {
+    for (const Access &panels : streamed)
+      for (size_t i = 0; i < columns.size(); ++i)
+        if (i * isa.lanes * panels.elementBytes() % kLineBytes == 0)
+          prefetchLines(
+              *this,
+              offsetBy(address(panels, {k, columns[i].offset}), kStreamLead), 1,
+              CacheLevel::L2);
+  }
+
   /// The main tiles that a block is counted on to have: an even cut of many may
   /// be a panel short.
   int64_t tilesAcross() const {
@@ -73,7 +130,7 @@ private:
     return panels > 2 ? panels - 1 : panels;
   }
   int64_t turnsPerTile() const {
-    return llvm::divideCeilSigned(plan.getKc(), kStepsPerTurn);
+    return llvm::divideCeilSigned(plan.getKc(), kStepsPerTurn * form.group);
   }
   int64_t countTurns() const {
     return plan.getMc() / plan.getMr() * tilesAcross() * turnsPerTile();
@@ -95,18 +152,18 @@ private:
 
   Sums zeros() {
     return Sums(rows.size() * columns.size(),
-                splatConstant(getF32FloatAttr(0), isa.lanes));
+                splatConstant(getZeroAttr(form.sumType()), isa.lanes));
   }
 
   /// Adds the product of each row's and each column's vector to its sum.
   void multiplyAdd(Sums &sums, function_ref<Value(const LinearForm &)> ofRow,
                    function_ref<Value(const Column &)> ofColumn) {
-    SmallVector<Value> right = llvm::map_to_vector(columns, ofColumn);
+    SmallVector<Value> vectors = llvm::map_to_vector(columns, ofColumn);
     Value *sum = sums.begin();
     for (const LinearForm &row : rows) {
       Value left = ofRow(row);
-      for (Value vector : right) {
-        *sum = vector::FMAOp::create(*this, left, vector, *sum);
+      for (Value vector : vectors) {
+        *sum = form.multiplyAdd(*this, left, vector, *sum);
         ++sum;
       }
     }
@@ -115,21 +172,26 @@ private:
   Sums sumOuterProducts(bool isMainTile) {
     bool isPadded = plan.getRhs() != Packing::InPlace;
     auto step = [&](Sums &sums, const LinearForm &k) {
-      if (plan.getPrefetch() && isMainTile)
+      if (plan.getPrefetch() && isMainTile && !isComputed(right))
         prefetchLines(*this,
-                      address(rhs, {k + kPanelLead, columns.front().offset}),
-                      plan.getNr() * rhs.elementBytes(), CacheLevel::L1);
+                      address(rhs, {(k + kPanelLead) * form.group,
+                                    columns.front().offset}),
+                      plan.getNr() * form.group * rhs.elementBytes(),
+                      CacheLevel::L1);
+      prefetchPanels(k);
       multiplyAdd(
           sums,
           [&](const LinearForm &row) {
-            return splat(load(lhs, {row, k}, Lanes::full(1)), isa.lanes);
+            return splat(readGroups(lhs, {row, k}, 1, Lanes::full(1)),
+                         isa.lanes);
           },
           [&](const Column &column) {
-            return load(rhs, {k, column.offset},
-                        isPadded ? Lanes::full(isa.lanes) : column.lanes);
+            return readGroups(rhs, {k, column.offset}, 0,
+                              isPadded ? Lanes::full(isa.lanes) : column.lanes);
           });
     };
-    const LinearForm &depth = lhs.sizes[1];
+    LinearForm depth =
+        form.group == 1 ? lhs.sizes[1] : ceilDivide(lhs.sizes[1], form.group);
     if (!isMainTile)
       return fold(depth, zeros(), step);
 
@@ -169,21 +231,28 @@ private:
     auto step = [&](Sums &sums, const LinearForm &k, const Lanes &lanes) {
       multiplyAdd(
           sums,
-          [&](const LinearForm &row) { return load(lhs, {row, k}, lanes); },
+          [&](const LinearForm &row) { return read(lhs, {row, k}, 1, lanes); },
           [&](const Column &column) {
-            return load(rhs, {k, column.offset}, lanes);
+            return read(rhs, {k, column.offset}, 0, lanes);
           });
     };
     const LinearForm &depth = lhs.sizes[1];
-    LinearForm trips = divide(depth, isa.lanes);
+    int64_t width = isa.lanes * form.group;
+    LinearForm trips = divide(depth, width);
     Sums sums = fold(trips, zeros(), [&](Sums &partial, const LinearForm &i) {
-      step(partial, i * isa.lanes, Lanes::full(isa.lanes));
+      step(partial, i * width, Lanes::full(width));
     });
-    if (knownDivisor(depth) % isa.lanes != 0)
-      step(sums, trips * isa.lanes, {isa.lanes, depth - trips * isa.lanes});
+    // With nothing left, a leaf that is broadcast along K has nothing to read.
+    if (LinearForm rest = depth - trips * width;
+        knownDivisor(depth) % width != 0)
+      sums = fold(min(rest, 1), sums, [&](Sums &partial, const LinearForm &) {
+        step(partial, trips * width, {width, rest});
+      });
     for (Value &sum : sums)
       sum = vector::ReductionOp::create(*this, vector::CombiningKind::ADD, sum,
-                                        arith::FastMathFlags::reassoc);
+                                        form.element.isF32()
+                                            ? arith::FastMathFlags::reassoc
+                                            : arith::FastMathFlags::none);
     return sums;
   }
 
@@ -197,8 +266,8 @@ private:
 
   Sums addEarlierSums(Sums sums) {
     forEachSum([&](unsigned number, const Forms &index, const Lanes &lanes) {
-      sums[number] =
-          arith::AddFOp::create(*this, load(acc, index, lanes), sums[number]);
+      sums[number] = applyFunction(*this, Function::Add, false,
+                                   {load(acc, index, lanes), sums[number]});
     });
     return sums;
   }
@@ -219,11 +288,14 @@ private:
     });
   }
 
+  Value right;
   CpuPlanAttr plan;
   Access lhs, rhs, acc;
   Value accumulate;
   bool isDot;
+  ProductForm form;
   Prefetcher prefetcher;
+  SmallVector<Access, 1> streamed;
   /// The register tile being generated.
   SmallVector<LinearForm, 8> rows;
   SmallVector<Column, 8> columns;
@@ -236,7 +308,7 @@ struct LowerMmas : impl::LowerMmasBase<LowerMmas> {
   void runOnOperation() override {
     for (MmaOp mma : collect<MmaOp>(getOperation())) {
       MicroKernels(mma).generate();
-      mma.erase();
+      eraseWithTree(mma);
     }
   }
 };

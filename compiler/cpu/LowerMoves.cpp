@@ -2,7 +2,8 @@
 //
 // Needs statements of maps alone. Each becomes one loop nest, with vectors
 // along the axis on which the destination is contiguous. A leaf that is
-// contiguous on another axis is transposed in registers. Any other stride is
+// contiguous on another axis is transposed in registers, and a destination that
+// keeps a few rows side by side gets them interleaved. Any other stride is
 // gathered if there is arithmetic to gain from it, and else makes the nest
 // scalar.
 //
@@ -86,25 +87,58 @@ private:
     return std::nullopt;
   }
 
-  /// Notes the leaves that can be transposed into vectors along `along`, if
-  /// they are all of those that have a stride there.
+  /// The axis across which `leaf` can be transposed, if it needs to be.
+  std::optional<unsigned> transposableGrain(const Access &leaf) {
+    std::optional<unsigned> grain = grainOf(leaf);
+    int64_t elements = kTransposedBytes / leaf.elementBytes();
+    return grain && elements >= 4 && leaf.runAlong(*grain) % elements == 0
+               ? grain
+               : std::nullopt;
+  }
+
+  /// Notes the leaves that can be transposed into vectors along `along`. Gives
+  /// whether any other with a stride there changes but seldom across them.
   bool chooseTransposed(unsigned along) {
+    SmallVector<const Access *> others;
     for (const auto &[tile, leaf] : leaves) {
       if (!isStridedAlong(leaf, along))
         continue;
-      std::optional<unsigned> grain = grainOf(leaf);
-      int64_t elements = kTransposedBytes / leaf.elementBytes();
-      if (!grain || crossAxis.value_or(*grain) != grain || elements < 4 ||
-          leaf.runAlong(*grain) % elements != 0)
-        return false;
+      std::optional<unsigned> grain = transposableGrain(leaf);
+      if (!grain || crossAxis.value_or(*grain) != grain) {
+        others.push_back(&leaf);
+        continue;
+      }
       crossAxis = grain;
-      depth = std::max(depth, elements);
+      depth = std::max(depth, kTransposedBytes / leaf.elementBytes());
+      transposed.insert(tile);
     }
-    return true;
+    return llvm::all_of(others, [&](const Access *leaf) {
+      return crossAxis && leaf->repeatAlong(*crossAxis) % depth == 0;
+    });
+  }
+
+  /// Notes a destination whose 32-bit words each hold a group of rows, and
+  /// gives the axis along which the words run.
+  std::optional<unsigned> chooseInterleaving() {
+    AxisLayout rows = dest.rank() == 2 ? dest.layoutAlong(0) : AxisLayout{};
+    if (!rows.isBlocked() || rows.block * dest.elementBytes() != 4 ||
+        dest.runAlong(0) != rows.block)
+      return std::nullopt;
+    AxisLayout columns = dest.layoutAlong(1);
+    const auto &[offset, walk] =
+        dest.coordinates[dest.rootAxisOf(1).value_or(0)];
+    if (!dest.rootAxisOf(1) || walk.step != 1 || columns.inner != rows.block ||
+        std::gcd(columns.block, knownDivisor(offset)) % isa.lanes != 0)
+      return std::nullopt;
+    crossAxis = 0;
+    depth = group = rows.block;
+    return 1;
   }
 
   void chooseVectors() {
-    std::optional<unsigned> along = grainOf(dest);
+    std::optional<unsigned> along = chooseInterleaving();
+    if (!along)
+      along = grainOf(dest);
     bool isHeavy = costOfMaps(move.getSource()) >= kWorthGathering;
     for (unsigned axis : llvm::reverse(order))
       if (!along && isHeavy && !provablyAtMost(dest.sizes[axis], 3))
@@ -112,15 +146,17 @@ private:
     if (!along)
       return;
     bool transposes = chooseTransposed(*along);
-    width = widestAlong(dest, *along);
+    if (!transposes)
+      transposed.clear();
+    width = group > 1 ? isa.lanes : widestAlong(dest, *along);
     for (const auto &[tile, leaf] : leaves)
-      if (!transposes || !isStridedAlong(leaf, *along))
+      if (!transposed.contains(tile))
         width = std::gcd(width, widestAlong(leaf, *along));
     // Narrower vectors let short rows be transposed too.
     while (transposes && crossAxis && width > 4 &&
            provablyAtMost(dest.sizes[*along], width - 1))
       width /= 2;
-    if (!transposes)
+    if (!transposes && group == 1)
       crossAxis.reset();
     if ((transposes || isHeavy) && width >= (crossAxis ? 4 : 2))
       laneAxis = along;
@@ -137,10 +173,6 @@ private:
       index[axes.front()] = i;
       nest(axes.drop_front(), body);
     });
-  }
-
-  bool isTransposed(const Access &leaf) {
-    return crossAxis && isStridedAlong(leaf, *laneAxis);
   }
 
   Value read(Value leaf, const Lanes &lanes) {
@@ -216,20 +248,14 @@ private:
     SmallVector<Value> vectors;
     while (std::ssize(vectors) < depth) {
       index[across] = start + std::ssize(vectors);
-      if (isTransposed(leaf))
+      if (transposed.contains(tile))
         vectors.append(loadTransposed(*this, leaf, index, along, width));
+      else if (!vectors.empty() && leaf.repeatAlong(across) % depth == 0)
+        vectors.push_back(vectors.front());
       else
         vectors.push_back(read(tile, Lanes::full(width)));
     }
     return vectors;
-  }
-
-  Value join(ArrayRef<Value> vectors) {
-    if (vectors.size() == 1)
-      return vectors.front();
-    Value low = join(vectors.take_front(vectors.size() / 2));
-    return shuffle(low, join(vectors.take_back(vectors.size() / 2)),
-                   llvm::to_vector(llvm::seq(2 * widthOf(low))));
   }
 
   void copyBlock(unsigned along, unsigned across) {
@@ -239,20 +265,24 @@ private:
       blocks[tile] = readBlock(tile, start, along, across);
     int64_t cost = costOfMaps(move.getSource());
     int64_t together =
-        cost >= kWorthGathering && cost <= kMostWidened ? widening() : 1;
+        std::max(group, cost >= kWorthGathering && cost <= kMostWidened
+                            ? std::min(widening(), depth)
+                            : 1);
     for (int64_t first = 0; first < depth; first += together) {
       Value bits = evaluateMove(*this, move, together * width, [&](Value tile) {
-        return join(ArrayRef(blocks[tile]).slice(first, together));
+        return concatenate(ArrayRef(blocks[tile]).slice(first, together));
       });
-      for (int64_t at = 0; at < together; ++at) {
+      for (int64_t at = 0; at < together; at += group) {
+        SmallVector<int64_t> picks;
+        for (int64_t lane = 0; lane < width; ++lane)
+          for (int64_t row = at; row < at + group; ++row)
+            picks.push_back(row * width + lane);
         index[across] = start + first + at;
-        Value part =
-            together == 1
-                ? bits
-                : shuffle(
-                      bits, bits,
-                      llvm::to_vector(llvm::seq(at * width, (at + 1) * width)));
-        writeAlong(part, dest, index, along, Lanes::full(width));
+        Value part = together == 1 ? bits : shuffle(bits, bits, picks);
+        if (group > 1)
+          storeBits(part, address(dest, index), Lanes::full(group * width));
+        else
+          writeAlong(part, dest, index, along, Lanes::full(width));
       }
     }
   }
@@ -299,6 +329,9 @@ private:
   /// The axis along which transposed leaves run, and the vectors in a block.
   std::optional<unsigned> crossAxis;
   int64_t depth = 1;
+  DenseSet<Value> transposed;
+  /// The rows that the destination keeps side by side.
+  int64_t group = 1;
   /// The element that is being moved.
   Forms index;
 };

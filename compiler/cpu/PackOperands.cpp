@@ -1,8 +1,9 @@
 //===- PackOperands.cpp - Packs each block --------------------------------===//
 //
-// Needs `tile.mma`s. Copies each operand that the plan packs per block into an
-// fp32 buffer, at the place where the block is defined. The copy is a move, so
-// it widens, transposes, un-blocks and evaluates maps on the way.
+// Needs `tile.mma`s. Copies each operand that the plan packs per block into a
+// buffer of its `ProductForm`, at the place where the block is defined. The
+// copy is a move, so it widens, transposes, un-blocks and evaluates maps on the
+// way.
 //
 //   %b = tile.view ...            %b = tile.view ...
 //   tile.loop {              ->   tile.move %b to %panels
@@ -50,20 +51,24 @@ static bool keepsItsGrain(MmaOp mma, const VectorIsa &isa) {
 
 static void packOperands(MmaOp mma) {
   CpuPlanAttr plan = mma.getPlan();
-  const VectorIsa &isa = CpuTarget::of(mma).isa;
   TileBuilder builder(mma);
+  RhsPacker packer(builder, plan, mma.getLhs(), mma.getRhs());
   if (plan.getRhs() == Packing::PerBlock) {
     builder.setInsertionPoint(placeToPack(mma.getRhs(), mma));
-    Value buffer = allocRhs(builder, plan, isa, plan.getKc(), plan.getNc());
-    mma.getRhsMutable().set(packRhs(builder, plan, isa, mma.getRhs(), buffer));
+    Value buffer = packer.alloc(plan.getKc(), plan.getNc());
+    mma.getRhsMutable().set(packer.pack(mma.getRhs(), buffer));
   }
   if (plan.getLhs() == Packing::PerBlock) {
     builder.setInsertionPoint(mma);
+    // A B that is read in place along N comes one element to a lane.
+    bool isGrouped =
+        plan.getScheme() == Scheme::Dot || plan.getRhs() != Packing::InPlace;
+    ProductForm form = isGrouped ? packer.form : packer.form.ungrouped();
     Value buffer =
-        keepsItsGrain(mma, isa)
-            ? builder.alloc({plan.getMc(), plan.getKc()}, builder.getF32Type(),
+        form.group == 1 && keepsItsGrain(mma, packer.isa)
+            ? builder.alloc({plan.getMc(), plan.getKc()}, form.element,
                             {{1}, {plan.getMc()}})
-            : allocRows(builder, plan.getMc(), plan.getKc());
+            : allocRows(builder, plan.getMc(), plan.getKc(), form.element);
     Value packed = builder.corner(buffer, sizesOf(mma.getLhs()));
     builder.move(mma.getLhs(), packed);
     mma.getLhsMutable().set(packed);

@@ -10,42 +10,58 @@ namespace fractile {
 
 using namespace tile;
 
-/// An odd number of cache lines, in floats.
-static int64_t paddedPitch(int64_t floats) {
-  constexpr int64_t line = 16;
-  return (llvm::divideCeilSigned(floats, line) | 1) * line;
+/// An odd number of cache lines, in elements.
+static int64_t paddedPitch(int64_t elements, Type element) {
+  int64_t line = 64 * 8 / element.getIntOrFloatBitWidth();
+  return (llvm::divideCeilSigned(elements, line) | 1) * line;
 }
 
-Value allocRows(TileBuilder &builder, int64_t rows, int64_t columns) {
-  return builder.alloc({rows, columns}, builder.getF32Type(),
-                       {{paddedPitch(columns)}, {1}});
+Value allocRows(TileBuilder &builder, int64_t rows, int64_t columns,
+                Type element) {
+  // The last group of a row is read whole.
+  auto padded = static_cast<int64_t>(llvm::alignTo(columns, 4));
+  return builder.alloc({rows, padded}, element,
+                       {{paddedPitch(columns, element)}, {1}});
 }
 
-Value allocRhs(TileBuilder &builder, CpuPlanAttr plan, const VectorIsa &isa,
-               int64_t k, int64_t n) {
+RhsPacker::RhsPacker(TileBuilder &builder, CpuPlanAttr plan, Value lhs,
+                     Value rhs)
+    : isa(CpuTarget::of(builder.getInsertionBlock()->getParentOp()).isa),
+      form(ProductForm::of(typeOf(lhs).getElementType(),
+                           typeOf(rhs).getElementType(), isa)),
+      builder(builder), plan(plan) {}
+
+Value RhsPacker::alloc(int64_t k, int64_t n) {
   if (plan.getScheme() == Scheme::Dot)
-    return builder.alloc({k, n}, builder.getF32Type(), {{1}, {paddedPitch(k)}});
+    return builder.alloc({k, n}, form.element,
+                         {{1}, {paddedPitch(k, form.element)}});
   auto width = static_cast<int64_t>(llvm::alignTo(plan.getNr(), isa.lanes));
-  return builder.alloc({k, llvm::divideCeilSigned(n, width) * width},
-                       builder.getF32Type(),
-                       {{width}, {paddedPitch(k * width), width, 1}});
+  auto depth = static_cast<int64_t>(llvm::alignTo(k, form.group));
+  return builder.alloc(
+      {depth, llvm::divideCeilSigned(n, width) * width}, form.element,
+      {{width * form.group, form.group, form.group > 1 ? 1 : 0},
+       {paddedPitch(depth * width, form.element), width, form.group}});
 }
 
-Value packRhs(TileBuilder &builder, CpuPlanAttr plan, const VectorIsa &isa,
-              Value rhs, Value buffer) {
+Value RhsPacker::pack(Value rhs, Value buffer) {
   Forms sizes = sizesOf(rhs);
-  // Stale lanes would never reach the result, but a subnormal in one would slow
-  // every multiply.
-  if (plan.getScheme() == Scheme::Outer &&
-      knownDivisor(sizes[1]) % isa.lanes != 0) {
-    LinearForm whole = builder.divide(sizes[1], isa.lanes) * isa.lanes;
-    builder.when(builder.atMost(whole + 1, sizes[1]), [&] {
+  auto clearLast = [&](unsigned axis, int64_t unit) {
+    if (plan.getScheme() != Scheme::Outer ||
+        knownDivisor(sizes[axis]) % unit == 0)
+      return;
+    LinearForm whole = builder.divide(sizes[axis], unit) * unit;
+    builder.when(builder.atMost(whole + 1, sizes[axis]), [&] {
       Access last = Access::of(buffer);
-      last.slice(0, 0, sizes[0]);
-      last.slice(1, whole, isa.lanes);
+      last.sizes = sizes;
+      last.slice(axis, whole, unit);
       builder.fillWithZero(last);
     });
-  }
+  };
+  // Stale lanes would never reach the result, but a subnormal in one would slow
+  // every multiply. Zeros in the last group cancel whatever A has there.
+  if (form.element.isF32())
+    clearLast(1, isa.lanes);
+  clearLast(0, form.group);
   Value packed = builder.corner(buffer, sizes);
   builder.move(rhs, packed);
   return packed;

@@ -3,23 +3,36 @@
 #ifndef FRACTILE_COMPILER_CPU_PACKS_H
 #define FRACTILE_COMPILER_CPU_PACKS_H
 
-#include "compiler/cpu/CpuTarget.h"
+#include "compiler/cpu/Products.h"
 #include "compiler/support/TileBuilder.h"
 
 namespace fractile {
 
-/// A buffer of fp32 rows that start on cache lines and spread over the sets.
-mlir::Value allocRows(TileBuilder &builder, int64_t rows, int64_t columns);
+/// A buffer of rows that start on cache lines and spread over the sets.
+mlir::Value allocRows(TileBuilder &builder, int64_t rows, int64_t columns,
+                      mlir::Type element);
 
-/// A buffer for up to `k` x `n` of a right operand: panels one register tile
-/// wide for the outer scheme, columns that run along K for the dot scheme.
-mlir::Value allocRhs(TileBuilder &builder, tile::CpuPlanAttr plan,
-                     const VectorIsa &isa, int64_t k, int64_t n);
+/// Packs the right operand of one matmul.
+class RhsPacker {
+public:
+  RhsPacker(TileBuilder &builder, tile::CpuPlanAttr plan, mlir::Value lhs,
+            mlir::Value rhs);
 
-/// Copies `rhs` into a buffer from `allocRhs`, padding its rows with zeros to
-/// whole vectors, and gives the copy.
-mlir::Value packRhs(TileBuilder &builder, tile::CpuPlanAttr plan,
-                    const VectorIsa &isa, mlir::Value rhs, mlir::Value buffer);
+  /// A buffer for up to `k` x `n`: panels one register tile wide for the outer
+  /// scheme, columns that run along K for the dot scheme.
+  mlir::Value alloc(int64_t k, int64_t n);
+
+  /// Copies `rhs` into such a buffer, padding it with zeros to whole vectors
+  /// and groups, and gives the copy.
+  mlir::Value pack(mlir::Value rhs, mlir::Value buffer);
+
+  const VectorIsa &isa;
+  const ProductForm form;
+
+private:
+  TileBuilder &builder;
+  tile::CpuPlanAttr plan;
+};
 
 } // namespace fractile
 

@@ -10,7 +10,7 @@
 #include "compiler/Passes.h"
 #include "compiler/analysis/Bounds.h"
 #include "compiler/cpu/Planner.h"
-#include "compiler/cpu/VectorBuilder.h"
+#include "compiler/cpu/Products.h"
 #include "compiler/support/TileBuilder.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -44,24 +44,44 @@ static bool runsAlong(Value tile, unsigned axis, int64_t run) {
   });
 }
 
-static Problem::Operand describeOperand(Value tile, unsigned kAxis) {
+static Problem::Operand describeOperand(Value tile, unsigned kAxis,
+                                        const VectorIsa &isa, int64_t group) {
+  constexpr double conversion = 1.5;
   Access access = Access::of(tile);
-  bool isPlain = !isComputed(tile) && !access.isIota() &&
-                 !access.layoutAlong(0).isBlocked() &&
-                 !access.layoutAlong(1).isBlocked();
-  return {isPlain, access.elementType().isF32(), runsAlong(tile, kAxis, 2),
-          runsAlong(tile, 1 - kAxis, 2)};
+  bool isF32 = !isComputed(tile) && access.elementType().isF32();
+  bool isBlocked =
+      access.layoutAlong(0).isBlocked() || access.layoutAlong(1).isBlocked();
+  int64_t panel = 0;
+  for (const Node &leaf : leavesOf(tile))
+    if (Access own = Access::of(leaf.tile);
+        own.strideAlong(kAxis) == own.layoutAlong(1 - kAxis).block &&
+        own.layoutAlong(1 - kAxis).isBlocked())
+      panel = own.runAlong(1 - kAxis);
+  return {isF32 && !isBlocked,
+          isF32 ? 0 : conversion + static_cast<double>(costOfMaps(tile)),
+          runsAlong(tile, kAxis, 2),
+          runsAlong(tile, 1 - kAxis, 2),
+          runsAlong(tile, kAxis, 2) &&
+              loadsVectorsAlong(tile, kAxis, isa.lanes * group),
+          runsAlong(tile, 1 - kAxis, 2) &&
+              loadsVectorsAlong(tile, 1 - kAxis, isa.lanes),
+          panel};
 }
 
-static Problem describe(MoveOp move, MatmulOp matmul) {
+static Problem describe(MoveOp move, MatmulOp matmul, const VectorIsa &isa) {
+  ProductForm form =
+      ProductForm::of(matmul.getLhs().getType().getElementType(),
+                      matmul.getRhs().getType().getElementType(), isa);
   Forms sizes = sizesOf(move.getDest());
   return {describeExtent(sizes[0]),
           describeExtent(sizesOf(matmul.getLhs())[1]),
           describeExtent(sizes[1]),
-          describeOperand(matmul.getLhs(), 1),
-          describeOperand(matmul.getRhs(), 0),
+          describeOperand(matmul.getLhs(), 1, isa, form.group),
+          describeOperand(matmul.getRhs(), 0, isa, form.group),
           runsAlong(move.getDest(), 0, 2),
-          runsAlong(move.getDest(), 1, 2)};
+          runsAlong(move.getDest(), 1, 2),
+          form.group,
+          form.element.isInteger()};
 }
 
 static void explain(MatmulOp matmul, CpuPlanAttr plan, const VectorIsa &isa,
@@ -83,7 +103,7 @@ static void plan(MoveOp move) {
   if (!matmul || matmul.getPlan())
     return;
   const VectorIsa &isa = CpuTarget::of(move).isa;
-  Problem problem = describe(move, matmul);
+  Problem problem = describe(move, matmul, isa);
   Planned plain = planMatmul(move.getContext(), problem, isa);
   Planned turned = planMatmul(move.getContext(), problem.transposed(), isa);
   // The estimates are rough, so only a clear gain counts.

@@ -94,8 +94,9 @@ public:
       for (int64_t width = 1; width <= kMostVectors; ++width) {
         if (mr * width + std::min(mr, width) + 1 > isa.registers)
           break;
-        if (mr * width + width + 1 <= isa.registers)
-          consider(outer(mr, width));
+        // An integer product takes a register on its way to the sum.
+        if (mr * width + width + (problem.isInteger ? 2 : 1) <= isa.registers)
+          considerOuter(mr, width);
         if (width <= n && mr <= 4 && width <= 4)
           consider(dot(mr, width));
       }
@@ -103,26 +104,30 @@ public:
   }
 
 private:
-  Candidate outer(int64_t mr, int64_t vectors) const {
+  void considerOuter(int64_t mr, int64_t vectors) {
     Candidate c{Scheme::Outer, cover(problem.m, mr, 1),
                 cover(problem.n, vectors * isa.lanes, isa.lanes)};
     // A broadcast loads one fp32 from anywhere, but a large A that runs along M
     // would waste most of each cache line.
     const Problem::Operand &lhs = problem.lhs;
-    if (lhs.isPlain && lhs.isF32 && (lhs.runsAlongK || fitsL1(m, k)))
+    if (lhs.isPlainF32 && (lhs.runsAlongK || fitsL1(m, k)))
       c.lhs = Packing::InPlace;
-    // A pack costs about what two passes over B in place do.
+    // A pack costs about what two passes over B in place do, unless those must
+    // each do much to it.
     const Problem::Operand &rhs = problem.rhs;
-    if (rhs.isPlain && rhs.runsAlongOwn &&
-        (m <= 2 * mr || (rhs.isF32 && fitsL1(k, n))))
-      c.rhs = Packing::InPlace;
-    return c;
+    bool isInPlace = rhs.loadsAlongOwn &&
+                     (m <= 2 * mr || (rhs.isPlainF32 && fitsL1(k, n)) ||
+                      (rhs.widening == 0 && rhs.panel == vectors * isa.lanes));
+    if (!isInPlace || problem.isInteger || rhs.widening > 2)
+      consider(c);
+    c.rhs = Packing::InPlace;
+    if (isInPlace)
+      consider(c);
   }
 
   Candidate dot(int64_t mr, int64_t nr) const {
     auto packing = [](const Problem::Operand &operand) {
-      return operand.isPlain && operand.runsAlongK ? Packing::InPlace
-                                                   : Packing::PerBlock;
+      return operand.loadsAlongK ? Packing::InPlace : Packing::PerBlock;
     };
     return {Scheme::Dot, cover(problem.m, mr, 1), cover(problem.n, nr, 1),
             packing(problem.lhs), packing(problem.rhs)};
@@ -140,6 +145,12 @@ private:
     }
   }
 
+  int64_t groupOf(const Candidate &c) const {
+    return c.scheme == Scheme::Outer && c.rhs == Packing::InPlace
+               ? 1
+               : problem.group;
+  }
+
   /// The cycles of one register tile over all of K.
   double tileCycles(const Candidate &c, int64_t height, int64_t width) const {
     bool isDot = c.scheme == Scheme::Dot;
@@ -147,10 +158,11 @@ private:
     auto columns =
         static_cast<double>(isDot ? width : divideCeilSigned(width, isa.lanes));
     auto widenings = [](Packing packing, const Problem::Operand &operand) {
-      return packing == Packing::InPlace && !operand.isF32 ? 1.5 : 0.0;
+      return packing == Packing::InPlace ? operand.widening : 0.0;
     };
     double sums = rows * columns;
-    double arithmetic = sums + rows * widenings(c.lhs, problem.lhs) +
+    double arithmetic = sums * (problem.isInteger ? 2 : 1) +
+                        rows * widenings(c.lhs, problem.lhs) +
                         columns * widenings(c.rhs, problem.rhs);
     double loads = rows + columns;
     double streamed =
@@ -161,8 +173,8 @@ private:
         std::max({arithmetic / 2, loads / 2, kFmaLatency,
                   (arithmetic + loads + 2) / 4, streamed / kL2BytesPerCycle}) +
         0.05 * loads;
-    auto steps =
-        static_cast<double>(isDot ? divideCeilSigned(k, isa.lanes) : k);
+    auto steps = static_cast<double>(
+        divideCeilSigned(k, (isDot ? isa.lanes : 1) * groupOf(c)));
     return steps * step + 15 + sums * (isDot ? 6 : 1);
   }
 
@@ -196,6 +208,16 @@ private:
       cycles += c.scheme == Scheme::Dot
                     ? copyCycles(k, n, rhs.runsAlongK, rhs.runsAlongOwn)
                     : copyCycles(k, n, rhs.runsAlongOwn, rhs.runsAlongK);
+    // A pack hides one conversion behind its loads and stores, but no more.
+    auto computing = [&](Packing packing, const Problem::Operand &operand,
+                         int64_t own) {
+      return packing == Packing::InPlace
+                 ? 0
+                 : std::max(operand.widening - 1.5, 0.0) / 2 *
+                       static_cast<double>(k) * static_cast<double>(own) /
+                       static_cast<double>(isa.lanes);
+    };
+    cycles += computing(c.lhs, lhs, m) + computing(c.rhs, rhs, n);
     if (c.scheme == Scheme::Outer && !problem.destRunsAlongN)
       cycles += copyCycles(m, n, false, problem.destRunsAlongM);
     return cycles;
@@ -207,23 +229,26 @@ private:
       return static_cast<double>(rows) * static_cast<double>(columns) *
              kFloatBytes;
     };
-    return best.scheme == Scheme::Outer && best.rhs != Packing::InPlace &&
+    return best.scheme == Scheme::Outer &&
+           (best.rhs != Packing::InPlace || problem.rhs.panel > 0) &&
            bytes(m, k) + bytes(m, n) > 2 * static_cast<double>(isa.l2);
   }
 
   CpuPlanAttr block(MLIRContext *context) const {
     int64_t mr = best.rows.front();
     int64_t nr = best.columns.front();
-    int64_t budget = isa.l2 / 2 / kFloatBytes;
+    int64_t budget = isa.l2 / 2 / kFloatBytes * groupOf(best);
     // Deeper blocks go over the sums less often, but over A more often.
-    int64_t depth = isa.l2 >= (1 << 20) ? 512 : 256;
+    int64_t depth = (isa.l2 >= (1 << 20) ? 512 : 256) * groupOf(best);
     if (best.scheme == Scheme::Dot)
       depth = 4096;
+    else if (best.rhs == Packing::InPlace && problem.rhs.panel > 0)
+      depth = m <= kMostRows ? 4096 : 2 * depth;
     else if (best.rhs == Packing::InPlace && k > 4 * budget / n)
       depth = 32; // Few rows at a time, so that the prefetcher can follow them.
     else if (k <= std::max(2 * depth, budget / n))
       depth = std::max(depth, k); // One block has no partial sums at all.
-    int64_t kc = std::min(balance(k, depth, 16), k);
+    int64_t kc = std::min(balance(k, depth, 16 * groupOf(best)), k);
     int64_t nc = std::min(std::max<int64_t>(budget / kc / nr, 1),
                           divideCeilSigned(n, nr)) *
                  nr;

@@ -29,21 +29,31 @@ struct Problem {
 
   /// An operand has two axes: K, and its own (M or N).
   struct Operand {
-    /// Whether a micro-kernel can address it: stored, and not blocked.
-    bool isPlain;
-    bool isF32;
+    /// Whether it is stored, not blocked, and as the sums are: 32-bit floats.
+    bool isPlainF32;
+    /// The instructions that bring one vector of it into that form.
+    double widening;
     bool runsAlongK;
     bool runsAlongOwn;
+    /// Whether a micro-kernel can load whole vectors of it in place.
+    bool loadsAlongK;
+    bool loadsAlongOwn;
+    /// The width of its panels, if it is stored in those as a pack would be.
+    int64_t panel;
   };
 
   Extent m, k, n;
   Operand lhs, rhs;
   bool destRunsAlongM;
   bool destRunsAlongN;
+  /// As in `ProductForm`.
+  int64_t group;
+  bool isInteger;
 
   /// The problem of computing the result's transpose.
   Problem transposed() const {
-    return {n, k, m, rhs, lhs, destRunsAlongN, destRunsAlongM};
+    return {n,     k,        m, rhs, lhs, destRunsAlongN, destRunsAlongM,
+            group, isInteger};
   }
 };
 

@@ -8,8 +8,6 @@ using namespace mlir;
 
 namespace fractile {
 
-constexpr int64_t kLineBytes = 64;
-
 /// Beyond this the computation is too short to hide the fetch, and the
 /// hardware's prefetcher does as well.
 constexpr int64_t kMostLinesPerTurn = 8;

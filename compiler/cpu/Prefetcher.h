@@ -7,6 +7,8 @@
 
 namespace fractile {
 
+inline constexpr int64_t kLineBytes = 64;
+
 enum class CacheLevel { L1, L2 };
 
 /// Prefetches a line at each multiple of the line size below `bytes`.

@@ -8,8 +8,9 @@
 //         tile.mma a[strip, k], b[k, n] into sums[strip, n]
 //         after the last block of K: out[strip, n] = epilogue(sums[strip, n])
 //
-// The sums are the destination itself if that is plain fp32 and there is no
-// epilogue. Otherwise they are a local buffer, so they never lose precision.
+// The sums are the destination itself if that is plain, of 32 bits, and there
+// is no epilogue. Otherwise they are a local buffer, so they never lose
+// precision.
 //
 //===----------------------------------------------------------------------===//
 
@@ -51,7 +52,8 @@ public:
         rows *= std::min(most, upperBound(ceilDivide(m, rows)).value_or(most));
         bandHeight = evenStep(m, rows, plan.getMc());
       }
-      buffer = allocRows(*this, std::max(rows, plan.getMc()), plan.getNc());
+      buffer = allocRows(*this, std::max(rows, plan.getMc()), plan.getNc(),
+                         sumType());
     }
     forEachBlock(n, evenStep(n, plan.getNc(), plan.getNr()),
                  [&](const LinearForm &left, const LinearForm &width) {
@@ -64,11 +66,17 @@ public:
   }
 
 private:
+  Type sumType() {
+    Type type = matmul.getType().getElementType();
+    return type.isInteger() ? type : getF32Type();
+  }
+
   bool sumsInDestination() {
     Access dest = Access::of(statement.getDest());
     return statement.getSource() == matmul.getResult() &&
-           matmul.getType().getElementType().isF32() &&
-           dest.elementType().isF32() && !dest.layoutAlong(1).isBlocked() &&
+           matmul.getType().getElementType() == sumType() &&
+           dest.elementType() == sumType() &&
+           !dest.layoutAlong(1).isBlocked() &&
            (plan.getScheme() == Scheme::Dot ||
             dest.runAlong(1) == Access::kUnbroken);
   }

@@ -17,15 +17,6 @@ namespace fractile {
 
 constexpr int64_t kWords = kTransposedBytes / 4;
 
-static Value concatenate(VectorBuilder &builder, ArrayRef<Value> parts) {
-  if (parts.size() == 1)
-    return parts.front();
-  Value low = concatenate(builder, parts.take_front(parts.size() / 2));
-  Value high = concatenate(builder, parts.drop_front(parts.size() / 2));
-  return builder.shuffle(low, high,
-                         llvm::to_vector(llvm::seq(2 * widthOf(low))));
-}
-
 /// Applies one pattern to each 128-bit part. Picks from 4 up are from `b`.
 static Value shuffleParts(VectorBuilder &builder, Value a, Value b,
                           std::array<int64_t, kWords> pattern) {
@@ -51,7 +42,7 @@ SmallVector<Value> loadTransposed(VectorBuilder &builder, const Access &access,
       parts.push_back(builder.loadBits(builder.address(access, index), word,
                                        Lanes::full(kWords)));
     }
-    rows[row] = concatenate(builder, parts);
+    rows[row] = builder.concatenate(parts);
   }
 
   SmallVector<Value> words;

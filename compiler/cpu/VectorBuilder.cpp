@@ -3,6 +3,7 @@
 #include "compiler/cpu/VectorBuilder.h"
 
 #include "compiler/analysis/Bounds.h"
+#include "compiler/analysis/Statement.h"
 #include "compiler/codegen/Loops.h"
 #include "compiler/cpu/Conversions.h"
 
@@ -74,14 +75,23 @@ void VectorBuilder::storeBits(Value bits, Value pointer, const Lanes &lanes) {
   LLVM::StoreOp::create(*this, bits, pointer, kAlignment);
 }
 
+bool loadsVectorsAlong(Value tile, unsigned axis, int64_t width) {
+  return llvm::all_of(leavesOf(tile), [&](const Node &leaf) {
+    Access access = Access::of(leaf.tile);
+    return std::max(access.runAlong(axis), access.repeatAlong(axis)) % width ==
+           0;
+  });
+}
+
 bool isStridedAlong(const Access &access, unsigned axis) {
-  return access.rootAxisOf(axis) && !access.isIota() &&
+  return access.repeatAlong(axis) == 1 && !access.isIota() &&
          access.runAlong(axis) == 1;
 }
 
 int64_t VectorBuilder::widestAlong(const Access &access, unsigned axis) const {
   return access.layoutAlong(axis).isBlocked()
-             ? std::gcd(isa.lanes, access.runAlong(axis))
+             ? std::gcd(isa.lanes, std::max(access.runAlong(axis),
+                                            access.repeatAlong(axis)))
              : isa.lanes;
 }
 
@@ -115,7 +125,7 @@ Value VectorBuilder::readAlong(const Access &access, ArrayRef<LinearForm> index,
                 lanes.width);
   }
   Type stored = storageType(access.elementType());
-  if (lanes.width == 1 || !access.rootAxisOf(axis))
+  if (lanes.width == 1 || access.repeatAlong(axis) > 1)
     return splat(loadBits(address(access, index), stored, Lanes::full(1)),
                  lanes.width);
   if (!isStridedAlong(access, axis))
@@ -167,6 +177,14 @@ Value VectorBuilder::splatConstant(TypedAttr scalar, int64_t width) {
 
 Value VectorBuilder::shuffle(Value a, Value b, ArrayRef<int64_t> picks) {
   return vector::ShuffleOp::create(*this, a, b, picks);
+}
+
+Value VectorBuilder::concatenate(ArrayRef<Value> parts) {
+  if (parts.size() == 1)
+    return parts.front();
+  Value low = concatenate(parts.take_front(parts.size() / 2));
+  Value high = concatenate(parts.drop_front(parts.size() / 2));
+  return shuffle(low, high, llvm::to_vector(llvm::seq(2 * widthOf(low))));
 }
 
 VectorBuilder::Carried

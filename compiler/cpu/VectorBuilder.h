@@ -50,6 +50,8 @@ public:
   mlir::Value splatConstant(mlir::TypedAttr scalar, int64_t width);
   mlir::Value shuffle(mlir::Value a, mlir::Value b,
                       llvm::ArrayRef<int64_t> picks);
+  /// Joins a power of two of vectors, end to end.
+  mlir::Value concatenate(llvm::ArrayRef<mlir::Value> parts);
 
   /// Covers `size` with pieces of each of the falling `steps` in turn, building
   /// `body(offset, length)`. A step of 0 takes all that is left. A step that is
@@ -79,6 +81,9 @@ private:
 
 /// Whether `readAlong` would take the lanes one by one.
 bool isStridedAlong(const Access &access, unsigned axis);
+
+/// Whether one plain load gives `width` lanes of each leaf of `tile`.
+bool loadsVectorsAlong(mlir::Value tile, unsigned axis, int64_t width);
 
 /// `scalar` itself for width 1, else a vector of it.
 mlir::Type withWidth(mlir::Type scalar, int64_t width);

@@ -37,12 +37,20 @@ inline constexpr llvm::StringLiteral kAddsAttr = "cube.adds";
 /// On an unscheduled phase: its tiling turned double buffering off.
 inline constexpr llvm::StringLiteral kOneSlotAttr = "cube.one_slot";
 
-/// The type that both operands have in L0: theirs if they agree, else fp32.
-inline mlir::Type operandTypeOf(tile::MatmulOp matmul) {
-  mlir::Type type = matmul.getLhs().getType().getElementType();
-  return type == matmul.getRhs().getType().getElementType()
+/// The type that an operand has in L0. Floats that differ are widened to fp32.
+inline mlir::Type typeInL0(tile::MatmulOp matmul, mlir::Value operand) {
+  mlir::Type type = tile::typeOf(operand).getElementType();
+  bool agree = matmul.getLhs().getType().getElementType() ==
+               matmul.getRhs().getType().getElementType();
+  return agree || type.isInteger()
              ? type
              : mlir::Float32Type::get(matmul.getContext());
+}
+
+/// The type of the sums in L0C.
+inline mlir::Type sumTypeOf(tile::MatmulOp matmul) {
+  mlir::Type type = matmul.getType().getElementType();
+  return type.isInteger() ? type : mlir::Float32Type::get(matmul.getContext());
 }
 
 } // namespace fractile

@@ -2,6 +2,8 @@
 
 #include "compiler/cube/CubeTiling.h"
 
+#include "runtime/cube/Instructions.h"
+
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -25,8 +27,9 @@ CubeTiling CubeTiling::choose(const Chip &chip, std::array<int64_t, 3> sizes,
   // The largest output tile that leaves two slots in L0A, L0B and L1 reloads
   // the least. K's steps are the same bytes for every dtype.
   auto capped = [&](unsigned axis, int64_t most) {
-    return std::min(most,
-                    roundUp(std::max<int64_t>(sizes[axis], 1), kFractalRows));
+    int64_t unit =
+        std::max(kFractalRows, axis == 1 ? kBlockBytes / elementBytes : 0);
+    return std::min(most, roundUp(std::max<int64_t>(sizes[axis], 1), unit));
   };
   int64_t m = capped(0, 128);
   int64_t n = capped(2, 256);
@@ -89,15 +92,17 @@ CubeTiling::findOverflow(const Chip &chip) const {
         space, bytesOf(rows, columns, width),
         formatv("a {0} x {1} tile of {2}-byte elements", rows, columns, width)};
   };
-  int64_t depth = roundUp(k.l1, kFractalRows);
+  int64_t side =
+      runtime::cube::fractalOf(runtime::cube::Space::L1, elementBytes)[0];
+  int64_t depth = roundUp(k.l1, side);
   for (const Overflow &need :
        {tile(Space::L0A, m.l0, k.l0, elementBytes),
         tile(Space::L0B, k.l0, n.l0, elementBytes),
         tile(Space::L0C, m.l0, n.l0, 4),
         Overflow{
             Space::L1,
-            bytesOf(m.l1, depth, elementBytes) +
-                bytesOf(depth, n.l1, elementBytes),
+            bytesOf(roundUp(m.l1, side), depth, elementBytes) +
+                bytesOf(depth, roundUp(n.l1, side), elementBytes),
             formatv("tiles of {0} x {1} and {1} x {2}", m.l1, depth, n.l1)}})
     if (need.bytes > chip.bytes[toRuntime(need.space)])
       return need;
@@ -114,7 +119,7 @@ CubeTiling CubeTiling::shrunkToFit(const Chip &chip) const {
     CubeTiling smaller = *this;
     for (int64_t most = largest; most > 0; most -= kFractalRows) {
       limit(smaller.axes[axis], most);
-      if (!smaller.findOverflow(chip))
+      if (!smaller.findFlaw() && !smaller.findOverflow(chip))
         return smaller;
     }
   }

@@ -175,6 +175,7 @@ private:
             .bitcastToAPInt()
             .getSExtValue());
     addRows(fixpipe ? fixpipe.getScale() : nullptr);
+    addRows(fixpipe ? fixpipe.getOffset() : nullptr);
     return Opcode::Copy;
   }
 

@@ -8,11 +8,13 @@
 namespace fractile {
 
 /// `relu((product + bias) * scale)`, rounded once, with any step left out.
+/// To `i8` it is `round(...) + offset`, saturated.
 struct Epilogue {
   tile::MatmulOp matmul;
   /// Tiles that are the same in each row.
   mlir::Value bias = {};
   mlir::Value scale = {};
+  mlir::Value offset = {};
   /// A constant scale.
   mlir::FloatAttr factor = {};
   bool relu = false;

@@ -45,7 +45,7 @@ public:
   CubeProgram(MoveOp move, const Epilogue &epilogue)
       : PhaseBuilder(move, cube::Unit::Cube), move(move), epilogue(epilogue),
         matmul(epilogue.matmul), plan(matmul.getCubePlanAttr()), m(plan.getM()),
-        k(plan.getK()), n(plan.getN()), type(operandTypeOf(matmul)) {
+        k(plan.getK()), n(plan.getN()), sumType(sumTypeOf(matmul)) {
     setLoc(matmul.getLoc());
     phase->setLoc(getLoc());
     if (!plan.getDoubleBuffer())
@@ -102,14 +102,14 @@ private:
       std::swap(rows, columns);
     }
     Value source = view(stored);
-    staged.l1 = buffer(Space::L1, rows, columns, type);
+    staged.l1 = buffer(Space::L1, rows, columns, stored.elementType());
     copy(source, {}, staged.l1);
     return staged;
   }
 
   Value load(const Staged &staged, Block2D part, Space space, int64_t rows,
              int64_t columns) {
-    Value l0 = buffer(space, rows, columns, type);
+    Value l0 = buffer(space, rows, columns, staged.access.elementType());
     if (!staged.l1) {
       copy(view(staged.access), {}, l0);
       return l0;
@@ -134,7 +134,7 @@ private:
                     const LinearForm &left) {
     Value bias;
     if (epilogue.bias) {
-      bias = buffer(Space::BT, 1, n[0], getF32Type());
+      bias = buffer(Space::BT, 1, n[0], sumType);
       when(atMost(step.offset, 0), [&] {
         loadRow(epilogue.bias, {left + tile[1].offset, tile[1].size}, bias);
       });
@@ -151,18 +151,22 @@ private:
 
   void store(Value sums, const Block2D &block) {
     Value dest = slice(move.getDest(), block);
-    Value scale;
-    if (epilogue.scale) {
-      scale = buffer(Space::FB, 1, n[1], getF32Type());
-      loadRow(epilogue.scale, block[1], scale);
-    }
+    auto inFb = [&](Value row) -> Value {
+      if (!row)
+        return {};
+      Value table = buffer(Space::FB, 1, n[1], getF32Type());
+      loadRow(row, block[1], table);
+      return table;
+    };
+    Value scale = inFb(epilogue.scale);
+    Value offset = inFb(epilogue.offset);
     FloatAttr factor =
         epilogue.factor
             ? getF32FloatAttr(epilogue.factor.getValue().convertToFloat())
             : nullptr;
     cube::FixpipeOp::create(*this, move.getLoc(), sums, dest,
                             values({0, 0, block[0].size, block[1].size}),
-                            move->hasAttr(kAddsAttr), scale, factor,
+                            move->hasAttr(kAddsAttr), scale, offset, factor,
                             epilogue.relu);
   }
 
@@ -170,8 +174,7 @@ private:
     // With one step of K, each L0 tile is finished before the next starts, and
     // L0C need not hold them all.
     bool tileByTile = provablyAtMost(sizesOf(matmul.getLhs())[1], k[1]);
-    Value sums =
-        tileByTile ? nullptr : buffer(Space::L0C, m[1], n[1], getF32Type());
+    Value sums = tileByTile ? nullptr : buffer(Space::L0C, m[1], n[1], sumType);
     forEachStep(depth.size, k[1], [&](const Span &step) {
       Span inK{depth.offset + step.offset, step.size};
       Staged lhs = stage(matmul.getLhs(), {block[0], inK}, m[1], k[1],
@@ -189,8 +192,7 @@ private:
                                           {top, left}, block[1].offset);
                              return;
                            }
-                           Value own =
-                               buffer(Space::L0C, m[0], n[0], getF32Type());
+                           Value own = buffer(Space::L0C, m[0], n[0], sumType);
                            multiplyTile(lhs, rhs, tile, step, own, {0, 0},
                                         block[1].offset);
                            store(own, {{{block[0].offset + top, height},
@@ -208,7 +210,7 @@ private:
   CubePlanAttr plan;
   /// The sizes in L0 and in L1.
   ArrayRef<int64_t> m, k, n;
-  Type type;
+  Type sumType;
 };
 
 } // namespace

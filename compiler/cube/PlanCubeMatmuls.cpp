@@ -65,7 +65,7 @@ static LogicalResult plan(MoveOp move) {
     size = std::clamp<int64_t>(upperBound(form).value_or(kMaxElements), 1,
                                kMaxElements);
 
-  Type operandType = operandTypeOf(matmul);
+  Type operandType = typeInL0(matmul, matmul.getLhs());
   CubeTiling tiling = CubeTiling::choose(
       chip, sizes, repeatsOf(move), operandType.getIntOrFloatBitWidth() / 8);
   auto &[m, k, n] = tiling.axes;
@@ -98,7 +98,7 @@ static LogicalResult plan(MoveOp move) {
   auto chosen = CubePlanAttr::get(
       move.getContext(), {m.l0, m.l1}, {k.l0, k.l1}, {n.l0, n.l1}, splits,
       shouldBypass(matmul.getLhs(), operandType, tiling),
-      shouldBypass(matmul.getRhs(), operandType, tiling),
+      shouldBypass(matmul.getRhs(), typeInL0(matmul, matmul.getRhs()), tiling),
       !asked || asked.getDoubleBuffer());
   matmul.setCubePlanAttr(chosen);
   InFlightDiagnostic remark = emitRemark(matmul.getLoc());

@@ -11,6 +11,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "compiler/Passes.h"
+#include "compiler/analysis/Bounds.h"
 #include "compiler/cube/CubeTarget.h"
 #include "compiler/cube/Epilogue.h"
 #include "compiler/support/TileBuilder.h"
@@ -56,6 +57,8 @@ static void explain(const Epilogue &epilogue) {
     steps.push_back("fixpipe scales");
   if (epilogue.relu)
     steps.push_back("fixpipe applies ReLU");
+  if (epilogue.offset)
+    steps.push_back("fixpipe adds the offset");
   if (!steps.empty())
     emitRemark(epilogue.matmul->getLoc()) << llvm::join(steps, ", ");
 }
@@ -65,9 +68,10 @@ static void split(MoveOp move) {
   if (!matmul || !matmul.getCubePlan())
     return;
   TileBuilder builder(matmul);
-  Type operandType = operandTypeOf(matmul);
-  storeOperand(builder, matmul.getLhsMutable(), operandType, move);
-  storeOperand(builder, matmul.getRhsMutable(), operandType, move);
+  Type lhsType = typeInL0(matmul, matmul.getLhs());
+  Type rhsType = typeInL0(matmul, matmul.getRhs());
+  storeOperand(builder, matmul.getLhsMutable(), lhsType, move);
+  storeOperand(builder, matmul.getRhsMutable(), rhsType, move);
 
   if (matmul.getCubePlan()->getSplits() == 1) {
     MoveOp product = move;
@@ -80,21 +84,43 @@ static void split(MoveOp move) {
     return;
   }
 
-  // The splits are added up in fp32, and rounded afterwards.
+  // The splits are added up in 32 bits, and rounded afterwards.
   Type type = matmul.getType().getElementType();
-  Value sums = builder.alloc(sizesOf(matmul), builder.getF32Type());
+  Value sums = builder.alloc(sizesOf(matmul), sumTypeOf(matmul));
   builder.fillWithZero(Access::of(sums));
   builder.setInsertionPointAfter(matmul);
   MoveOp product = builder.move(matmul, sums);
   product->setDiscardableAttr(kAddsAttr, builder.getUnitAttr());
   matmul.getResult().replaceAllUsesExcept(builder.rounded(sums, type), product);
   matmul.getResult().setType(
-      cast<TileType>(matmul.getType().clone(builder.getF32Type())));
+      cast<TileType>(matmul.getType().clone(sumTypeOf(matmul))));
+}
+
+/// Takes a large right operand that must be computed in blocks of columns, so
+/// that quantised weights never exist whole as floats.
+static void cutIntoColumns(MoveOp move) {
+  constexpr int64_t mostElements = 1 << 22;
+  MatmulOp matmul = matmulOf(move.getSource());
+  if (!matmul || !matmul.getCubePlan() || !isComputed(matmul.getRhs()))
+    return;
+  Forms sizes = sizesOf(matmul.getRhs());
+  int64_t tile = matmul.getCubePlanAttr().getN()[1];
+  int64_t depth = std::max<int64_t>(upperBound(sizes[0]).value_or(1), 1);
+  int64_t step = std::max<int64_t>(mostElements / depth / tile, 1) * tile;
+  if (upperBound(sizes[1]).value_or(0) <= step)
+    return;
+  TileBuilder builder(move);
+  builder.forEachBlock(sizes[1], step,
+                       [&](const LinearForm &left, const LinearForm &width) {
+                         builder.slice(move, 1, {left, width});
+                       });
+  eraseWithTree(move);
 }
 
 namespace {
 struct SplitStatements : impl::SplitStatementsBase<SplitStatements> {
   void runOnOperation() override {
+    llvm::for_each(collect<MoveOp>(getOperation()), cutIntoColumns);
     llvm::for_each(collect<MoveOp>(getOperation()), split);
   }
 };

@@ -130,6 +130,15 @@ withLayouts(const Source &source,
                                  });
 }
 
+int64_t hostPanelWidth() {
+  int64_t width = 0;
+  Session::exclude([&] {
+    const VectorIsa &isa = cantFail(CpuTarget::get("cpu")).isa;
+    width = isa.lanes * (isa.registers >= 28 ? 4 : 2);
+  });
+  return width;
+}
+
 OrError<std::string> describeTarget(const std::string &target) {
   OrError<std::string> result;
   Session::exclude([&] {

@@ -74,6 +74,9 @@ OrError<std::string>
 withLayouts(const Source &source,
             const std::vector<std::vector<runtime::Axis>> &layouts);
 
+/// The columns in a panel that the host's micro-kernels read in place.
+int64_t hostPanelWidth();
+
 /// The name of the target's chip or vector instructions, such as "AVX2".
 OrError<std::string> describeTarget(const std::string &target);
 

@@ -6,12 +6,17 @@
 //
 //   tile.reshape %x : <8x6xf32> -> <8x2x3xf32>   ->   ... {along = [0, 1, 1]}
 //
+// A reshape of a map moves to the map's inputs if they all allow it, so that
+// the map can still fuse. An input that is broadcast within each group, such as
+// a scale, then gets an axis that repeats.
+//
 // Where NumPy's choice between the two cannot be known, and a later write to
 // the source would show it, that is an error.
 //
 //===----------------------------------------------------------------------===//
 
 #include "compiler/Passes.h"
+#include "compiler/analysis/Bounds.h"
 #include "compiler/support/TileBuilder.h"
 
 using namespace mlir;
@@ -65,29 +70,57 @@ static std::pair<size_t, size_t> lastRun(ArrayRef<LinearForm> from,
   return {from.size(), to.size()};
 }
 
-static std::optional<SmallVector<int64_t>> align(const Access &source,
-                                                 Forms to) {
-  SmallVector<unsigned> axes;
-  Forms from;
-  for (auto [axis, size] : llvm::enumerate(source.sizes)) {
-    if (size == 1)
-      continue;
-    if (source.layoutAlong(axis).isBlocked())
-      return std::nullopt;
-    axes.push_back(axis);
-    from.push_back(size);
-  }
-  SmallVector<int64_t> along(to.size(), -1);
+namespace {
+struct Alignment {
+  SmallVector<int64_t> along;
+  SmallVector<int64_t> repeats;
+  /// Whether NumPy could not have made this view.
+  bool isBeyondNumPy = false;
+};
+} // namespace
+
+/// Whether the axis starts at a block, so that its layout can pass unchanged.
+static bool keepsItsBlocks(const Access &source, unsigned axis) {
+  const auto &[offset, walk] =
+      source.coordinates[source.rootAxisOf(axis).value_or(0)];
+  return walk.step == 1 &&
+         knownDivisor(offset) % source.layoutAlong(axis).block == 0;
+}
+
+static std::optional<Alignment> align(const Access &source, Forms to) {
+  if (source.isIota())
+    return std::nullopt;
+  SmallVector<unsigned> axes =
+      llvm::filter_to_vector(llvm::seq(source.rank()), [&](unsigned axis) {
+        return source.sizes[axis] != 1;
+      });
+  Forms from = llvm::map_to_vector<2>(
+      axes, [&](unsigned axis) { return source.sizes[axis]; });
+  Alignment result{SmallVector<int64_t>(to.size(), -1),
+                   SmallVector<int64_t>(to.size(), 1)};
   while (!from.empty() && !to.empty()) {
     auto [taken, given] = lastRun(from, to);
-    if (!canMerge(source, ArrayRef(axes).take_back(taken)))
-      return std::nullopt;
+    ArrayRef<unsigned> run = ArrayRef(axes).take_back(taken);
     to.pop_back_n(given);
-    std::fill_n(along.begin() + to.size(), given, axes.back());
+    if (llvm::any_of(run, [&](unsigned axis) {
+          return source.layoutAlong(axis).isBlocked();
+        })) {
+      if (taken > 1 || given > 1 || !keepsItsBlocks(source, run.front()))
+        return std::nullopt;
+    } else if (!canMerge(source, run)) {
+      int64_t repeat = from.back().asConstant().value_or(0);
+      if (given > 1 || repeat < 1 || source.rootAxisOf(run.back()) ||
+          !canMerge(source, run.drop_back()))
+        return std::nullopt;
+      run = run.drop_back();
+      result.repeats[to.size()] = repeat;
+      result.isBeyondNumPy = true;
+    }
+    std::fill_n(result.along.begin() + to.size(), given, run.back());
     from.pop_back_n(taken);
     axes.pop_back_n(taken);
   }
-  return along;
+  return result;
 }
 
 /// Whether NumPy's strides for the source are ours, and all known. It lays out
@@ -110,30 +143,76 @@ static bool outlivesAWrite(ReshapeOp reshape) {
   return false;
 }
 
+static void settle(ReshapeOp reshape, const Alignment &alignment) {
+  reshape.setAlong(alignment.along);
+  reshape.setRepeats(alignment.repeats);
+}
+
+/// Whether `tile`, which `user` alone reads, can be had at `reshape` in its
+/// shape and without a copy.
+static bool canSink(Value tile, Operation *user, ReshapeOp reshape) {
+  auto map = tile.getDefiningOp<MapOp>();
+  if (!map || !map->hasOneUse() || map->getBlock() != reshape->getBlock())
+    return user != reshape && align(Access::of(tile), sizesOf(reshape)) &&
+           !isWrittenBetween(tile, user, reshape);
+  return llvm::all_of(map.getInputs(), [&](Value input) {
+    return canSink(input, map, reshape);
+  });
+}
+
+static Value sink(Value tile, ReshapeOp reshape) {
+  OpBuilder builder(reshape);
+  TileType type = TileType::get(reshape.getType().getShape(),
+                                typeOf(tile).getElementType());
+  auto map = tile.getDefiningOp<MapOp>();
+  if (!map || !map->hasOneUse() || map->getBlock() != reshape->getBlock()) {
+    auto own = ReshapeOp::create(builder, reshape.getLoc(), type, tile,
+                                 reshape.getSizes(), nullptr, nullptr);
+    if (std::optional<Alignment> alignment =
+            align(Access::of(tile), sizesOf(reshape)))
+      settle(own, *alignment);
+    return own;
+  }
+  for (OpOperand &input : map.getInputsMutable())
+    input.set(sink(input.get(), reshape));
+  map.getSizesMutable().assign(reshape.getSizes());
+  map.getResult().setType(type);
+  map->moveBefore(reshape);
+  return map;
+}
+
 static LogicalResult resolve(ReshapeOp reshape) {
+  if (canSink(reshape.getSource(), reshape, reshape)) {
+    reshape.replaceAllUsesWith(sink(reshape.getSource(), reshape));
+    reshape.erase();
+    return success();
+  }
   Access source = Access::of(reshape.getSource());
   Forms sizes = sizesOf(reshape);
-  std::optional<SmallVector<int64_t>> along =
-      source.isIota() ? std::nullopt : align(source, sizes);
-  // What aliases an argument here does so in NumPy too.
-  bool isCertain =
-      hasNumPysStrides(source) || (along && !isComputed(rootOf(source.root)));
-  if (!isCertain && outlivesAWrite(reshape))
-    return emitError(
-        reshape.getLoc(),
-        "the source of this reshape is written before the result is read, and "
-        "whether NumPy would see that write depends on strides; reshape after "
-        "the write");
-  if (!along) {
+  std::optional<Alignment> alignment = align(source, sizes);
+  if (outlivesAWrite(reshape)) {
+    if (alignment && alignment->isBeyondNumPy)
+      alignment.reset();
+    // What aliases an argument here does so in NumPy too.
+    if (!hasNumPysStrides(source) &&
+        (!alignment || isComputed(rootOf(source.root))))
+      return emitError(reshape.getLoc(),
+                       "the source of this reshape is written before the "
+                       "result is read, and "
+                       "whether NumPy would see that write depends on strides; "
+                       "reshape after the write");
+  }
+  if (!alignment) {
     TileBuilder builder(reshape);
     Value copy = builder.alloc(source.sizes, source.elementType());
     builder.move(reshape.getSource(), copy);
     reshape.getSourceMutable().set(copy);
-    along = align(Access::of(copy), sizes);
+    alignment = align(Access::of(copy), sizes);
     emitRemark(reshape.getLoc())
         << "the reshape copies its source, whose strides do not allow a view";
   }
-  reshape.setAlong(along);
+  if (alignment)
+    settle(reshape, *alignment);
   return success();
 }
 

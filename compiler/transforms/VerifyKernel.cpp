@@ -139,8 +139,10 @@ public:
         return failure();
       if (failed(verifyMemory(&op)))
         return failure();
-      if (auto reshape = dyn_cast<ReshapeOp>(op))
+      if (auto reshape = dyn_cast<ReshapeOp>(op)) {
         reshape.removeAlongAttr();
+        reshape.removeRepeatsAttr();
+      }
       if (auto view = dyn_cast<ViewOp>(op))
         for (unsigned axis : llvm::seq(view.getStaticOffsets().size()))
           if (failed(verifyStaticBounds(view, axis)))
@@ -148,6 +150,8 @@ public:
       if (auto matmul = dyn_cast<MatmulOp>(op)) {
         matmul.removePlanAttr();
         matmul.removeCubePlanAttr();
+        if (failed(matmul.verify()))
+          return failure();
       }
       if (auto phase = dyn_cast<cube::PhaseOp>(op))
         facts[phase.getBody()->getArgument(0)] = facts.lookup(phase.getCores());

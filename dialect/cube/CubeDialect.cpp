@@ -76,9 +76,12 @@ LogicalResult BufferType::verify(function_ref<InFlightDiagnostic()> emitError,
                                  int64_t rows, int64_t columns, Type element,
                                  Space space) {
   constexpr int64_t longest = 1 << 24;
-  if (!tile::TileType::isValidElementType(element) ||
-      (space != Space::UB && !isa<FloatType>(element)) ||
-      ((space == Space::L0C || space > Space::UB) && !element.isF32()))
+  bool holdsSums = space == Space::L0C || space == Space::BT;
+  bool fits = space == Space::UB || element.isF32() ||
+              (holdsSums ? element.isSignlessInteger(32)
+                         : space != Space::FB && (isa<FloatType>(element) ||
+                                                  element.isInteger(8)));
+  if (!tile::TileType::isValidElementType(element) || !fits)
     return emitError() << stringifySpace(space) << " cannot hold " << element;
   auto [height, width] = fractalOf(space, element);
   if (rows < 1 || columns < 1 || rows % height != 0 || columns % width != 0 ||
@@ -109,6 +112,8 @@ std::array<int64_t, 2> cube::fractalOf(Space space, Type elementType) {
   int64_t k0 = kBlockBytes / ((elementType.getIntOrFloatBitWidth() + 7) / 8);
   if (space >= Space::UB)
     return {1, k0};
+  if (space == Space::L1)
+    return {std::max(k0, kSide), std::max(k0, kSide)};
   return {space == Space::L0B ? k0 : kSide, space == Space::L0A ? k0 : kSide};
 }
 

@@ -53,12 +53,12 @@ def Cube_Buffer : TypeDef<Cube_Dialect, "Buffer"> {
 
     | Memory | Sizes are multiples of | Storage order, slowest first |
     |---|---|---|
-    | `l1` | 16 x 16 | column / K0, row, column % K0 |
+    | `l1` | 16 x 16; 32 x 32 for 8 bits | column / K0, row, column % K0 |
     | `l0a` | 16 x K0 | row / 16, column / K0, row % 16, column % K0 |
     | `l0b` | K0 x 16 | row / K0, column, row % K0 |
     | `l0c` | 16 x 16 | column / 16, row, column % 16 |
     | `ub` | 1 x K0 | row, column |
-    | `bt` (bias table), `fb` (fixpipe buffer) | 1 x K0, of `f32` | row, column |
+    | `bt` (bias table), `fb` (fixpipe buffer) | 1 x K0, of `f32`, or `i32` in `bt` | row, column |
 
     ```mlir
     !cube.buffer<128x64xf16, l0a>
@@ -150,7 +150,7 @@ def Cube_CopyOp : Cube_CoreOp<"copy"> {
     | From | To | Pipe | Converts |
     |---|---|---|---|
     | GM | L1, L0A, L0B, UB | MTE2 | no |
-    | GM | BT, FB | MTE2 | floats to `f32` |
+    | GM | BT, FB | MTE2 | within floats or integers |
     | L1 | L0A, L0B | MTE1 | no |
     | UB | UB | V | within floats or integers |
     | UB | GM; L1 on the 950 | MTE3 | no |
@@ -175,7 +175,9 @@ def Cube_FixpipeOp : Cube_CoreOp<"fixpipe", [AttrSizedOperandSegments]> {
   let description = [{
     It multiplies them by `factor` and by each column's `scale` in FB, applies
     `relu`, and rounds to the destination's type. That is GM, L1, or UB on the 950.
-    With `add` it adds to fp32 in GM, and such adds do not race with each other.
+    `i32` sums stay exact on their way to `i32`. To `i8` they are rounded to even, get
+    each column's `offset` in FB, and saturate.
+    With `add` it adds to the sums' own type in GM, and such adds do not race with each other.
 
     ```mlir
     cube.fixpipe add %sums[%c0, %c0, %m, %n] to %view
@@ -186,10 +188,12 @@ def Cube_FixpipeOp : Cube_CoreOp<"fixpipe", [AttrSizedOperandSegments]> {
                        Arg<Cube_Matrix, "", [MemWrite]>:$dest,
                        Variadic<Index>:$window, UnitAttr:$add,
                        Arg<Optional<Cube_Buffer>, "", [MemRead]>:$scale,
+                       Arg<Optional<Cube_Buffer>, "", [MemRead]>:$offset,
                        OptionalAttr<F32Attr>:$factor, UnitAttr:$relu);
   let assemblyFormat = [{
     (`add` $add^)? (`relu` $relu^)? $source `[` $window `]` `to` $dest attr-dict
     `:` type($source) `to` type($dest) (`scale` $scale^ `:` qualified(type($scale)))?
+    (`offset` $offset^ `:` qualified(type($offset)))?
   }];
 }
 
@@ -198,6 +202,7 @@ def Cube_MmadOp : Cube_CoreOp<"mmad"> {
   let description = [{
     It sets the `m` x `n` sums at `row` and `column` of `acc`, or adds to them if
     `accumulate` is true. Sums that it sets start from each column's `bias` in BT.
+    Floats of one type sum in `f32`, and 8-bit integers of either sign in `i32`.
     It reads whole fractals, so padding along K must hold
     zeros. It needs a barrier after an earlier `mmad` on the same sums only if
     they are fewer than 10 fractals.

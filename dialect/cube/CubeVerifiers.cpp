@@ -81,11 +81,18 @@ LogicalResult FixpipeOp::verify() {
     return noPath(*this, getSource(), getDest());
   if (getWindow().size() != 4)
     return emitOpError("needs a window of four indices");
-  if (!isa<FloatType>(result) ||
-      (getAdd() && (to != Space::GM || !result.isF32())))
-    return emitOpError("gives floats, and adds only to f32 in GM");
-  if (getScale() && spaceOf(getScale()) != Space::FB)
-    return emitOpError("takes its scales from fb");
+  Type sums = elementTypeOf(getSource());
+  bool isExact = sums == result && !getScale() && !getFactor();
+  if (!isa<FloatType>(result) &&
+      (sums.isF32() || !(isExact || result.isSignlessInteger(8))))
+    return emitOpError("gives floats, or from i32 also i8 and unscaled i32");
+  if (getAdd() && (to != Space::GM || result != sums))
+    return emitOpError("adds only to the sums' own type in GM");
+  for (Value row : {Value(getScale()), Value(getOffset())})
+    if (row && spaceOf(row) != Space::FB)
+      return emitOpError("takes its scales from fb");
+  if (getOffset() && !result.isInteger(8))
+    return emitOpError("has an offset only for i8");
   return verifyAligned(*this, getWindow(), fractalOf(Space::L0C, result));
 }
 
@@ -93,10 +100,16 @@ LogicalResult MmadOp::verify() {
   if (spaceOf(getLhs()) != Space::L0A || spaceOf(getRhs()) != Space::L0B ||
       spaceOf(getAcc()) != Space::L0C)
     return emitOpError("multiplies l0a by l0b into l0c");
-  if (elementTypeOf(getLhs()) != elementTypeOf(getRhs()))
-    return emitOpError("needs operands of one type");
-  if (getBias() && spaceOf(getBias()) != Space::BT)
-    return emitOpError("takes its bias from bt");
+  Type lhs = elementTypeOf(getLhs());
+  Type rhs = elementTypeOf(getRhs());
+  Type sums = elementTypeOf(getAcc());
+  if (sums.isF32() ? lhs != rhs || lhs.isInteger()
+                   : !lhs.isInteger() || !rhs.isInteger())
+    return emitOpError(
+        "needs operands of one type for f32 sums, or of 8 bits for i32");
+  if (getBias() &&
+      (spaceOf(getBias()) != Space::BT || elementTypeOf(getBias()) != sums))
+    return emitOpError("takes its bias from bt, in the sums' type");
   return verifyAligned(*this, {getRow(), getColumn()},
                        fractalOf(Space::L0C, elementTypeOf(getAcc())));
 }

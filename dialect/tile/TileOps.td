@@ -69,15 +69,17 @@ def Tile_ReshapeOp : Tile_Op<"reshape", [Pure]> {
   let summary = "Gives the same elements, in row-major order, another shape";
   let description = [{
     The result cannot be written. As in NumPy, it aliases the source if the
-    strides allow, and is otherwise a copy. `sizes` holds the `?` sizes. `along`
-    is the compiler's: the axis of the source that each axis steps along.
+    strides allow, and is otherwise a copy. `sizes` holds the `?` sizes. The
+    compiler sets `along`, the axis of the source that each axis steps along, and
+    `repeats`, the elements for which it stays at each step.
 
     ```mlir
     %heads = tile.reshape %x [%n] : <?x768xf32> -> <?x12x64xf32>
     ```
   }];
   let arguments = (ins Tile_Tile:$source, Variadic<Index>:$sizes,
-                       OptionalAttr<DenseI64ArrayAttr>:$along);
+                       OptionalAttr<DenseI64ArrayAttr>:$along,
+                       OptionalAttr<DenseI64ArrayAttr>:$repeats);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = [{
     $source (` ` `[` $sizes^ `]`)? attr-dict `:` type($source) `->` type($result)
@@ -117,7 +119,8 @@ def Tile_MatmulOp : Tile_Op<"matmul"> {
   let summary = "Multiplies matrices";
   let description = [{
     `result[..., m, n] = sum over k of lhs[..., m, k] * rhs[..., k, n]`. The
-    operands are floats of any width; the sum is kept in `f32` and rounded once.
+    operands are floats of any width, whose sum is kept in `f32` and rounded once,
+    or 8-bit integers of either sign, whose sum is an `i32` that wraps.
     Leading axes are equal on both sides: broadcasts and transposes are views.
     Sizes that differ at run time are an error.
 

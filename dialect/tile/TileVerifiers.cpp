@@ -38,8 +38,16 @@ static LogicalResult verifyProduct(Operation *op, TileType lhs, TileType rhs,
   if (rank < 2 || lhs.getRank() != rank || rhs.getRank() != rank)
     return op->emitOpError(
         "needs operands and a result of one rank, 2 or more");
-  if (!holdsFloats(lhs) || !holdsFloats(rhs) || !holdsFloats(result))
-    return op->emitOpError("works on floats only");
+  auto fits = [&](TileType operand) {
+    Type element = operand.getElementType();
+    // Packs widen integers.
+    return holdsFloats(result) ? holdsFloats(operand)
+                               : element.isInteger(8) || (op->hasAttr("plan") &&
+                                                          element.isInteger());
+  };
+  if (!fits(lhs) || !fits(rhs) ||
+      !(holdsFloats(result) || result.getElementType().isSignlessInteger(32)))
+    return op->emitOpError("takes floats to a float, or 8-bit integers to i32");
   if (!mayEqual(lhs.getDimSize(rank - 1), rhs.getDimSize(rank - 2)))
     return op->emitOpError("contracts ")
            << lhs.getDimSize(rank - 1) << " columns with "
@@ -117,8 +125,8 @@ LogicalResult MatmulOp::verify() {
 
 LogicalResult MmaOp::verify() {
   TileType acc = getAcc().getType();
-  if (acc.getRank() != 2 || !acc.getElementType().isF32())
-    return emitOpError("needs a matrix of f32 to accumulate into");
+  if (acc.getRank() != 2 || acc.getElementBytes() != 4)
+    return emitOpError("needs a matrix of 32-bit sums to accumulate into");
   if (!llvm::all_of(getUpcoming(), [](Value tile) {
         return typeOf(tile).getRank() == 2 && typeOf(tile).hasStaticShape();
       }))

@@ -2,7 +2,7 @@
 
 from fractile import frontend
 from fractile._annotations import DYNAMIC, STATIC, Scalar, Tensor
-from fractile._blocked import Blocked, Format, format_cast
+from fractile._blocked import Blocked, format_cast, prepack
 from fractile._compiled import Compiled, compile_ir
 from fractile._dtypes import DataType
 from fractile._errors import ArgumentError, CapacityError, CompileError, Error, ExecutionError
@@ -39,6 +39,7 @@ from fractile._language.shapes import broadcast_to, concatenate, reshape, transp
 from fractile._language.tiling import set_cube_tile_shapes, set_vec_tile_shapes
 from fractile._programs import cache_info
 from fractile._report import Report
+from fractile._storage import Format
 from fractile._targets import target
 from fractile._threads import get_num_threads, set_num_threads
 
@@ -115,6 +116,7 @@ __all__ = [
     "mean",
     "minimum",
     "ops",
+    "prepack",
     "relu",
     "reshape",
     "round",

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from fractile._dtypes import DataType, name_of
-
-Array = np.ndarray[Any, Any]
+from fractile._storage import Array
 
 
 def storage_dtype(dtype: DataType) -> np.dtype[Any]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fractile._blocked import Blocked, Format, mark_written
+from fractile._blocked import Blocked, mark_written
 from fractile._core import Status
 from fractile._dtypes import DataType, to_numpy
 from fractile._errors import (
@@ -17,6 +17,7 @@ from fractile._errors import (
     SizeError,
 )
 from fractile._language.backend import active_backend
+from fractile._storage import Format
 from fractile._targets import chosen_target
 from fractile._tensors import from_bits, is_torch
 from fractile._values import classify, freeze

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, overload
 
 from fractile import _core
-from fractile._annotations import Variation, is_number, read_annotations
+from fractile._annotations import is_number, read_annotations
 from fractile._compiled import STAGES, Compiled
 from fractile._dispatch import Args, Argument, Cached, Entry, Kwargs, unbind
 from fractile._dtypes import DataType, is_float
@@ -21,7 +21,7 @@ from fractile._language.calls import Parameter
 from fractile._language.elementwise import apply_in
 from fractile._language.promotion import as_term, dtype_of
 from fractile._language.tile import Tile
-from fractile._operands import as_parameter, is_operand
+from fractile._operands import Choice, as_parameter, is_operand
 from fractile._programs import get_program
 from fractile._report import Report
 from fractile._targets import INTERPRET, checked_target, resolve_target
@@ -71,22 +71,22 @@ class Kernel(Cached):
         operands = [arguments[i].value for i in self._operands(arguments)]
         return self._compile(arguments).profile(*operands, compute=compute)
 
-    def _variations(self, arguments: list[Argument]) -> Mapping[str, Variation]:
-        """By name, the variations that stand in for those of the annotations."""
+    def _choices(self, arguments: list[Argument]) -> Mapping[str, Choice]:
+        """By name, the choices that override the annotations."""
         return {}
 
     def _operands(
-        self, arguments: list[Argument], variations: Mapping[str, Variation] | None = None
+        self, arguments: list[Argument], choices: Mapping[str, Choice] | None = None
     ) -> dict[int, Parameter]:
         """Checks the arguments, and gives by position those that are passed at run time."""
-        if variations is None:
-            variations = self._variations(arguments)
+        if choices is None:
+            choices = self._choices(arguments)
         operands = {}
         for i, argument in enumerate(arguments):
             name, parameter, value = argument
             annotation = self._annotations[parameter.name]
             if is_operand(argument, annotation):
-                operands[i] = as_parameter(argument, annotation, variations.get(name))
+                operands[i] = as_parameter(argument, annotation, choices.get(name))
             else:
                 annotation.check_constant(name, value, parameter.default)
         return operands
@@ -146,9 +146,9 @@ class Kernel(Cached):
         return self._function(*args, **kwargs)
 
     def _trace(
-        self, arguments: list[Argument], variations: Mapping[str, Variation] | None = None
+        self, arguments: list[Argument], choices: Mapping[str, Choice] | None = None
     ) -> tuple[str, tuple[Guard, ...]]:
-        operands = self._operands(arguments, variations)
+        operands = self._operands(arguments, choices)
         roots = [self._function, *(a.value for i, a in enumerate(arguments) if i not in operands)]
         guards, modules = find_guards(roots), len(sys.modules)
         call = functools.partial(self._call, arguments, operands)

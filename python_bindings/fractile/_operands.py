@@ -5,12 +5,16 @@ from collections.abc import Mapping
 
 from fractile import _core
 from fractile._annotations import Annotation, Scalar, Variation, is_number
-from fractile._blocked import Blocked, Format
+from fractile._blocked import Blocked
 from fractile._core import Kind
 from fractile._dispatch import Argument
-from fractile._dtypes import is_float
+from fractile._dtypes import DataType, is_float
 from fractile._language.calls import Parameter
+from fractile._storage import Format
 from fractile._tensors import Description, describe, stands_for_tensor
+
+# The dynamic axes of a tensor, or the dtype of a number.
+Choice = Variation | DataType
 
 
 def is_operand(argument: Argument, annotation: Annotation) -> bool:
@@ -29,18 +33,18 @@ def _classes(shape: tuple[int, ...], variation: Variation) -> Mapping[int, tuple
     return classes
 
 
-def as_parameter(argument: Argument, annotation: Annotation, variation: Variation) -> Parameter:
-    """Checks an operand. ``variation``, if any, overrides the annotation's."""
+def as_parameter(argument: Argument, annotation: Annotation, choice: Choice) -> Parameter:
+    """Checks an operand. ``choice``, if any, overrides what the annotation says."""
     name, _, value = argument
     if not stands_for_tensor(value):
         stood_for = value._dtype if isinstance(value, Scalar) else None
         is_real = is_float(stood_for) if stood_for else _core.kind_of(value) == Kind.REAL
-        dtype = annotation.scalar_dtype(name, is_real)
+        dtype = choice if isinstance(choice, DataType) else annotation.scalar_dtype(name, is_real)
         return Parameter(name, Description(dtype, ()), is_scalar=True)
     given = describe(name, value)
     shape = tuple(None if size == _core.DYNAMIC else size for size in given.shape)
     annotated = annotation.check_tensor(name, shape, given.dtype)
-    variation = variation or annotated
+    variation = choice if isinstance(choice, tuple) else annotated
     return Parameter(
         name,
         describe(name, value, variation),

@@ -75,6 +75,8 @@ static void bindCompiler(py::module_ &module) {
       .def("relayout", relayout)
       .def("model", model)
       .def("time", python::time);
+  module.def("panel_width", hostPanelWidth,
+             py::call_guard<py::gil_scoped_release>());
   module.def("describe_target", [](const std::string &target) {
     return compiling([&] { return describeTarget(target); });
   });

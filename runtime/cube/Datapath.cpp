@@ -111,17 +111,38 @@ void Datapath::executeFixpipe(const Copy &copy) {
   const std::byte *source = baseOf(copy.source);
   std::byte *dest = baseOf(copy.dest);
   auto factor = std::bit_cast<float>(static_cast<uint32_t>(copy.factorBits));
+  DType result = copy.dest.dtype();
+  bool isReal = isFloat(copy.source.dtype());
   for (int64_t row = 0; row < copy.rows; ++row)
     for (int64_t column = 0; column < copy.columns; ++column) {
-      float value = factor * loadAs<float>(source + from.offsets[0][row] +
-                                           from.offsets[1][column]);
+      const std::byte *sum =
+          source + from.offsets[0][row] + from.offsets[1][column];
+      std::byte *at = dest + to.offsets[0][row] + to.offsets[1][column];
+      if (result == DType::I32) {
+        int64_t exact = std::max<int64_t>(loadAs<int32_t>(sum),
+                                          copy.relu != 0 ? 0 : INT32_MIN);
+        storeInteger(at, result,
+                     copy.adds != 0 ? exact + loadAs<int32_t>(at) : exact);
+        continue;
+      }
+      float value =
+          factor * (isReal ? loadAs<float>(sum)
+                           : static_cast<float>(loadAs<int32_t>(sum)));
       if (copy.scales)
         value *= tableEntry(copy.scales, column);
       if (copy.relu != 0 && value < 0)
         value = 0;
-      std::byte *at = dest + to.offsets[0][row] + to.offsets[1][column];
-      storeFloat(at, copy.dest.dtype(),
-                 copy.adds != 0 ? value + loadAs<float>(at) : value);
+      if (isFloat(result)) {
+        storeFloat(at, result,
+                   copy.adds != 0 ? value + loadAs<float>(at) : value);
+        continue;
+      }
+      value = std::nearbyint(value) +
+              (copy.offsets ? tableEntry(copy.offsets, column) : 0);
+      storeInteger(at, result,
+                   std::isnan(value) ? 0
+                                     : static_cast<int64_t>(
+                                           std::clamp(value, -128.0F, 127.0F)));
     }
 }
 
@@ -129,7 +150,9 @@ void Datapath::execute(const Copy &copy) {
   // A vector op in place must not lose its input, and needs no padding.
   if (copy.source.space != Space::L1 && copy.source.space != copy.dest.space)
     zeroPadding(copy);
-  if (copy.adds != 0 || copy.relu != 0 || copy.scales ||
+  bool leavesIntegers =
+      copy.source.space == Space::L0C && !isFloat(copy.source.dtype());
+  if (leavesIntegers || copy.adds != 0 || copy.relu != 0 || copy.scales ||
       copy.factorBits != kBitsOfOne) {
     executeFixpipe(copy);
     return;
@@ -181,19 +204,22 @@ void Datapath::execute(const Mmad &mmad) {
 
   // An input fractal is 16 rows of A, or 16 columns of B, by K0. Each becomes
   // K0 groups of 16, one for each step of the sum.
-  auto unpack = [&](std::vector<float> &panels, int64_t count, auto locate) {
+  auto unpack = [&](std::vector<float> &panels, int64_t count, DType dtype,
+                    auto locate) {
     panels.resize(count * k);
     for (int64_t i = 0; i < count; i += kFractalRows)
       for (int64_t depth = 0; depth < k; depth += k0)
-        unpackFractal(locate(i, depth), mmad.lhs.dtype(),
+        unpackFractal(locate(i, depth), dtype,
                       &panels[i * k + depth * kFractalRows]);
   };
-  unpack(lhs, m, [&](int64_t i, int64_t depth) {
+  unpack(lhs, m, mmad.lhs.dtype(), [&](int64_t i, int64_t depth) {
     return fractalAt(mmad.lhs, i, depth);
   });
-  unpack(rhs, n, [&](int64_t j, int64_t depth) {
+  unpack(rhs, n, mmad.rhs.dtype(), [&](int64_t j, int64_t depth) {
     return fractalAt(mmad.rhs, depth, j);
   });
+  auto multiply =
+      isFloat(mmad.acc.dtype()) ? multiplyFractal : multiplyIntegerFractal;
   bool startsFromBias = mmad.bias && mmad.accumulates == 0;
   for (int64_t j = 0; j < n; j += kFractalRows)
     for (int64_t i = 0; i < m; i += kFractalRows) {
@@ -201,11 +227,14 @@ void Datapath::execute(const Mmad &mmad) {
       for (int64_t at = 0; startsFromBias && at < kFractalRows * kFractalRows;
            ++at) {
         int64_t column = j + at % kFractalRows;
-        storeAs(sums + at * sizeof(float),
-                column < mmad.n ? tableEntry(mmad.bias, column) : 0.0F);
+        const std::byte *table = buffers[Space::BT].data();
+        storeAs(sums + at * sizeof(uint32_t),
+                column < mmad.n
+                    ? loadAs<uint32_t>(table + mmad.bias.offsetOf(0, column))
+                    : 0);
       }
-      multiplyFractal(lhs.data() + i * k, rhs.data() + j * k, k, sums,
-                      mmad.accumulates != 0 || startsFromBias);
+      multiply(lhs.data() + i * k, rhs.data() + j * k, k, sums,
+               mmad.accumulates != 0 || startsFromBias);
     }
 }
 

@@ -161,6 +161,7 @@ void Emulator::use(const Rows &buffer, int64_t rows, int64_t columns, Use how,
 void Emulator::useOperands(const Copy &copy) {
   use(readOf(copy), Use::Read, true);
   use(copy.scales, 1, copy.columns, Use::Read, true);
+  use(copy.offsets, 1, copy.columns, Use::Read, true);
   use(whole(copy.dest, copy.rows, copy.columns),
       copy.adds != 0 ? Use::Add : Use::Write, copy.adds != 0);
 }

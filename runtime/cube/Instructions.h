@@ -11,6 +11,7 @@
 #include "runtime/Arguments.h"
 #include "runtime/cube/Chip.h"
 
+#include <algorithm>
 #include <bit>
 #include <variant>
 
@@ -137,6 +138,8 @@ struct Copy {
   int64_t relu = 0;
   int64_t factorBits = kBitsOfOne;
   Rows scales = {};
+  /// Added to what is rounded to an 8-bit integer.
+  Rows offsets = {};
 };
 
 struct Fill {
@@ -243,8 +246,10 @@ constexpr std::array<int64_t, 2> fractalOf(Space space, int64_t elementBytes) {
     return {kFractalRows, k0};
   case Space::L0B:
     return {k0, kFractalRows};
+  case Space::L1:
+    // Square, so that a load may transpose.
+    return {std::max(kFractalRows, k0), std::max(kFractalRows, k0)};
   default:
-    // Square in L1, so that a load may transpose.
     return {kFractalRows, kFractalRows};
   }
 }

@@ -25,6 +25,16 @@ struct Host {
               loadAs<float>(fractal + i * kBlockBytes + depth * sizeof(float));
       return;
     }
+    if (!isFloat(dtype)) {
+      for (int depth = 0; depth < kBlockBytes; ++depth)
+        for (int i = 0; i < kSide; ++i) {
+          const std::byte *at = fractal + i * kBlockBytes + depth;
+          unpacked[depth * kSide + i] =
+              dtype == DType::I8 ? static_cast<float>(loadAs<int8_t>(at))
+                                 : static_cast<float>(loadAs<uint8_t>(at));
+        }
+      return;
+    }
     std::array<uint16_t, kSide * kSide> halves;
     for (size_t i = 0; i < kSide; i += kHalves)
       for (size_t depth = 0; depth < kSide; depth += kHalves)
@@ -109,6 +119,24 @@ void multiplyFractal(const float *lhs, const float *rhs, int64_t k,
   onWidestVectors([=](auto host) __attribute__((always_inline)) {
     host.multiply(lhs, rhs, k, fractal, accumulate);
   });
+}
+
+void multiplyIntegerFractal(const float *lhs, const float *rhs, int64_t k,
+                            std::byte *fractal, bool accumulate) {
+  // So many products of bytes stay below 2^24, where fp32 is exact.
+  constexpr int64_t exactSteps = 256;
+  std::array<uint32_t, kSide * kSide> sums{};
+  if (accumulate)
+    std::memcpy(sums.data(), fractal, sizeof(sums));
+  for (int64_t done = 0; done < k; done += exactSteps) {
+    std::array<float, kSide * kSide> part;
+    multiplyFractal(
+        lhs + done * kSide, rhs + done * kSide, std::min(exactSteps, k - done),
+        reinterpret_cast<std::byte *>(part.data()), /*accumulate=*/false);
+    for (size_t i = 0; i < sums.size(); ++i)
+      sums[i] += static_cast<int32_t>(part[i]);
+  }
+  std::memcpy(fractal, sums.data(), sizeof(sums));
 }
 
 } // namespace fractile::runtime::cube

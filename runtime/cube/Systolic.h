@@ -15,6 +15,10 @@ void unpackFractal(const std::byte *fractal, DType dtype, float *unpacked);
 void multiplyFractal(const float *lhs, const float *rhs, int64_t k,
                      std::byte *fractal, bool accumulate);
 
+/// The same for `i32` sums of 8-bit operands. It is exact, and wraps.
+void multiplyIntegerFractal(const float *lhs, const float *rhs, int64_t k,
+                            std::byte *fractal, bool accumulate);
+
 } // namespace fractile::runtime::cube
 
 #endif // FRACTILE_RUNTIME_CUBE_SYSTOLIC_H

@@ -16,7 +16,7 @@ from support import BF16, ints
 
 FLOATS = {"DT_FP32": np.float32, "DT_FP16": np.float16, "DT_BF16": BF16}
 INTEGERS = {"DT_INT8": np.int8, "DT_UINT8": np.uint8, "DT_INT32": np.int32, "DT_INT64": np.int64}
-LAYOUTS = ["rows", "rows", "columns", "strided", "reversed", "NZ"]
+LAYOUTS = ["rows", "rows", "columns", "strided", "reversed", "NZ", "prepacked"]
 
 # What every tensor stays within, and what bf16 and fp32 hold exactly.
 SMALL, HALF_EXACT, FP32_EXACT = 3, 256, 2**22
@@ -60,6 +60,8 @@ class Case:
                 x = np.repeat(x, 2, axis=1)[:, ::2]
             elif layout == "reversed":
                 x = x[::-1].copy()[::-1]
+            elif layout == "prepacked":
+                x = ft.prepack(x)
             arrays.append(ft.format_cast(x, ft.Format.NZ) if layout == "NZ" else x)
         positions = np.random.default_rng(0).integers(0, self.side, self.side, np.int32)
         return [*arrays, positions, 2.0, 3]
@@ -195,6 +197,12 @@ class Writer:
 
     def matmul(self, shape, depth):
         inner = self.dim()
+        if self.choose(False, False, True):
+            a, b = (
+                self.cast(self.expression(each, depth), self.choose("DT_INT8", "DT_UINT8"))
+                for each in ((shape[0], inner), (inner, shape[1]))
+            )
+            return Expr(f"({a.text} @ {b.text})", "DT_INT32", math.inf)
         a = self.real(self.small(self.expression((shape[0], inner), depth)))
         b = self.real(self.small(self.expression((inner, shape[1]), depth)))
         bound = a.bound * b.bound * inner.length

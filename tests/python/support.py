@@ -29,6 +29,19 @@ def reals(*shape, dtype=np.float32, seed=0):
     return np.random.default_rng([seed, *shape]).standard_normal(shape).astype(dtype)
 
 
+def largest_temporary(compiled):
+    """In elements. One of a run-time size counts as endless."""
+    shapes = re.findall(r"tile.alloc(?!.*result).* : <((?:[\d?]+x)*)", compiled.ir("layout"))
+    sizes = [[np.inf if n == "?" else int(n) for n in shape.split("x")[:-1]] for shape in shapes]
+    return max(map(np.prod, sizes), default=0)
+
+
+def full_range(*shape, dtype=np.int8):
+    limits = np.iinfo(dtype)
+    values = np.random.default_rng(shape).integers(limits.min - 20, limits.max + 21, shape)
+    return np.clip(values, limits.min, limits.max).astype(dtype)
+
+
 def run(function, *args, **kwargs):
     return ft.jit(function)(*args, **kwargs)
 

@@ -119,3 +119,17 @@ def test_storage_reshaped_afterwards_is_refused():
     blocked.data.resize_(4)
     with pytest.raises(ft.ArgumentError, match="no longer has the storage"):
         ft.jit(lambda x: x.T)(blocked)
+
+
+def test_nc1hwc0(kind):
+    x = np.arange(2 * 19 * 3 * 5, dtype=np.float32).reshape(2, 19, 3, 5)
+    blocked = ft.format_cast(x, ft.Format.NC1HWC0)
+    assert ft.Format.NC1HWC0 == 3 and blocked.data.shape == (2, 2, 3, 5, 16)
+    assert blocked.data[1, 1, 2, 4, 2] == x[1, 18, 2, 4] and not blocked.data[:, 1, ..., 3:].any()
+    assert ft.format_cast(x.astype(np.int8), ft.Format.NC1HWC0).data.shape == (2, 1, 3, 5, 32)
+    blocked.data[:, 1, ..., 3:] = np.nan
+    ft.jit(lambda t: t[:, 3:].move(t[:, :-3] + ft.sum(t, 1, keepdim=True)))(blocked)
+    x[:, 3:] = x[:, :-3] + x.sum(1, keepdims=True)
+    assert_same(blocked.data, ft.format_cast(x, ft.Format.NC1HWC0).data)
+    with pytest.raises(ft.ArgumentError, match=r"NC1HWC0 holds \[N, C, H, W\] images"):
+        ft.format_cast(x[0], ft.Format.NC1HWC0)

@@ -6,14 +6,7 @@ import numpy as np
 import pytest
 
 import fractile as ft
-from support import assert_close, assert_same, ints, reals, reference, run
-
-
-def largest_temporary(compiled):
-    """In elements. One of a run-time size counts as endless."""
-    shapes = re.findall(r"tile.alloc(?!.*result).* : <((?:[\d?]+x)*)", compiled.ir("layout"))
-    sizes = [[np.inf if n == "?" else int(n) for n in shape.split("x")[:-1]] for shape in shapes]
-    return max(map(np.prod, sizes), default=0)
+from support import assert_close, assert_same, ints, largest_temporary, reals, reference, run
 
 
 def big(*shape, dtype=ft.DT_FP32):

@@ -4,7 +4,7 @@ import argparse
 import re
 from pathlib import Path
 
-from bench import cube, dynamic, fusion, latency, loops, machine, matmul, ops, report
+from bench import cube, dynamic, fusion, latency, loops, machine, matmul, ops, quantised, report
 from bench.timing import Row, Suite, measure
 
 SUITES: dict[str, Suite] = {
@@ -13,6 +13,8 @@ SUITES: dict[str, Suite] = {
     "fusion": fusion.cases,
     "ops": ops.cases,
     "dynamic": dynamic.cases,
+    "int8": quantised.integer_cases,
+    "weights": quantised.weight_cases,
     "calls": latency.call_cases,
     "compile": latency.compile_cases,
     "sharing": latency.sharing_cases,

@@ -35,6 +35,22 @@ def fused_linear(a: Any, w: Any, bias: Any, c: Any, out: Any) -> None:
     out[...] = ft.gelu(a @ w.T + bias + c)
 
 
+@ft.jit
+def integer_matmul(a: Any, b: Any, out: Any) -> None:
+    out[...] = a @ b
+
+
+@ft.jit
+def requantised(a: Any, b: Any, words: Any, out: Any) -> None:
+    out[...] = ft.ops.requant(a @ b, words)
+
+
+@ft.jit
+def weight_only(a: Any, w: Any, scales: Any, out: Any) -> None:
+    groups = ft.reshape(ft.cast(w, ft.DT_FP32), (scales.shape[0], -1, w.shape[1]))
+    out[...] = a @ ft.reshape(groups * scales[:, None], w.shape)
+
+
 def _one_view(a: Any, b: Any, out: Any, cfg: Config, i: Any, j: Any) -> None:
     rows = slice(i * cfg.view[0], (i + 1) * cfg.view[0])
     columns = slice(j * cfg.view[1], (j + 1) * cfg.view[1])

@@ -31,15 +31,19 @@ def operand(*shape: int) -> Array:
     return (rng.integers(-127, 128, shape) / 64).astype(np.float32)
 
 
+def fp32_peers(a: Array, b: Array, out: Array) -> "dict[str, partial[Any]]":
+    torch_a, torch_b, torch_out = map(torch.from_numpy, (a, b, out))
+    return {
+        "NumPy": partial(np.matmul, a, b, out=out),
+        "PyTorch": partial(torch.mm, torch_a, torch_b, out=torch_out),
+    }
+
+
 def _contest(m: int, k: int, n: int, transposed: bool) -> Contest:
     a, b = operand(m, k), operand(n, k).T if transposed else operand(k, n)
     expected = a.astype(np.float64) @ b
     out = np.empty((m, n), np.float32)
-    torch_a, torch_b, torch_out = map(torch.from_numpy, (a, b, out))
-    peers = {
-        "NumPy": partial(np.matmul, a, b, out=out),
-        "PyTorch": partial(torch.mm, torch_a, torch_b, out=torch_out),
-    }
+    peers = fp32_peers(a, b, out)
     ours = {
         name: partial(kernels.matmul, a.astype(dtype, copy=False), b.astype(dtype, copy=False), out)
         for name, dtype in DTYPES.items()

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from fractile import _core
-from fractile._blocked import Blocked, Format, from_nz, mark_written, to_nz
+from fractile._blocked import Blocked, mark_written, to_blocked
 from fractile._errors import ArgumentError, ExecutionError, Place
-from fractile._halves import Array, storage_dtype
+from fractile._halves import storage_dtype
 from fractile._interpret.integers import RunTimeInt
 from fractile._interpret.interpreter import Buffer, Interpreter, Memory
 from fractile._language.backend import active_backend
 from fractile._language.calls import Parameter, results_of
 from fractile._language.tile import Tile
+from fractile._storage import Array, Format
 from fractile._tensors import from_bits, is_torch, scalar_array
 
 
@@ -27,7 +28,7 @@ def _copy(parameter: Parameter, value: Any) -> Tile:
     if parameter.is_scalar:
         bits = scalar_array(parameter.name, value, dtype)
     elif isinstance(value, Blocked):
-        bits = from_nz(_bits(value), value.shape)
+        bits = value._storage.unpack(_bits(value), value.shape)
     else:
         bits = _bits(value).copy(order="K")
     array = bits != 0 if storage_dtype(dtype).kind == "b" else bits.view(storage_dtype(dtype))
@@ -66,7 +67,7 @@ def _write_back(written: list[tuple[str, Any, Tile]]) -> None:
             )
     for _, value, tile in written:
         bits = _unsigned(tile._value.array)
-        _bits(value)[...] = to_nz(bits, *tile._blocks[-2:]) if tile._blocks else bits
+        _bits(value)[...] = value._storage.pack(bits) if isinstance(value, Blocked) else bits
         mark_written(value)
 
 
@@ -76,8 +77,7 @@ def _export(result: Tile, as_torch: bool) -> object:
         return from_bits(_unsigned(array.copy(order="C")), result.dtype, as_torch)
     if storage.format is Format.ND:
         return from_bits(_unsigned(array.copy(order="K")), result.dtype, as_torch)
-    blocks = to_nz(_unsigned(array), *storage.blocks[-2:])
-    return Blocked(from_bits(blocks, result.dtype, as_torch), array.shape, storage.format)
+    return to_blocked(_unsigned(array), storage, result.dtype, as_torch)
 
 
 def interpret(

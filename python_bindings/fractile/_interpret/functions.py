@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from fractile._dtypes import DataType, is_float, name_of
-from fractile._halves import Array, to_storage
+from fractile._halves import to_storage
+from fractile._storage import Array
 
 
 def _power(x: Array, y: Array) -> Any:

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from fractile._blocked import Format
 from fractile._dtypes import DataType, is_float, name_of
 from fractile._errors import ExecutionError, OperandError, SizeError
-from fractile._halves import Array, from_storage, storage_dtype, to_storage
+from fractile._halves import from_storage, storage_dtype, to_storage
 from fractile._interpret.functions import FUNCTIONS, convert
 from fractile._interpret.integers import RunTimeInt
-from fractile._language.storage import Storage
 from fractile._language.tile import Operand, Shape, Tile
+from fractile._storage import Array, Format, Storage
 
 
 @dataclass(eq=False)
@@ -108,7 +107,9 @@ class Interpreter:
         return _new(to_storage(np.asarray(result), x.dtype), shape, x.dtype)
 
     def matmul(self, a: Tile, b: Tile, dtype: DataType) -> Tile:
-        sums = (self.peek(a).astype(np.float64) @ self.peek(b)).astype(np.float32)
+        # Sums of bytes are exact in float64 too, and wrap on the way from int64.
+        sums = self.peek(a).astype(np.float64) @ self.peek(b)
+        sums = np.asarray(sums).astype(np.float32 if is_float(dtype) else np.int64)
         return _new(to_storage(sums, dtype), a.shape[:-1] + b.shape[-1:], dtype)
 
     def move(self, source: Tile, dest: Tile) -> None:

@@ -10,8 +10,8 @@ from fractile._dtypes import DataType
 from fractile._errors import CompileError
 
 if TYPE_CHECKING:
-    from fractile._language.storage import Storage
     from fractile._language.tile import Operand, Shape, Tile
+    from fractile._storage import Storage
     from fractile._trace.index import Size
 
 

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from fractile import _core
 from fractile._annotations import Variation
-from fractile._blocked import Format
 from fractile._dtypes import name_of
 from fractile._errors import CompileError, Place
 from fractile._language.tile import Shape, Tile
+from fractile._storage import Format
 from fractile._tensors import Description
 
 

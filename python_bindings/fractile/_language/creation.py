@@ -2,15 +2,14 @@
 
 import math
 
-from fractile._blocked import FRACTAL_ROWS, Format, columns_in_fractal
 from fractile._dtypes import DataType, as_dtype
 from fractile._errors import OperandError
-from fractile._language import storage
 from fractile._language.backend import backend
 from fractile._language.elementwise import apply, apply_in
 from fractile._language.promotion import as_term, dtype_of
 from fractile._language.sizes import as_shape, as_size, can_broadcast, is_one
 from fractile._language.tile import Shape, Tile, as_tile, show
+from fractile._storage import Format, Storage, channel_axis, takes_rank, usual_c0
 from fractile._trace import index
 
 
@@ -52,13 +51,16 @@ def empty_like(t: object, shape: object = None, dtype: object = None) -> Tile:
     active, like = backend("ft.empty_like"), as_tile(t, "the operand of ft.empty_like")
     sizes = like.shape if shape is None else new_shape(shape)
     wanted = like.dtype if dtype is None else as_dtype(dtype)
-    if like.format is Format.NZ and len(sizes) >= 2:
-        rows, columns = like._blocks[-2:]
-        if wanted is not like.dtype:
-            rows, columns = FRACTAL_ROWS, columns_in_fractal(wanted)
-        return active.empty(sizes, wanted, storage.nz(len(sizes), rows, columns))
+    if like.format is not Format.ND and takes_rank(like.format, len(sizes)):
+        # A result takes the C0 of its own dtype.
+        c0 = like._blocks[channel_axis(like.format, len(like._blocks))]
+        if wanted is like.dtype and c0 > 1:
+            storage = Storage.blocked(like.format, len(sizes), c0, rows=like._blocks[-2])
+        else:
+            storage = Storage.blocked(like.format, len(sizes), usual_c0(like.format, wanted))
+        return active.empty(sizes, wanted, storage)
     if len(sizes) != like.ndim or like.format is not Format.ND:
         return active.empty(sizes, wanted)
     pitches = active.pitches(like)
     movable = [axis for axis, size in enumerate(like.shape) if pitches[axis] and not is_one(size)]
-    return active.empty(sizes, wanted, storage.in_order_of(pitches, movable))
+    return active.empty(sizes, wanted, Storage.by_pitch(pitches, movable))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from fractile._dtypes import DataType, as_dtype, is_float, name_of
 from fractile._errors import OperandError
+from fractile._language import elementwise
 from fractile._language import tile as tiles
 from fractile._language.backend import backend
 from fractile._language.sizes import broadcast_shapes, differ
@@ -14,9 +15,9 @@ def _operand(value: object, name: str, transposed: bool) -> tiles.Tile:
     if tile.ndim < 1 + bool(transposed):
         need = f"{name}_trans needs two axes" if transposed else "matmul needs at least one axis"
         raise OperandError._at(f"{need}, and '{name}' has shape {tiles.show(tile.shape)}")
-    if not is_float(tile.dtype):
+    if not is_float(tile.dtype) and name_of(tile.dtype) not in ("int8", "uint8"):
         raise OperandError._at(
-            f"matmul takes floats, and '{name}' is {name_of(tile.dtype)}",
+            f"matmul takes floats or 8-bit integers, and '{name}' is {name_of(tile.dtype)}",
             f"Cast it first: ft.cast({name}, ft.DT_FP32).",
         )
     last = tile.ndim - 1
@@ -24,6 +25,14 @@ def _operand(value: object, name: str, transposed: bool) -> tiles.Tile:
 
 
 def _result_dtype(lhs: DataType, rhs: DataType, out_dtype: object) -> DataType:
+    if is_float(lhs) != is_float(rhs):
+        name, integer, real = ("b", rhs, lhs) if is_float(lhs) else ("a", lhs, rhs)
+        raise OperandError._at(
+            f"matmul does not mix floats and integers, and '{name}' is {name_of(integer)}",
+            f"Cast it first: ft.cast({name}, {real!r}).",
+        )
+    if not is_float(lhs):
+        return DataType.DT_INT32
     if out_dtype is None:
         return lhs if lhs is rhs else DataType.DT_FP32
     dtype = as_dtype(out_dtype)
@@ -48,7 +57,8 @@ def _multiply(lhs: tiles.Tile, rhs: tiles.Tile, dtype: DataType, shapes: str) ->
 def matmul(
     a: object, b: object, out_dtype: object = None, *, a_trans: bool = False, b_trans: bool = False
 ) -> tiles.Tile:
-    """NumPy's matmul. Sums are kept in fp32 and rounded once, to ``out_dtype``.
+    """NumPy's matmul. Floats sum in fp32, and 8-bit integers exactly in int32. The sums are
+    converted once, to ``out_dtype``.
 
     ``a_trans`` and ``b_trans`` swap an operand's last two axes first.
     """
@@ -60,6 +70,8 @@ def matmul(
         _result_dtype(lhs.dtype, rhs.dtype, out_dtype),
         f"matmul of {tiles.show(lhs.shape)} by {tiles.show(rhs.shape)}",
     )
+    if out_dtype is not None:
+        product = elementwise.in_dtype(product, as_dtype(out_dtype))
     if lhs.ndim > 1 and rhs.ndim > 1:
         return product
     product = product[..., 0 if lhs.ndim == 1 else slice(None), 0 if rhs.ndim == 1 else slice(None)]

@@ -6,11 +6,10 @@ from typing import Any, NoReturn
 import numpy as np
 
 from fractile import _core
-from fractile._blocked import Format
 from fractile._dtypes import DataType, name_of
 from fractile._errors import source_place
-from fractile._language.storage import Storage
 from fractile._language.tile import Operand, Shape, Tile
+from fractile._storage import Format, Storage
 from fractile._trace import index, state, text, views
 from fractile._trace.builder import Scope, Trace, Value
 from fractile._trace.index import Atom, Condition, Index, Size

@@ -2,6 +2,20 @@
 
 from fractile.ops._attention import attention
 from fractile.ops._matmul import matmul
+from fractile.ops._quantise import dequant, dequant_s16, quant, requant, requant_s16
 from fractile.ops._rows import layer_norm, rms_norm, softmax
+from fractile.ops._scale_words import pack_scale
 
-__all__ = ["attention", "layer_norm", "matmul", "rms_norm", "softmax"]
+__all__ = [
+    "attention",
+    "dequant",
+    "dequant_s16",
+    "layer_norm",
+    "matmul",
+    "pack_scale",
+    "quant",
+    "requant",
+    "requant_s16",
+    "rms_norm",
+    "softmax",
+]

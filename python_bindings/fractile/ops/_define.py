@@ -11,19 +11,20 @@ from fractile._guards import Guard
 from fractile._kernel import Kernel
 from fractile._language.sizes import can_broadcast, differ, is_one
 from fractile._language.tile import Shape, Tile, show
+from fractile._operands import Choice
 from fractile._tensors import describe, stands_for_tensor
 from fractile._trace.index import require_equal
 
 Input = Annotated[Tile, Tensor]
 Optional = Annotated[Tile | None, Tensor | None]
 Real = Annotated[Any, Scalar(DataType.DT_FP32)]
-Term = Annotated[Any, Tensor | Scalar(DataType.DT_FP32) | None]
+Term = Annotated[Any, Tensor | Scalar | None]
 
 # One compilation serves every size from 2 up. A size of 1 must stay static, to broadcast.
 ANY = (1,)
 
-# Gives the variation of each tensor, from the ranks of all and from the other arguments.
-Policy = Callable[[Mapping[str, int], Mapping[str, Any]], Mapping[str, Variation]]
+# Gives a choice for each operand, from the ranks of the tensors and from all the arguments.
+Policy = Callable[[Mapping[str, int], Mapping[str, Any]], Mapping[str, Choice]]
 
 
 class _Op(Kernel):
@@ -33,15 +34,15 @@ class _Op(Kernel):
         self._plans = {}
         self.__module__ = "fractile.ops"
 
-    def _variations(self, arguments: list[Argument]) -> Mapping[str, Variation]:
+    def _choices(self, arguments: list[Argument]) -> Mapping[str, Choice]:
         ranks = {n: len(describe(n, x).shape) for n, _, x in arguments if stands_for_tensor(x)}
         return self._policy(ranks, {name: value for name, _, value in arguments})
 
     def _trace(
-        self, arguments: list[Argument], variations: Mapping[str, Variation] | None = None
+        self, arguments: list[Argument], choices: Mapping[str, Choice] | None = None
     ) -> tuple[str, tuple[Guard, ...]]:
         try:
-            return super()._trace(arguments, variations)
+            return super()._trace(arguments, choices)
         except OperandError as error:
             vague = error
         # The same error, with the real sizes in its message.

@@ -4,12 +4,14 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import fractile as ft
-from fractile._annotations import Fixed, Variation
+from fractile._annotations import Fixed
 from fractile._dtypes import as_dtype, is_float, name_of
 from fractile._errors import OperandError
 from fractile._language.elementwise import in_dtype
-from fractile._language.promotion import join
+from fractile._language.promotion import as_term, dtype_of, join
 from fractile._language.tile import Tile
+from fractile._operands import Choice
+from fractile._tensors import describe
 from fractile.ops._define import (
     Input,
     Optional,
@@ -23,19 +25,27 @@ from fractile.ops._define import (
 # Each class of row counts is compiled apart, so that no compilation holds several plans.
 _ROWS = (1, 4, 8, 12, 16)
 
+_SCALES = ("a_scale", "b_scale")
+_TERMS = ("bias", "c", "alpha", "beta", *_SCALES)
+
 # Left as it is, a factor costs nothing.
 _ONE = Fixed(1)
 
 
-def _axes(ranks: Mapping[str, int], values: Mapping[str, Any]) -> Mapping[str, Variation]:
+def _axes(ranks: Mapping[str, int], values: Mapping[str, Any]) -> Mapping[str, Choice]:
     """Rows and batches vary; K and N do not."""
     has_columns = ranks.get("b") != 1
-    variations = {name: leading(rank, static=has_columns) for name, rank in ranks.items()}
+    variations: dict[str, Choice] = {
+        name: leading(rank, static=has_columns) for name, rank in ranks.items()
+    }
     variations["b"] = leading(ranks.get("b", 0), static=2)
     matrix = (None, _ROWS) if values["a_trans"] else (_ROWS, None)
     batch = leading(ranks.get("a", 0) - 2, static=0) or ()
     variations["a"] = batch + matrix if ranks.get("a", 0) > 1 else None
-    return variations
+    # Unless the result can be an integer, 2 and 2.5 share a compilation.
+    if "a" in ranks and is_float(describe("a", values["a"]).dtype):
+        variations |= {name: ft.DT_FP32 for name in _TERMS if name not in ranks}
+    return variations | {name: ft.DT_FP32 for name in _SCALES if name not in ranks}
 
 
 def _activation(act: object, approximate: bool) -> Callable[[Tile], Tile]:
@@ -77,40 +87,50 @@ def matmul(
 
     The terms are numbers, or broadcast to the result. Where ``beta`` is 0, ``c`` has no effect.
     ``out`` may be ``c``. ``fast_act`` allows an error of 1e-3, which no activation needs.
+
+    Integer operands give exact int32 if every term is an integer, no scale is given, and ``act``
+    is none or ReLU. Otherwise they give fp32.
     """
-    y = ft.matmul(a, b, ft.DT_FP32, a_trans=a_trans, b_trans=b_trans)
-    terms = {
-        "bias": bias,
-        "c": c,
-        "alpha": alpha,
-        "beta": beta,
-        "a_scale": a_scale,
-        "b_scale": b_scale,
-    }
+    activation = _activation(act, approximate)
+    y = ft.matmul(a, b, ft.DT_FP32 if is_float(a.dtype) else None, a_trans=a_trans, b_trans=b_trans)
+    terms = dict(zip(_TERMS, (bias, c, alpha, beta, a_scale, b_scale), strict=True))
     for name, term in terms.items():
         require_broadcast(name, term, y.shape)
+    given = [as_term(term) for term in (y, *terms.values()) if term is not None]
+    is_exact = act in (None, "none", "relu") and a_scale is None and b_scale is None
+    is_exact = is_exact and not any(is_float(dtype_of(term)) for term in given)
+    working = ft.DT_INT32 if is_exact else ft.DT_FP32
 
-    factor = None if alpha is _ONE else alpha
+    def converted(term: Any) -> Any:
+        """A number is left to the arithmetic, which checks that it fits."""
+        return in_dtype(term, working) if isinstance(term, Tile) and not term._is_number else term
+
+    y = converted(y)
+    factor = None if alpha is _ONE or alpha is None else converted(alpha)
     for scale in (a_scale, b_scale):
         if scale is not None:
             factor = (1.0 if factor is None else factor) / ft.cast(scale, ft.DT_FP32)
     if factor is not None:
         y = y * factor
     if bias is not None:
-        y = y + bias
-    if c is not None:
-        y = y + (c if beta is _ONE else ft.where(beta == 0, 0, beta * ft.cast(c, ft.DT_FP32)))
-    y = _activation(act, approximate)(y)
+        y = y + converted(bias)
+    if c is not None and (beta is _ONE or beta is None):
+        y = y + converted(c)
+    elif c is not None:
+        y = y + ft.where(beta == 0, 0, converted(beta) * ft.cast(c, working))
+    y = activation(in_dtype(y, working))
 
-    default = join(a.dtype, b.dtype) if out is None else out.dtype
-    dtype = default if out_dtype is None else as_dtype(out_dtype)
-    if not is_float(dtype) or (out is not None and dtype is not out.dtype):
+    default = join(a.dtype, b.dtype) if is_float(a.dtype) else working
+    dtype = (default if out is None else out.dtype) if out_dtype is None else as_dtype(out_dtype)
+    if out is not None and dtype is not out.dtype:
+        raise OperandError._at(f"out_dtype is {name_of(dtype)}, but 'out' is {name_of(out.dtype)}")
+    if not is_float(dtype) and not (is_exact and name_of(dtype) in ("int32", "int64")):
         raise OperandError._at(
-            f"a matmul of floats cannot give {name_of(dtype)} here",
-            "out_dtype and 'out' have a float dtype, and the same one.",
+            f"this matmul cannot give {name_of(dtype)}: its sums are {name_of(working)}",
+            "Ask for a float dtype, or narrow int32 sums with ft.ops.requant.",
         )
     if out is None:
         return in_dtype(y, dtype)
     require_shape("out", out.shape, y.shape)
-    out[...] = y
+    out[...] = y if is_float(dtype) == is_float(working) else ft.cast(y, dtype)
     return out
