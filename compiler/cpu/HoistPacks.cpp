@@ -73,15 +73,9 @@ static void hoistPack(MatmulOp matmul) {
   builder.setLoc(matmul.getLoc());
   RhsPacker packer(builder, plan, matmul.getLhs(), matmul.getRhs());
   Value buffer = packer.alloc(*k, *n);
-  builder.when(builder.atMost(1, LinearForm::of(loop.getCount())), [&] {
-    Value rhs =
-        builder.rebuild(matmul.getRhs(), {[](Access &, const Axes &) {}});
-    packer.pack(rhs, buffer);
-  });
-  Value original = matmul.getRhs();
-  matmul.getRhsMutable().set(builder.corner(buffer, sizes));
-  if (isComputed(original))
-    eraseWithTree(original.getDefiningOp());
+  builder.when(builder.atMost(1, LinearForm::of(loop.getCount())),
+               [&] { packer.pack(matmul.getRhs(), buffer); });
+  replaceOperand(matmul.getRhsMutable(), builder.corner(buffer, sizes));
   matmul.setPlanAttr(CpuPlanAttr::get(
       plan.getContext(), plan.getScheme(), plan.getRows(), plan.getColumns(),
       plan.getMc(), plan.getKc(), plan.getNc(), plan.getLhs(), Packing::Ahead,

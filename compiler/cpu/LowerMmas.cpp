@@ -40,7 +40,7 @@ constexpr int64_t kStepsPerTurn = 32;
 constexpr int64_t kPanelLead = 8;
 
 /// How many bytes ahead a panel is fetched from memory.
-constexpr int64_t kStreamLead = 2048;
+constexpr int64_t kStreamLead = 4096;
 
 namespace {
 
@@ -120,7 +120,7 @@ private:
           prefetchLines(
               *this,
               offsetBy(address(panels, {k, columns[i].offset}), kStreamLead), 1,
-              CacheLevel::L2);
+              CacheLevel::L1);
   }
 
   /// The main tiles that a block is counted on to have: an even cut of many may

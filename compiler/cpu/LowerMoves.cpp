@@ -186,10 +186,13 @@ private:
                               [&](Value leaf) { return read(leaf, lanes); });
     writeAlong(bits, dest, index, laneAxis.value_or(0), lanes);
     if (lanes.isFull() && lanes.width > 1)
-      for (Value tile : move.getUpcoming())
-        prefetchLines(*this, address(Access::of(tile), index),
-                      lanes.width * typeOf(tile).getElementBytes(),
-                      CacheLevel::L2);
+      prefetch(lanes.width);
+  }
+
+  void prefetch(int64_t elements) {
+    for (Value tile : move.getUpcoming())
+      prefetchLines(*this, address(Access::of(tile), index),
+                    elements * typeOf(tile).getElementBytes(), CacheLevel::L2);
   }
 
   /// LLVM splits a vector of several registers into interleaved instructions,
@@ -263,6 +266,10 @@ private:
     DenseMap<Value, SmallVector<Value>> blocks;
     for (Value tile : llvm::make_first_range(leaves))
       blocks[tile] = readBlock(tile, start, along, across);
+    for (int64_t row = 0; row < depth && transposed.empty(); ++row) {
+      index[across] = start + row;
+      prefetch(width);
+    }
     int64_t cost = costOfMaps(move.getSource());
     int64_t together =
         std::max(group, cost >= kWorthGathering && cost <= kMostWidened

@@ -56,7 +56,7 @@ static void packOperands(MmaOp mma) {
   if (plan.getRhs() == Packing::PerBlock) {
     builder.setInsertionPoint(placeToPack(mma.getRhs(), mma));
     Value buffer = packer.alloc(plan.getKc(), plan.getNc());
-    mma.getRhsMutable().set(packer.pack(mma.getRhs(), buffer));
+    replaceOperand(mma.getRhsMutable(), packer.pack(mma.getRhs(), buffer));
   }
   if (plan.getLhs() == Packing::PerBlock) {
     builder.setInsertionPoint(mma);

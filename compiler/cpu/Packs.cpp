@@ -10,6 +10,28 @@ namespace fractile {
 
 using namespace tile;
 
+/// How far ahead of a pack its source is fetched.
+constexpr int64_t kRowsAhead = 8;
+constexpr int64_t kPanelRowsAhead = 32;
+
+/// Whether the buffer is too large to be in L2.
+static bool isFar(const Access &access) {
+  constexpr int64_t farBytes = 1 << 20;
+  TileType type = typeOf(access.root);
+  return !type.hasStaticShape() ||
+         type.getNumElements() > farBytes / type.getElementBytes();
+}
+
+int64_t panelWidthOf(Value operand, unsigned kAxis) {
+  for (const Node &leaf : leavesOf(operand)) {
+    Access access = Access::of(leaf.tile);
+    if (AxisLayout own = access.layoutAlong(1 - kAxis);
+        own.isBlocked() && access.strideAlong(kAxis) == own.block)
+      return access.runAlong(1 - kAxis);
+  }
+  return 0;
+}
+
 /// An odd number of cache lines, in elements.
 static int64_t paddedPitch(int64_t elements, Type element) {
   int64_t line = 64 * 8 / element.getIntOrFloatBitWidth();
@@ -22,6 +44,13 @@ Value allocRows(TileBuilder &builder, int64_t rows, int64_t columns,
   auto padded = static_cast<int64_t>(llvm::alignTo(columns, 4));
   return builder.alloc({rows, padded}, element,
                        {{paddedPitch(columns, element)}, {1}});
+}
+
+void replaceOperand(OpOperand &operand, Value packed) {
+  Value old = operand.get();
+  operand.set(packed);
+  if (isComputed(old))
+    eraseWithTree(old.getDefiningOp());
 }
 
 RhsPacker::RhsPacker(TileBuilder &builder, CpuPlanAttr plan, Value lhs,
@@ -63,7 +92,27 @@ Value RhsPacker::pack(Value rhs, Value buffer) {
     clearLast(1, isa.lanes);
   clearLast(0, form.group);
   Value packed = builder.corner(buffer, sizes);
-  builder.move(rhs, packed);
+  // Panels are read one after another, and any other matrix row by row.
+  bool isInPanels =
+      plan.getScheme() == Scheme::Outer && panelWidthOf(rhs, 0) > 0;
+  builder.forEachBlock(
+      sizes[1], isInPanels ? plan.getNr() : sizes[1],
+      [&](const LinearForm &left, const LinearForm &width) {
+        std::array<Span, 2> part{{{0, sizes[0]}, {left, width}}};
+        Value dest = builder.slice(packed, part);
+        Value source = builder.slice(rhs, part);
+        SmallVector<Value> ahead;
+        for (const Node &leaf : leavesOf(source))
+          if (Access access = Access::of(leaf.tile);
+              plan.getScheme() == Scheme::Outer && access.runAlong(1) > 1 &&
+              access.repeatAlong(0) == 1 && isFar(access)) {
+            access.slice(0, isInPanels ? kPanelRowsAhead : kRowsAhead,
+                         sizes[0]);
+            access.padded = true;
+            ahead.push_back(builder.view(access));
+          }
+        builder.move(source, dest).getUpcomingMutable().assign(ahead);
+      });
   return packed;
 }
 

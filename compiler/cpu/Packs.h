@@ -12,6 +12,13 @@ namespace fractile {
 mlir::Value allocRows(TileBuilder &builder, int64_t rows, int64_t columns,
                       mlir::Type element);
 
+/// The width of the panels that an operand is stored in, as after `ft.prepack`;
+/// 0 if it is not.
+int64_t panelWidthOf(mlir::Value operand, unsigned kAxis);
+
+/// Gives an op a packed operand, and erases what was computed for the old one.
+void replaceOperand(mlir::OpOperand &operand, mlir::Value packed);
+
 /// Packs the right operand of one matmul.
 class RhsPacker {
 public:
@@ -23,7 +30,8 @@ public:
   mlir::Value alloc(int64_t k, int64_t n);
 
   /// Copies `rhs` into such a buffer, padding it with zeros to whole vectors
-  /// and groups, and gives the copy.
+  /// and groups, and gives the copy. It builds its own tree, so `rhs` may come
+  /// later.
   mlir::Value pack(mlir::Value rhs, mlir::Value buffer);
 
   const VectorIsa &isa;

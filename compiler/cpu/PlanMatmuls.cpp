@@ -9,8 +9,8 @@
 
 #include "compiler/Passes.h"
 #include "compiler/analysis/Bounds.h"
+#include "compiler/cpu/Packs.h"
 #include "compiler/cpu/Planner.h"
-#include "compiler/cpu/Products.h"
 #include "compiler/support/TileBuilder.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -51,12 +51,6 @@ static Problem::Operand describeOperand(Value tile, unsigned kAxis,
   bool isF32 = !isComputed(tile) && access.elementType().isF32();
   bool isBlocked =
       access.layoutAlong(0).isBlocked() || access.layoutAlong(1).isBlocked();
-  int64_t panel = 0;
-  for (const Node &leaf : leavesOf(tile))
-    if (Access own = Access::of(leaf.tile);
-        own.strideAlong(kAxis) == own.layoutAlong(1 - kAxis).block &&
-        own.layoutAlong(1 - kAxis).isBlocked())
-      panel = own.runAlong(1 - kAxis);
   return {isF32 && !isBlocked,
           isF32 ? 0 : conversion + static_cast<double>(costOfMaps(tile)),
           runsAlong(tile, kAxis, 2),
@@ -65,7 +59,7 @@ static Problem::Operand describeOperand(Value tile, unsigned kAxis,
               loadsVectorsAlong(tile, kAxis, isa.lanes * group),
           runsAlong(tile, 1 - kAxis, 2) &&
               loadsVectorsAlong(tile, 1 - kAxis, isa.lanes),
-          panel};
+          panelWidthOf(tile, kAxis)};
 }
 
 static Problem describe(MoveOp move, MatmulOp matmul, const VectorIsa &isa) {

@@ -118,7 +118,10 @@ private:
     bool isInPlace = rhs.loadsAlongOwn &&
                      (m <= 2 * mr || (rhs.isPlainF32 && fitsL1(k, n)) ||
                       (rhs.widening == 0 && rhs.panel == vectors * isa.lanes));
-    if (!isInPlace || problem.isInteger || rhs.widening > 2)
+    // For so few rows memory is the limit, and a pack would not overlap with
+    // it.
+    bool streams = m <= 4 && rhs.loadsAlongOwn && rhs.widening < 8;
+    if (!streams && (!isInPlace || problem.isInteger || rhs.widening > 2))
       consider(c);
     c.rhs = Packing::InPlace;
     if (isInPlace)
@@ -208,6 +211,10 @@ private:
       cycles += c.scheme == Scheme::Dot
                     ? copyCycles(k, n, rhs.runsAlongK, rhs.runsAlongOwn)
                     : copyCycles(k, n, rhs.runsAlongOwn, rhs.runsAlongK);
+    // A pack of panels that it cuts differently goes over their lines again.
+    if (c.rhs == Packing::PerBlock && rhs.panel > 0 &&
+        c.columns.front() % rhs.panel != 0)
+      cycles += copyCycles(k, n, true, false);
     // A pack hides one conversion behind its loads and stores, but no more.
     auto computing = [&](Packing packing, const Problem::Operand &operand,
                          int64_t own) {

@@ -30,7 +30,7 @@ Value ProductForm::multiplyAdd(VectorBuilder &builder, Value lhs, Value rhs,
                                Value sum) const {
   if (element.isF32())
     return vector::FMAOp::create(builder, lhs, rhs, sum);
-  if (group == 1)
+  if (group == 1 && builder.isa.pairsIntrinsic.empty())
     return arith::AddIOp::create(builder, sum,
                                  arith::MulIOp::create(builder, lhs, rhs));
   auto call = [&](StringRef name, ValueRange operands) {
@@ -38,6 +38,15 @@ Value ProductForm::multiplyAdd(VectorBuilder &builder, Value lhs, Value rhs,
                                          builder.getStringAttr(name), operands)
         .getResult(0);
   };
+  // A pair with one half cleared is still cheaper than a 32-bit multiply.
+  if (group == 1)
+    return ProductForm{builder.getI16Type(), 2}.multiplyAdd(
+        builder,
+        arith::AndIOp::create(
+            builder, lhs,
+            builder.splatConstant(builder.getI32IntegerAttr(0xffff),
+                                  widthOf(lhs))),
+        rhs, sum);
   Type elements = withWidth(tile::getSignless(element), widthOf(sum) * group);
   lhs = builder.createOrFold<LLVM::BitcastOp>(elements, lhs);
   rhs = builder.createOrFold<LLVM::BitcastOp>(elements, rhs);

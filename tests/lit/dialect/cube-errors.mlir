@@ -168,7 +168,7 @@ func.func @f(%x: !tile.tile<16x16xf16>) {
   ^bb0(%core: index):
     %c = cube.alloc at 0 : <16x16xf32, l0c>
     %c0 = arith.constant 0 : index
-    // expected-error @below {{adds only to f32 in GM}}
+    // expected-error @below {{adds only to the sums' own type in GM}}
     cube.fixpipe add %c[%c0, %c0, %c1, %c1] to %x : !cube.buffer<16x16xf32, l0c> to !tile.tile<16x16xf16>
   }
   return

@@ -94,7 +94,7 @@ func.func @f(%x: !tile.tile<4x5xf32>) {
 // -----
 
 func.func @f(%n: !tile.tile<4x5xi32>) {
-  // expected-error @+1 {{works on floats only}}
+  // expected-error @+1 {{takes floats to a float, or 8-bit integers to i32}}
   %c = tile.matmul %n, %n : <4x5xi32>, <4x5xi32> -> <4x5xi32>
   return
 }

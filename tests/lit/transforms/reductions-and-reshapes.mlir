@@ -21,7 +21,7 @@ func.func @a_long_axis_is_cut(%x: !tile.tile<1048576xi32>) -> !tile.tile<1xi32> 
 // -----
 
 // CHECK-LABEL: @a_split_aliases
-// CHECK: tile.reshape %arg0 {along = array<i64: 0, 1, 1>}
+// CHECK: tile.reshape %arg0 {along = array<i64: 0, 1, 1>,
 func.func @a_split_aliases(%x: !tile.tile<8x6xf32> {tile.layout = #tile.layout<?, 1>},
                            %y: !tile.tile<8x2x3xf32>) {
   %r = tile.reshape %x : <8x6xf32> -> <8x2x3xf32>
