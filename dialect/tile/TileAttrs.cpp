@@ -170,9 +170,11 @@ LogicalResult StorageAttr::verify(EmitError emitError, ArrayRef<int64_t> order,
     return emitError()
            << "needs each axis once in its order, and a block for each";
   int64_t elements = 1;
-  for (int64_t block : blocks)
-    if (block < 1 || block > largestBlock || (elements *= block) > largestBlock)
+  for (int64_t block : blocks) {
+    if (block < 1 || block > largestBlock / elements)
       return emitError() << "a block holds from 1 to 2^16 elements";
+    elements *= block;
+  }
   return success();
 }
 

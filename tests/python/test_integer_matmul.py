@@ -128,6 +128,15 @@ def test_ops_matmul_is_exact_while_it_can_be(kind):
             assert_same(ops.matmul(a, b, bias=number), exact(a, b) + number)
 
 
+def test_wide_terms_and_results_are_not_narrowed(kind):
+    a, b, bias = full_range(5, 64), full_range(64, 20), np.full(20, 2**40)
+    assert_same(ops.matmul(a, b, alpha=2**20, out_dtype=np.int64), exact(a, b) * 2**20)
+    assert_same(ops.matmul(a, b, bias=bias, out=np.empty((5, 20), np.int64)), exact(a, b) + bias)
+    expected = (exact(a, b) + bias).astype(np.float32)
+    assert_same(ops.matmul(a, b, bias=bias, out_dtype=np.float32), expected)
+    assert ops.matmul(a, b, bias=bias >> 20).dtype == np.int32
+
+
 def test_ops_matmul_gives_floats_otherwise(kind):
     a, b, bias = full_range(20, 300), full_range(300, 33), reals(33)
     rows, columns = abs(reals(20, 1)) / 1e5, abs(reals(33)) / 1e5

@@ -5,7 +5,7 @@ from typing import Any
 
 import fractile as ft
 from fractile._annotations import Fixed
-from fractile._dtypes import as_dtype, is_float, name_of
+from fractile._dtypes import DataType, as_dtype, is_float, name_of
 from fractile._errors import OperandError
 from fractile._language.elementwise import in_dtype
 from fractile._language.promotion import as_term, dtype_of, join
@@ -27,6 +27,9 @@ _ROWS = (1, 4, 8, 12, 16)
 
 _SCALES = ("a_scale", "b_scale")
 _TERMS = ("bias", "c", "alpha", "beta", *_SCALES)
+
+# Integers that int32 does not hold.
+_WIDE = (DataType.DT_UINT32, DataType.DT_INT64, DataType.DT_UINT64)
 
 # Left as it is, a factor costs nothing.
 _ONE = Fixed(1)
@@ -64,6 +67,21 @@ def _activation(act: object, approximate: bool) -> Callable[[Tile], Tile]:
     return functions[act]
 
 
+def _result_dtype(
+    operands: DataType, sums: DataType, out_dtype: object, out: Tile | None
+) -> DataType:
+    default = operands if is_float(operands) else sums
+    dtype = (default if out is None else out.dtype) if out_dtype is None else as_dtype(out_dtype)
+    if out is not None and dtype is not out.dtype:
+        raise OperandError._at(f"out_dtype is {name_of(dtype)}, but 'out' is {name_of(out.dtype)}")
+    if not is_float(dtype) and (is_float(sums) or dtype not in (ft.DT_INT32, ft.DT_INT64)):
+        raise OperandError._at(
+            f"this matmul cannot give {name_of(dtype)}: its sums are {name_of(sums)}",
+            "Ask for a float dtype, or narrow int32 sums with ft.ops.requant.",
+        )
+    return dtype
+
+
 @op(_axes)
 def matmul(
     a: Input,
@@ -99,7 +117,10 @@ def matmul(
     given = [as_term(term) for term in (y, *terms.values()) if term is not None]
     is_exact = act in (None, "none", "relu") and a_scale is None and b_scale is None
     is_exact = is_exact and not any(is_float(dtype_of(term)) for term in given)
-    working = ft.DT_INT32 if is_exact else ft.DT_FP32
+    sums = ft.DT_INT32 if is_exact else ft.DT_FP32
+    dtype = _result_dtype(join(a.dtype, b.dtype), sums, out_dtype, out)
+    is_wide = any(isinstance(x, Tile) and not x._is_number and x.dtype in _WIDE for x in given)
+    working = ft.DT_INT64 if is_exact and (is_wide or dtype is ft.DT_INT64) else sums
 
     def converted(term: Any) -> Any:
         """A number is left to the arithmetic, which checks that it fits."""
@@ -120,15 +141,6 @@ def matmul(
         y = y + ft.where(beta == 0, 0, converted(beta) * ft.cast(c, working))
     y = activation(in_dtype(y, working))
 
-    default = join(a.dtype, b.dtype) if is_float(a.dtype) else working
-    dtype = (default if out is None else out.dtype) if out_dtype is None else as_dtype(out_dtype)
-    if out is not None and dtype is not out.dtype:
-        raise OperandError._at(f"out_dtype is {name_of(dtype)}, but 'out' is {name_of(out.dtype)}")
-    if not is_float(dtype) and not (is_exact and name_of(dtype) in ("int32", "int64")):
-        raise OperandError._at(
-            f"this matmul cannot give {name_of(dtype)}: its sums are {name_of(working)}",
-            "Ask for a float dtype, or narrow int32 sums with ft.ops.requant.",
-        )
     if out is None:
         return in_dtype(y, dtype)
     require_shape("out", out.shape, y.shape)

@@ -339,3 +339,28 @@ func.func @f(%n: index, %yes: i1) {
   }
   return
 }
+
+// -----
+
+func.func @f(%n: index, %x: !tile.tile<16x32xi8>) {
+  cube.phase cube on %n {
+  ^bb0(%core: index):
+    %c = cube.alloc : <16x16xf32, l0c>
+    // expected-error @+1 {{gives floats, or from i32 also i8 and unscaled i32}}
+    cube.fixpipe %c[%n, %n, %n, %n] to %x : <16x16xf32, l0c> to !tile.tile<16x32xi8>
+  }
+  return
+}
+
+// -----
+
+func.func @f(%n: index, %x: !tile.tile<16x16xf16>) {
+  cube.phase cube on %n {
+  ^bb0(%core: index):
+    %c = cube.alloc : <16x16xi32, l0c>
+    %fb = cube.alloc : <1x16xf32, fb>
+    // expected-error @+1 {{has an offset only for i8}}
+    cube.fixpipe %c[%n, %n, %n, %n] to %x : <16x16xi32, l0c> to !tile.tile<16x16xf16> offset %fb : !cube.buffer<1x16xf32, fb>
+  }
+  return
+}
