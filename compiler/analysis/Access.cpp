@@ -72,6 +72,12 @@ SmallVector<Value> aliasesOf(Value tile) {
   return aliases;
 }
 
+bool isReshaped(Value tile) {
+  return llvm::any_of(aliasesOf(tile), [](Value alias) {
+    return alias.getDefiningOp<ReshapeOp>() != nullptr;
+  });
+}
+
 template <typename Attr>
 static Attr argumentAttr(Value root, StringRef name) {
   auto argument = dyn_cast<BlockArgument>(root);

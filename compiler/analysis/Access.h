@@ -26,6 +26,9 @@ tile::StorageAttr storageOf(mlir::Value root);
 /// The views and reshapes of `tile`, and theirs in turn, after `tile` itself.
 llvm::SmallVector<mlir::Value> aliasesOf(mlir::Value tile);
 
+/// Whether any of those is a reshape, which relies on the strides of `tile`.
+bool isReshaped(mlir::Value tile);
+
 /// How messages refer to the root of `tile`.
 std::string describeRoot(mlir::Value tile);
 

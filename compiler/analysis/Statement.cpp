@@ -91,6 +91,11 @@ int64_t costOfMaps(Value tile) {
   return cost;
 }
 
+Type sumTypeOf(MatmulOp matmul) {
+  Type type = matmul.getType().getElementType();
+  return type.isInteger() ? type : Float32Type::get(matmul.getContext());
+}
+
 MatmulOp matmulOf(Value tile) {
   for (const Node &node : nodesOf(tile))
     if (auto matmul = node.tile.getDefiningOp<MatmulOp>())

@@ -49,6 +49,9 @@ int64_t costOf(tile::MapOp map);
 /// The same for all the maps in the tree of `tile`.
 int64_t costOfMaps(mlir::Value tile);
 
+/// The type that its sums are kept in, before any rounding.
+mlir::Type sumTypeOf(tile::MatmulOp matmul);
+
 /// The matmul in the tree of `tile`, if there is one.
 tile::MatmulOp matmulOf(mlir::Value tile);
 

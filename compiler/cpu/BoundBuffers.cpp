@@ -26,9 +26,7 @@ constexpr int64_t kMostElements = 1 << 20;
 static void bound(AllocOp alloc) {
   // A reshape may rely on there being no gaps.
   if (alloc.getType().hasStaticShape() || alloc.getResultNumber() ||
-      llvm::any_of(aliasesOf(alloc), [](Value alias) {
-        return alias.getDefiningOp<ReshapeOp>() != nullptr;
-      }))
+      isReshaped(alloc))
     return;
   Forms sizes = sizesOf(alloc);
   Forms bounds;

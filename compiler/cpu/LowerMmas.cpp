@@ -84,8 +84,9 @@ private:
   ProductForm chooseForm() const {
     ProductForm densest =
         ProductForm::of(lhs.elementType(), rhs.elementType(), isa);
-    return isDot || plan.getRhs() != Packing::InPlace ? densest
-                                                      : densest.ungrouped();
+    return ProductForm::isGrouped(plan.getScheme(), plan.getRhs())
+               ? densest
+               : densest.ungrouped();
   }
 
   /// Elements of an operand along one axis, as `form` takes them.

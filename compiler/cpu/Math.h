@@ -1,6 +1,6 @@
 //===- Math.h - Transcendental functions on vectors -------------*- C++ -*-===//
 //
-// The coefficients are minimax fits of the relative error. docs/language.md
+// The coefficients are minimax fits of the relative error. docs/functions.md
 // states the bounds, and tests/python/test_math.py holds the code to them.
 //
 //===----------------------------------------------------------------------===//

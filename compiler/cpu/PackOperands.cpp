@@ -30,7 +30,7 @@ static Operation *placeToPack(Value tile, MmaOp mma) {
   while (auto loop = dyn_cast<LoopOp>(place->getParentOp())) {
     if (loop.getRegion().isAncestor(tile.getParentRegion()) ||
         llvm::any_of(leavesOf(tile), [&](const Node &leaf) {
-          return writesTo(loop, rootOf(leaf.tile));
+          return writesTo(loop, leaf.tile);
         }))
       break;
     place = loop;
@@ -60,10 +60,9 @@ static void packOperands(MmaOp mma) {
   }
   if (plan.getLhs() == Packing::PerBlock) {
     builder.setInsertionPoint(mma);
-    // A B that is read in place along N comes one element to a lane.
-    bool isGrouped =
-        plan.getScheme() == Scheme::Dot || plan.getRhs() != Packing::InPlace;
-    ProductForm form = isGrouped ? packer.form : packer.form.ungrouped();
+    ProductForm form = ProductForm::isGrouped(plan.getScheme(), plan.getRhs())
+                           ? packer.form
+                           : packer.form.ungrouped();
     Value buffer =
         form.group == 1 && keepsItsGrain(mma, packer.isa)
             ? builder.alloc({plan.getMc(), plan.getKc()}, form.element,

@@ -8,6 +8,8 @@
 
 #include "compiler/cpu/Planner.h"
 
+#include "compiler/cpu/Products.h"
+
 using namespace mlir;
 using llvm::divideCeilSigned;
 
@@ -149,9 +151,7 @@ private:
   }
 
   int64_t groupOf(const Candidate &c) const {
-    return c.scheme == Scheme::Outer && c.rhs == Packing::InPlace
-               ? 1
-               : problem.group;
+    return ProductForm::isGrouped(c.scheme, c.rhs) ? problem.group : 1;
   }
 
   /// The cycles of one register tile over all of K.

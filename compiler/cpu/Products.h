@@ -24,6 +24,12 @@ struct ProductForm {
   /// of what has been packed in it.
   static ProductForm of(mlir::Type lhs, mlir::Type rhs, const VectorIsa &isa);
 
+  /// Whether a plan reads groups. A B that is read in place along N comes one
+  /// element to a lane.
+  static bool isGrouped(tile::Scheme scheme, tile::Packing rhs) {
+    return scheme == tile::Scheme::Dot || rhs != tile::Packing::InPlace;
+  }
+
   /// One element to a lane, which suits any operands of this kind.
   ProductForm ungrouped() const;
 

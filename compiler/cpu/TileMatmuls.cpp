@@ -53,7 +53,7 @@ public:
         bandHeight = evenStep(m, rows, plan.getMc());
       }
       buffer = allocRows(*this, std::max(rows, plan.getMc()), plan.getNc(),
-                         sumType());
+                         sumTypeOf(matmul));
     }
     forEachBlock(n, evenStep(n, plan.getNc(), plan.getNr()),
                  [&](const LinearForm &left, const LinearForm &width) {
@@ -66,16 +66,11 @@ public:
   }
 
 private:
-  Type sumType() {
-    Type type = matmul.getType().getElementType();
-    return type.isInteger() ? type : getF32Type();
-  }
-
   bool sumsInDestination() {
     Access dest = Access::of(statement.getDest());
     return statement.getSource() == matmul.getResult() &&
-           matmul.getType().getElementType() == sumType() &&
-           dest.elementType() == sumType() &&
+           matmul.getType().getElementType() == sumTypeOf(matmul) &&
+           dest.elementType() == sumTypeOf(matmul) &&
            !dest.layoutAlong(1).isBlocked() &&
            (plan.getScheme() == Scheme::Dot ||
             dest.runAlong(1) == Access::kUnbroken);

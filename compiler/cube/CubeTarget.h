@@ -47,12 +47,6 @@ inline mlir::Type typeInL0(tile::MatmulOp matmul, mlir::Value operand) {
              : mlir::Float32Type::get(matmul.getContext());
 }
 
-/// The type of the sums in L0C.
-inline mlir::Type sumTypeOf(tile::MatmulOp matmul) {
-  mlir::Type type = matmul.getType().getElementType();
-  return type.isInteger() ? type : mlir::Float32Type::get(matmul.getContext());
-}
-
 } // namespace fractile
 
 #endif // FRACTILE_COMPILER_CUBE_CUBETARGET_H

@@ -72,9 +72,7 @@ public:
   void sink(ViewOp view) {
     auto map = view.getSource().getDefiningOp<MapOp>();
     // A reshape has been aligned to the stored map's strides.
-    if (!map || llvm::any_of(aliasesOf(view), [](Value alias) {
-          return alias.getDefiningOp<ReshapeOp>() != nullptr;
-        }))
+    if (!map || isReshaped(view))
       return;
     bool isWorthIt = broadcasts(view) ? isNearlyFree(map)
                                       : isOnlyFor(map, view) || isCheap(map);

@@ -148,11 +148,19 @@ static void settle(ReshapeOp reshape, const Alignment &alignment) {
   reshape.setRepeats(alignment.repeats);
 }
 
+/// The map that gives `tile`, if it has one use and is in the reshape's block.
+static MapOp movableMap(Value tile, ReshapeOp reshape) {
+  auto map = tile.getDefiningOp<MapOp>();
+  return map && map->hasOneUse() && map->getBlock() == reshape->getBlock()
+             ? map
+             : nullptr;
+}
+
 /// Whether `tile`, which `user` alone reads, can be had at `reshape` in its
 /// shape and without a copy.
 static bool canSink(Value tile, Operation *user, ReshapeOp reshape) {
-  auto map = tile.getDefiningOp<MapOp>();
-  if (!map || !map->hasOneUse() || map->getBlock() != reshape->getBlock())
+  MapOp map = movableMap(tile, reshape);
+  if (!map)
     return user != reshape && align(Access::of(tile), sizesOf(reshape)) &&
            !isWrittenBetween(tile, user, reshape);
   return llvm::all_of(map.getInputs(), [&](Value input) {
@@ -164,8 +172,8 @@ static Value sink(Value tile, ReshapeOp reshape) {
   OpBuilder builder(reshape);
   TileType type = TileType::get(reshape.getType().getShape(),
                                 typeOf(tile).getElementType());
-  auto map = tile.getDefiningOp<MapOp>();
-  if (!map || !map->hasOneUse() || map->getBlock() != reshape->getBlock()) {
+  MapOp map = movableMap(tile, reshape);
+  if (!map) {
     auto own = ReshapeOp::create(builder, reshape.getLoc(), type, tile,
                                  reshape.getSizes(), nullptr, nullptr);
     if (std::optional<Alignment> alignment =

@@ -41,9 +41,9 @@ def _require_fit(term: Term, dtype: DataType) -> None:
     least, most = bounds(number)
     message = f"{{0}} does not fit {name_of(dtype)}; use ft.cast on the tile or the number"
     if least < limits.min:
-        require(number >= limits.min, message, number, "shape")
+        require(number >= limits.min, message, number, fault="shape")
     if most > limits.max:
-        require(number <= limits.max, message, number, "shape")
+        require(number <= limits.max, message, number, fault="shape")
 
 
 def apply(

@@ -57,7 +57,7 @@ def _narrowed(tile: Tile, parameter: Parameter) -> Tile:
         size = shape[axis]
         message = f"'{parameter.name}' has {{0}} on axis {axis}, outside the sizes compiled for"
         inside = index.compare("sge", size, least) & (most is None or size <= most)
-        index.require(inside, message, size, "shape")
+        index.require(inside, message, size, fault="shape")
         shape[axis] = index.maximum(size if most is None else index.minimum(size, most), least)
     return views.view(tile, [views.Walk(axis=axis) for axis in range(tile.ndim)], tuple(shape))
 

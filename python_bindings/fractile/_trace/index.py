@@ -259,25 +259,21 @@ def compare(predicate: str, a: Size, b: Size) -> Condition:
     return Condition(current_trace("an index").share(op))
 
 
-def require(condition: Any, message: str, shown: Size, fault: str = "index") -> None:
-    """Stops the kernel at run time, with ``shown`` for ``{0}``, unless the condition holds."""
+def require(condition: Any, message: str, *shown: Size, fault: str = "index") -> None:
+    """Stops the kernel at run time, with ``shown`` in the message, unless the condition holds."""
     if not isinstance(condition, Condition):
         if not condition:
-            raise (SizeError if fault == "shape" else ExecutionError)._at(message.format(shown))
+            raise (SizeError if fault == "shape" else ExecutionError)._at(message.format(*shown))
         return
     trace = current_trace("an index")
-    trace.emit(f"tile.check {fault} {trace.use(condition._value)}, {quote(message)}({emit(shown)})")
+    holds, values = trace.use(condition._value), ", ".join(map(emit, shown))
+    trace.emit(f"tile.check {fault} {holds}, {quote(message)}({values})")
 
 
 def require_equal(a: Size, b: Size, message: str) -> None:
     """Stops the kernel, with the sizes for ``{0}`` and ``{1}``, unless they are equal."""
-    if isinstance(a, int) and isinstance(b, int):
-        if a != b:
-            raise SizeError._at(message.format(a, b))
-    elif bounds(a - b) != (0, 0):
-        trace = current_trace("an index")
-        equal = trace.use(compare("eq", a, b)._value)
-        trace.emit(f'tile.check shape {equal}, "{message}"({emit(a)}, {emit(b)})')
+    if bounds(a - b) != (0, 0):
+        require(a == b, message, a, b, fault="shape")
 
 
 def range_length(start: Size, stop: Size, step: Size) -> Size:

@@ -22,7 +22,7 @@ from fractile.ops._define import (
     require_shape,
 )
 
-# Each class of row counts is compiled apart, so that no compilation holds several plans.
+# Each class of row counts is compiled apart, so that a compilation holds few plans.
 _ROWS = (1, 4, 8, 12, 16)
 
 _SCALES = ("a_scale", "b_scale")

@@ -30,7 +30,7 @@ def _axes(ranks: Mapping[str, int], values: Mapping[str, Any]) -> Mapping[str, V
 
 
 def _require_dtype(name: str, tile: Tile, *dtypes: DataType, remedy: str = "") -> None:
-    if not any(tile.dtype is dtype for dtype in dtypes):
+    if tile.dtype not in dtypes:
         wanted = " or ".join(map(name_of, dtypes))
         raise OperandError._at(f"'{name}' must hold {wanted}, not {name_of(tile.dtype)}", remedy)
 
@@ -56,7 +56,7 @@ def _per_channel(name: str, value: Any, x: Tile, axis: int) -> Tile:
 
 def _require_mark(name: str, number: Tile, wanted: bool, message: str) -> None:
     marked = as_size(ft.cast(is_marked(number), ft.DT_INT8), name)
-    require(marked == int(wanted), f"'{name}' {message}", 0, "shape")
+    require(marked == int(wanted), f"'{name}' {message}", 0, fault="shape")
 
 
 def _words(scale: Any, x: Tile, axis: int) -> Tile:
