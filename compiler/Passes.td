@@ -52,6 +52,14 @@ def ProveParallel : FractilePass<"tile-prove-parallel",
     "Mark the loops whose iterations are independent">;
 def MergeLoops : FractilePass<"tile-merge-loops",
     "Undo loops that only cut one move into pieces">;
+def ForwardTemporaries : FractilePass<"tile-forward-temporaries",
+    "Join two statements that pass a whole buffer along">;
+def FoldBatches : FractilePass<"tile-fold-batches",
+    "Make rows or columns of the batch axes that one operand lacks">;
+def OrderDigits : FractilePass<"tile-order-digits",
+    "Put the digits of unfolded axes in the order of memory">;
+def ExpandUnfolds : FractilePass<"tile-expand-unfolds",
+    "Cut the moves that go through unfolds into plain pieces">;
 def PeelBatches : FractilePass<"tile-peel-batches",
     "Turn the batch axes of matmuls into loops">;
 
@@ -82,6 +90,8 @@ def LowerMoves : FractilePass<"cpu-lower-moves",
 
 // cube/
 
+def PlaceImages : FractilePass<"cube-place-images",
+    "Make an unfolded operand the left one, and store those out of reach">;
 def PlanCubeMatmuls : FractilePass<"cube-plan-matmuls",
     "Choose or check the tiles in L1 and L0">;
 def SplitStatements : FractilePass<"cube-split-statements",

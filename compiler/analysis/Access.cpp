@@ -45,8 +45,9 @@ Forms sizesOf(Value tile) {
     return {kMaxElements};
   SmallVector<Value> dynamic;
   if (op)
-    TypeSwitch<Operation *>(op).Case<ViewOp, ReshapeOp, MapOp, AllocOp>(
-        [&](auto sized) { dynamic = sized.getSizes(); });
+    TypeSwitch<Operation *>(op)
+        .Case<ViewOp, ReshapeOp, UnfoldOp, MapOp, AllocOp>(
+            [&](auto sized) { dynamic = sized.getSizes(); });
   else
     dynamic = dynamicSizesOf(cast<BlockArgument>(tile));
   Forms sizes;
@@ -57,8 +58,12 @@ Forms sizesOf(Value tile) {
   return sizes;
 }
 
+bool isAlias(Operation *op) {
+  return isa_and_present<ViewOp, ReshapeOp, UnfoldOp>(op);
+}
+
 Value rootOf(Value tile) {
-  while (isa_and_present<ViewOp, ReshapeOp>(tile.getDefiningOp()))
+  while (isAlias(tile.getDefiningOp()))
     tile = tile.getDefiningOp()->getOperand(0);
   return tile;
 }
@@ -67,7 +72,7 @@ SmallVector<Value> aliasesOf(Value tile) {
   SmallVector<Value> aliases{tile};
   for (size_t i = 0; i < aliases.size(); ++i)
     for (Operation *user : aliases[i].getUsers())
-      if (isa<ViewOp, ReshapeOp>(user))
+      if (isAlias(user))
         aliases.push_back(user->getResult(0));
   return aliases;
 }
@@ -76,6 +81,12 @@ bool isReshaped(Value tile) {
   return llvm::any_of(aliasesOf(tile), [](Value alias) {
     return alias.getDefiningOp<ReshapeOp>() != nullptr;
   });
+}
+
+bool goesThroughUnfold(Value tile) {
+  Operation *op = tile.getDefiningOp();
+  return isAlias(op) &&
+         (isa<UnfoldOp>(op) || goesThroughUnfold(op->getOperand(0)));
 }
 
 template <typename Attr>
@@ -95,7 +106,10 @@ static LayoutAttr layoutOfReshape(ReshapeOp reshape) {
   Access source = Access::of(reshape.getSource());
   for (size_t axis = along.size(); axis-- > 0;) {
     if (along[axis] >= 0 && source.layoutAlong(along[axis]).isBlocked()) {
-      axes[axis] = source.layoutAlong(along[axis]);
+      AxisLayout blocks = source.layoutAlong(along[axis]);
+      bool isOneBlock = ShapedType::isStatic(shape[axis]) &&
+                        shape[axis] <= blocks.block && blocks.inner != 0;
+      axes[axis] = isOneBlock ? AxisLayout{blocks.inner} : blocks;
       continue;
     }
     axes[axis].block = reshape.getRepeatsAttr()[axis];
@@ -114,6 +128,10 @@ static LayoutAttr layoutOfReshape(ReshapeOp reshape) {
 LayoutAttr layoutOf(Value root) {
   if (auto reshape = root.getDefiningOp<ReshapeOp>())
     return layoutOfReshape(reshape);
+  if (root.getDefiningOp<UnfoldOp>())
+    return LayoutAttr::get(root.getContext(),
+                           SmallVector<AxisLayout>(typeOf(root).getRank(),
+                                                   {ShapedType::kDynamic}));
   auto alloc = root.getDefiningOp<AllocOp>();
   if (LayoutAttr layout =
           alloc ? alloc.getLayoutAttr()
@@ -144,28 +162,50 @@ std::string describeLoop(LoopOp loop) {
   return label ? "loop '" + label->str() + "'" : "the loop";
 }
 
-Access Access::of(Value tile) {
-  SmallVector<ViewOp> chain;
-  for (; auto view = tile.getDefiningOp<ViewOp>(); tile = view.getSource())
-    chain.push_back(view);
+Digits digitsOf(UnfoldOp unfold, unsigned axis) {
+  SmallVector<OpFoldResult> counts = unfold.getMixedCounts();
+  int64_t first = llvm::sum_of(unfold.getGroups().take_front(axis));
+  Digits digits;
+  for (int64_t i = first; i < first + unfold.getGroups()[axis]; ++i) {
+    Walk walk{static_cast<int>(unfold.getAlong()[i]), unfold.getSteps()[i]};
+    digits.push_back({walk.moves() ? walk : Walk{}, LinearForm::of(counts[i])});
+  }
+  return digits;
+}
 
-  Access access{tile, {}, sizesOf(chain.empty() ? tile : chain.front())};
-  for (int axis = 0; axis < typeOf(tile).getRank(); ++axis)
-    access.coordinates.push_back({0, {axis, 1}});
-  for (ViewOp view : llvm::reverse(chain)) {
-    access.padded |= view.getPadded();
-    SmallVector<OpFoldResult> offsets = view.getMixedOffsets();
-    for (auto &[offset, walk] : access.coordinates) {
-      if (!walk.moves())
-        continue;
-      offset += LinearForm::of(offsets[walk.axis]) * walk.step;
-      Walk next = view.getWalk(walk.axis);
-      // A step too large for any buffer can be taken only zero times.
-      int64_t step = 0;
-      bool absurd = llvm::MulOverflow(walk.step, next.step, step) ||
-                    step < -kMaxElements || step > kMaxElements;
-      walk = next.moves() ? Walk{next.axis, absurd ? 1 : step} : Walk{};
-    }
+int64_t scaleStep(int64_t step, int64_t steps) {
+  // A step too large for any buffer can be taken only zero times.
+  int64_t product = 0;
+  bool absurd = llvm::MulOverflow(step, steps, product) ||
+                product < -kMaxElements || product > kMaxElements;
+  return absurd ? 1 : product;
+}
+
+Access Access::of(Value tile) {
+  auto view = tile.getDefiningOp<ViewOp>();
+  if (!view) {
+    Access access{tile, {}, sizesOf(tile)};
+    for (int axis = 0; axis < typeOf(tile).getRank(); ++axis)
+      access.coordinates.push_back({0, {axis, 1}});
+    return access;
+  }
+  SmallVector<Coordinate, 4> own;
+  for (auto [axis, offset] : llvm::enumerate(view.getMixedOffsets()))
+    own.push_back({LinearForm::of(offset), view.getWalk(axis)});
+  Access access = of(view.getSource()).through(own, sizesOf(tile));
+  access.padded |= view.getPadded();
+  return access;
+}
+
+Access Access::through(ArrayRef<Coordinate> view, Forms viewSizes) const {
+  Access access{root, coordinates, std::move(viewSizes), padded};
+  for (auto &[offset, walk] : access.coordinates) {
+    if (!walk.moves())
+      continue;
+    const auto &[first, next] = view[walk.axis];
+    offset += first * walk.step;
+    walk = next.moves() ? Walk{next.axis, scaleStep(walk.step, next.step)}
+                        : Walk{};
   }
   return access;
 }
@@ -229,6 +269,16 @@ int64_t Access::pitchAlong(unsigned axis) const {
   std::optional<unsigned> rootAxis = rootAxisOf(axis);
   if (!rootAxis)
     return 0;
+  if (auto unfold = root.getDefiningOp<UnfoldOp>()) {
+    Digits digits = digitsOf(unfold, *rootAxis);
+    if (digits.empty() || !digits.back().walk.moves())
+      return 0;
+    Walk fastest = digits.back().walk;
+    Access source = of(unfold.getSource());
+    source.slice(fastest.axis, 0, 1,
+                 scaleStep(fastest.step, coordinates[*rootAxis].walk.step));
+    return source.pitchAlong(fastest.axis);
+  }
   AxisLayout layout = layoutAlong(axis);
   int64_t stride = layout.isBlocked() ? layout.inner : layout.stride;
   int64_t pitch = 0;
@@ -251,9 +301,12 @@ bool Access::isDisjointFrom(const Access &other) const {
 }
 
 void Access::slice(unsigned axis, const LinearForm &offset,
-                   const LinearForm &size) {
-  if (std::optional<unsigned> rootAxis = rootAxisOf(axis))
-    coordinates[*rootAxis].offset += offset * coordinates[*rootAxis].walk.step;
+                   const LinearForm &size, int64_t step) {
+  if (std::optional<unsigned> rootAxis = rootAxisOf(axis)) {
+    auto &[first, walk] = coordinates[*rootAxis];
+    first += offset * walk.step;
+    walk.step = scaleStep(walk.step, step);
+  }
   sizes[axis] = size;
 }
 

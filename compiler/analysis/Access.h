@@ -23,17 +23,35 @@ tile::LayoutAttr layoutOf(mlir::Value root);
 /// How a root without a layout of its own is stored.
 tile::StorageAttr storageOf(mlir::Value root);
 
-/// The views and reshapes of `tile`, and theirs in turn, after `tile` itself.
+/// Whether `op` is a view, a reshape or an unfold.
+bool isAlias(mlir::Operation *op);
+
+/// The aliases of `tile`, and theirs in turn, after `tile` itself.
 llvm::SmallVector<mlir::Value> aliasesOf(mlir::Value tile);
 
 /// Whether any of those is a reshape, which relies on the strides of `tile`.
 bool isReshaped(mlir::Value tile);
+
+/// Whether there is an unfold between `tile` and its root.
+bool goesThroughUnfold(mlir::Value tile);
 
 /// How messages refer to the root of `tile`.
 std::string describeRoot(mlir::Value tile);
 
 /// How messages refer to a loop.
 std::string describeLoop(tile::LoopOp loop);
+
+/// One digit of an index on an axis of a `tile.unfold`.
+struct Digit {
+  /// How it moves in the source.
+  tile::Walk walk;
+  LinearForm count;
+};
+
+/// Slowest first.
+using Digits = llvm::SmallVector<Digit, 3>;
+
+Digits digitsOf(tile::UnfoldOp unfold, unsigned axis);
 
 /// A chain of views, composed.
 struct Access {
@@ -52,7 +70,7 @@ struct Access {
   /// A run that never breaks. It is a multiple of every vector width.
   static constexpr int64_t kUnbroken = int64_t{1} << 30;
 
-  /// What the first view is of: a root, or a reshape of one.
+  /// What the first view is of: a root, or a reshape or an unfold of one.
   mlir::Value root;
   llvm::SmallVector<Coordinate, 2> coordinates;
   Forms sizes;
@@ -67,6 +85,9 @@ struct Access {
 
   /// Whether its elements are their own indices, and take no memory.
   bool isIota() const { return root.getDefiningOp<tile::IotaOp>(); }
+
+  /// Whether it has no strides, and must be read as an `IndexMap`.
+  bool isUnfolded() const { return root.getDefiningOp<tile::UnfoldOp>(); }
 
   /// The axis of the root that `axis` walks; none if it is a broadcast.
   std::optional<unsigned> rootAxisOf(unsigned axis) const;
@@ -95,11 +116,18 @@ struct Access {
   /// Whether the two provably have no element in common.
   bool isDisjointFrom(const Access &other) const;
 
-  void slice(unsigned axis, const LinearForm &offset, const LinearForm &size);
+  /// The view of this one that has a coordinate on each of its axes.
+  Access through(llvm::ArrayRef<Coordinate> view, Forms viewSizes) const;
+
+  void slice(unsigned axis, const LinearForm &offset, const LinearForm &size,
+             int64_t step = 1);
   /// Fixes `axis` at `index` and removes it.
   void select(unsigned axis, const LinearForm &index);
   void swapAxes(unsigned a, unsigned b);
 };
+
+/// The step of `steps` times `step`.
+int64_t scaleStep(int64_t step, int64_t steps);
 
 /// One read or write of memory.
 struct Touch {

@@ -60,6 +60,18 @@ SmallVector<Node, 4> leavesOf(Value tile) {
   return nodes;
 }
 
+SmallVector<Node, 4> memoryOf(MoveOp move) {
+  SmallVector<Node, 4> nodes = leavesOf(move.getSource());
+  nodes.insert(nodes.begin(), {move.getDest(), ownAxes(move.getDest())});
+  return nodes;
+}
+
+bool readsUnfolded(Value tile) {
+  return llvm::any_of(leavesOf(tile), [](const Node &leaf) {
+    return goesThroughUnfold(leaf.tile);
+  });
+}
+
 static int64_t costOf(Function function) {
   using enum Function;
   if (llvm::is_contained({Pow, Sin, Cos, FloorDiv, Mod}, function))

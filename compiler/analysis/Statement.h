@@ -43,6 +43,12 @@ llvm::SmallVector<Node, 4> nodesOf(mlir::Value tile);
 /// The memory that evaluating `tile` reads.
 llvm::SmallVector<Node, 4> leavesOf(mlir::Value tile);
 
+/// The memory that a statement writes, and then what it reads.
+llvm::SmallVector<Node, 4> memoryOf(tile::MoveOp move);
+
+/// Whether `tile`, or any memory that it is computed from, is unfolded.
+bool readsUnfolded(mlir::Value tile);
+
 /// The vector instructions that one element of a map takes, roughly.
 int64_t costOf(tile::MapOp map);
 

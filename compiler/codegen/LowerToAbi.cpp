@@ -271,7 +271,7 @@ private:
 static LogicalResult lowerKernel(func::FuncOp kernel) {
   SmallVector<Operation *> ops = collect<Operation *>(kernel);
   for (Operation *op : llvm::reverse(ops))
-    if (isa<ViewOp, ReshapeOp, IotaOp>(op) && op->use_empty())
+    if ((isAlias(op) || isa<IotaOp>(op)) && op->use_empty())
       op->erase();
 
   OpBuilder builder(kernel);

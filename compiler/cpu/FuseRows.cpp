@@ -111,9 +111,8 @@ public:
     SmallVector<std::pair<AllocOp, unsigned>> found;
     for (const auto &[root, use] : uses) {
       auto alloc = root.getDefiningOp<AllocOp>();
-      if (!alloc || alloc.getResultNumber() || alloc.getStorage() ||
-          !use.isWritten || use.coordinate.offset != 0 ||
-          use.coordinate.walk.step != 1 ||
+      if (!alloc || alloc.getResultNumber() || !use.isWritten ||
+          use.coordinate.offset != 0 || use.coordinate.walk.step != 1 ||
           alloc->getBlock() != members.front().move->getBlock())
         continue;
       if (llvm::all_of(aliasesOf(alloc), [&](Value alias) {
@@ -181,7 +180,9 @@ public:
     for (auto [buffer, axis] : chain.temporaries()) {
       Forms sizes = sizesOf(buffer);
       sizes[axis] = size;
-      shrunk[buffer] = alloc(sizes, buffer.getType().getElementType());
+      AllocOp small = alloc(sizes, buffer.getType().getElementType());
+      small.setStorageAttr(buffer.getStorageAttr());
+      shrunk[buffer] = small;
     }
     SmallVector<Member> block;
     for (auto [move, axis] : chain.members)

@@ -13,6 +13,7 @@
 #include "compiler/Passes.h"
 #include "compiler/analysis/Bounds.h"
 #include "compiler/cpu/Packs.h"
+#include "compiler/support/IndexMap.h"
 
 using namespace mlir;
 
@@ -70,6 +71,11 @@ static void hoistPack(MatmulOp matmul) {
     return;
 
   TileBuilder builder(loop);
+  // Windows that overlap are many times the size of their image.
+  if (llvm::any_of(leavesOf(matmul.getRhs()), [&](const Node &leaf) {
+        return IndexMap(builder, Access::of(leaf.tile)).overlaps();
+      }))
+    return;
   builder.setLoc(matmul.getLoc());
   RhsPacker packer(builder, plan, matmul.getLhs(), matmul.getRhs());
   Value buffer = packer.alloc(*k, *n);

@@ -56,6 +56,9 @@ public:
         llvm::filter_to_vector(order, [&](unsigned axis) {
           return axis != laneAxis && axis != crossAxis;
         });
+    // The cuts of a short row are worked out once, not for each row.
+    if (laneAxis && !crossAxis && !outer.empty() && isShortAndVaries(*laneAxis))
+      innermost.push_back(outer.pop_back_val());
     nest(outer, [&] {
       if (crossAxis)
         copyTransposing(*laneAxis, *crossAxis);
@@ -101,7 +104,8 @@ private:
   bool chooseTransposed(unsigned along) {
     SmallVector<const Access *> others;
     for (const auto &[tile, leaf] : leaves) {
-      if (!isStridedAlong(leaf, along))
+      if (!isStridedAlong(leaf, along) ||
+          (alternatesAlong(leaf, along) && !grainOf(leaf)))
         continue;
       std::optional<unsigned> grain = transposableGrain(leaf);
       if (!grain || crossAxis.value_or(*grain) != grain) {
@@ -162,6 +166,11 @@ private:
       laneAxis = along;
     else
       crossAxis.reset();
+  }
+
+  bool isShortAndVaries(unsigned axis) {
+    return !dest.sizes[axis].asConstant() && move.getUpcoming().empty() &&
+           provablyAtMost(dest.sizes[axis], 4 * width);
   }
 
   void nest(ArrayRef<unsigned> axes, function_ref<void()> body) {
@@ -228,20 +237,25 @@ private:
 
     cover(size, steps, 1,
           [&](const LinearForm &start, const LinearForm &length) {
-            index[axis] = start;
-            if (length == 1) {
-              copy(Lanes::full(1));
-            } else if (length.asConstant().value_or(0) < width) {
-              copy({width, length});
-            } else if (length != block) {
-              copy(Lanes::full(length.constantTerm()));
-            } else {
-              for (int64_t at = 0; at < length.constantTerm(); at += width) {
-                index[axis] = start + at;
-                copy(Lanes::full(width));
-              }
-            }
+            nest(innermost, [&] { copyPart(axis, start, length); });
           });
+  }
+
+  void copyPart(unsigned axis, const LinearForm &start,
+                const LinearForm &length) {
+    index[axis] = start;
+    if (length == 1) {
+      copy(Lanes::full(1));
+    } else if (length.asConstant().value_or(0) < width) {
+      copy({width, length});
+    } else if (length != dest.layoutAlong(axis).block) {
+      copy(Lanes::full(length.constantTerm()));
+    } else {
+      for (int64_t at = 0; at < length.constantTerm(); at += width) {
+        index[axis] = start + at;
+        copy(Lanes::full(width));
+      }
+    }
   }
 
   /// `depth` vectors of a leaf, from `start` on across the lanes.
@@ -330,6 +344,8 @@ private:
   llvm::MapVector<Value, Access> leaves;
   /// The axes, outermost loop first.
   SmallVector<unsigned> order;
+  /// The axis, if any, whose loop is inside that of the vectors.
+  SmallVector<unsigned, 1> innermost;
   /// The axis of a vector's lanes, and the vector's width.
   std::optional<unsigned> laneAxis;
   int64_t width = 1;

@@ -72,6 +72,23 @@ Value RhsPacker::alloc(int64_t k, int64_t n) {
        {paddedPitch(depth * width, form.element), width, form.group}});
 }
 
+void RhsPacker::gatherPanels(Value rhs, Value buffer) {
+  Forms sizes = sizesOf(rhs);
+  auto width = static_cast<int64_t>(llvm::alignTo(plan.getNr(), isa.lanes));
+  builder.forEachBlock(
+      sizes[1], width, [&](const LinearForm &left, const LinearForm &used) {
+        // A reshape of one block has plain strides, so pieces start anywhere.
+        Value block =
+            builder.slice(buffer, {{0, sizesOf(buffer)[0]}, {left, width}});
+        Value panel =
+            ReshapeOp::create(builder, block.getType(), block, ValueRange(),
+                              builder.getDenseI64ArrayAttr({0, 1}),
+                              builder.getDenseI64ArrayAttr({1, 1}));
+        Value dest = builder.corner(panel, {sizes[0], used});
+        builder.move(builder.slice(rhs, {{0, sizes[0]}, {left, used}}), dest);
+      });
+}
+
 Value RhsPacker::pack(Value rhs, Value buffer) {
   Forms sizes = sizesOf(rhs);
   auto clearLast = [&](unsigned axis, int64_t unit) {
@@ -92,6 +109,10 @@ Value RhsPacker::pack(Value rhs, Value buffer) {
     clearLast(1, isa.lanes);
   clearLast(0, form.group);
   Value packed = builder.corner(buffer, sizes);
+  if (plan.getScheme() == Scheme::Outer && readsUnfolded(rhs)) {
+    gatherPanels(rhs, buffer);
+    return packed;
+  }
   // Panels are read one after another, and any other matrix row by row.
   bool isInPanels =
       plan.getScheme() == Scheme::Outer && panelWidthOf(rhs, 0) > 0;

@@ -38,6 +38,8 @@ public:
   const ProductForm form;
 
 private:
+  void gatherPanels(mlir::Value rhs, mlir::Value buffer);
+
   TileBuilder &builder;
   tile::CpuPlanAttr plan;
 };

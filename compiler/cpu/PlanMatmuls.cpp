@@ -11,7 +11,7 @@
 #include "compiler/analysis/Bounds.h"
 #include "compiler/cpu/Packs.h"
 #include "compiler/cpu/Planner.h"
-#include "compiler/support/TileBuilder.h"
+#include "compiler/support/Pieces.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -44,22 +44,72 @@ static bool runsAlong(Value tile, unsigned axis, int64_t run) {
   });
 }
 
-static Problem::Operand describeOperand(Value tile, unsigned kAxis,
-                                        const VectorIsa &isa, int64_t group) {
+/// The stretches of the first unfolded leaf of `tile`, if it has one.
+static SmallVector<Stretch, 4> stretchesOf(IndexBuilder &builder, Value tile) {
+  for (const Node &leaf : leavesOf(tile))
+    if (Access access = Access::of(leaf.tile); access.isUnfolded())
+      return chooseStretches(IndexMap(builder, access));
+  return {};
+}
+
+/// The cycles to copy one vector between `tile` and a buffer that runs along
+/// `axis`.
+static double copyCycles(Value tile, ArrayRef<Stretch> stretches, unsigned axis,
+                         int64_t lanes) {
+  auto scalars = static_cast<double>(lanes);
+  if (stretches.empty())
+    return runsAlong(tile, axis, 2)       ? 2
+           : runsAlong(tile, 1 - axis, 2) ? 5
+                                          : scalars;
+  const Stretch &own = stretches[axis];
+  if (own.weight != 1 || (own.pitch == 0 && stretches[1 - axis].pitch != 1))
+    return scalars;
+  // A piece ends in a vector that is not full.
+  double waste = static_cast<double>(llvm::alignTo(own.length, lanes)) /
+                 static_cast<double>(own.length);
+  return std::min(
+      scalars,
+      waste * (own.pitch == 0 ? 5 : 1.5 + static_cast<double>(own.pitch)));
+}
+
+static int64_t stripOf(ArrayRef<Stretch> stretches, unsigned axis) {
+  constexpr int64_t least = 24;
+  constexpr int64_t most = 192;
+  return stretches.empty()
+             ? 1
+             : std::clamp(16 * std::min(stretches[axis].weight, most), least,
+                          most);
+}
+
+static Problem::Store describeStore(IndexBuilder &builder, Value dest,
+                                    unsigned axis, int64_t lanes) {
+  SmallVector<Stretch, 4> stretches = stretchesOf(builder, dest);
+  bool isDirect = runsAlong(dest, axis, 2);
+  return {isDirect, isDirect ? 0 : copyCycles(dest, stretches, axis, lanes),
+          stripOf(stretches, 1 - axis)};
+}
+
+static Problem::Operand describeOperand(IndexBuilder &builder, Value tile,
+                                        unsigned kAxis, const VectorIsa &isa,
+                                        int64_t group) {
   constexpr double conversion = 1.5;
   Access access = Access::of(tile);
   bool isF32 = !isComputed(tile) && access.elementType().isF32();
   bool isBlocked =
       access.layoutAlong(0).isBlocked() || access.layoutAlong(1).isBlocked();
-  return {isF32 && !isBlocked,
+  SmallVector<Stretch, 4> stretches = stretchesOf(builder, tile);
+  return {isF32 && !isBlocked && !access.isUnfolded(),
           isF32 ? 0 : conversion + static_cast<double>(costOfMaps(tile)),
-          runsAlong(tile, kAxis, 2),
-          runsAlong(tile, 1 - kAxis, 2),
+          stretches.empty() ? runsAlong(tile, kAxis, 2)
+                            : stretches[kAxis].pitch != 0,
           runsAlong(tile, kAxis, 2) &&
               loadsVectorsAlong(tile, kAxis, isa.lanes * group),
           runsAlong(tile, 1 - kAxis, 2) &&
               loadsVectorsAlong(tile, 1 - kAxis, isa.lanes),
-          panelWidthOf(tile, kAxis)};
+          panelWidthOf(tile, kAxis),
+          {copyCycles(tile, stretches, kAxis, isa.lanes),
+           copyCycles(tile, stretches, 1 - kAxis, isa.lanes)},
+          stripOf(stretches, 1 - kAxis)};
 }
 
 static Problem describe(MoveOp move, MatmulOp matmul, const VectorIsa &isa) {
@@ -67,13 +117,14 @@ static Problem describe(MoveOp move, MatmulOp matmul, const VectorIsa &isa) {
       ProductForm::of(matmul.getLhs().getType().getElementType(),
                       matmul.getRhs().getType().getElementType(), isa);
   Forms sizes = sizesOf(move.getDest());
+  IndexBuilder builder(move);
   return {describeExtent(sizes[0]),
           describeExtent(sizesOf(matmul.getLhs())[1]),
           describeExtent(sizes[1]),
-          describeOperand(matmul.getLhs(), 1, isa, form.group),
-          describeOperand(matmul.getRhs(), 0, isa, form.group),
-          runsAlong(move.getDest(), 0, 2),
-          runsAlong(move.getDest(), 1, 2),
+          describeOperand(builder, matmul.getLhs(), 1, isa, form.group),
+          describeOperand(builder, matmul.getRhs(), 0, isa, form.group),
+          describeStore(builder, move.getDest(), 0, isa.lanes),
+          describeStore(builder, move.getDest(), 1, isa.lanes),
           form.group,
           form.element.isInteger()};
 }
@@ -104,11 +155,8 @@ static void plan(MoveOp move) {
   bool transpose = turned.cycles < 0.97 * plain.cycles;
   matmul.setPlanAttr(transpose ? turned.plan : plain.plan);
   explain(matmul, matmul.getPlanAttr(), isa, transpose);
-  if (!transpose)
-    return;
-  auto swap = [](Access &access, const Axes &) { access.swapAxes(0, 1); };
-  TileBuilder(move).rebuild(move, {.edit = swap, .transposes = true});
-  eraseWithTree(move);
+  if (transpose)
+    TileBuilder(move).transpose(move);
 }
 
 namespace {

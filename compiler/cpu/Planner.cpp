@@ -191,42 +191,37 @@ private:
     return cycles;
   }
 
-  /// The cycles to copy a matrix into memory that runs along one of its axes.
-  double copyCycles(int64_t rows, int64_t columns, bool runsAlike,
-                    bool runsAcross) const {
-    double perVector = runsAlike    ? 2
-                       : runsAcross ? 5
-                                    : static_cast<double>(isa.lanes);
-    return static_cast<double>(rows) * static_cast<double>(columns) *
-           perVector / static_cast<double>(isa.lanes);
+  double vectorsIn(int64_t rows, int64_t columns) const {
+    return static_cast<double>(rows) * static_cast<double>(columns) /
+           static_cast<double>(isa.lanes);
   }
 
   double copyCycles(const Candidate &c) const {
     const Problem::Operand &lhs = problem.lhs;
     const Problem::Operand &rhs = problem.rhs;
     double cycles = 0;
+    // Each block of B has A packed again.
     if (c.lhs == Packing::PerBlock)
-      cycles += copyCycles(m, k, lhs.runsAlongK, lhs.runsAlongOwn);
+      cycles += vectorsIn(m, k) * lhs.copy.alongK *
+                static_cast<double>(divideCeilSigned(n, blocksOf(c).second));
     if (c.rhs == Packing::PerBlock)
-      cycles += c.scheme == Scheme::Dot
-                    ? copyCycles(k, n, rhs.runsAlongK, rhs.runsAlongOwn)
-                    : copyCycles(k, n, rhs.runsAlongOwn, rhs.runsAlongK);
+      cycles += vectorsIn(k, n) *
+                (c.scheme == Scheme::Dot ? rhs.copy.alongK : rhs.copy.alongOwn);
     // A pack of panels that it cuts differently goes over their lines again.
     if (c.rhs == Packing::PerBlock && rhs.panel > 0 &&
         c.columns.front() % rhs.panel != 0)
-      cycles += copyCycles(k, n, true, false);
+      cycles += vectorsIn(k, n) * 2;
     // A pack hides one conversion behind its loads and stores, but no more.
     auto computing = [&](Packing packing, const Problem::Operand &operand,
                          int64_t own) {
       return packing == Packing::InPlace
                  ? 0
                  : std::max(operand.widening - 1.5, 0.0) / 2 *
-                       static_cast<double>(k) * static_cast<double>(own) /
-                       static_cast<double>(isa.lanes);
+                       vectorsIn(k, own);
     };
     cycles += computing(c.lhs, lhs, m) + computing(c.rhs, rhs, n);
-    if (c.scheme == Scheme::Outer && !problem.destRunsAlongN)
-      cycles += copyCycles(m, n, false, problem.destRunsAlongM);
+    if (c.scheme == Scheme::Outer)
+      cycles += vectorsIn(m, n) * problem.alongN.cycles;
     return cycles;
   }
 
@@ -241,29 +236,37 @@ private:
            bytes(m, k) + bytes(m, n) > 2 * static_cast<double>(isa.l2);
   }
 
-  CpuPlanAttr block(MLIRContext *context) const {
-    int64_t mr = best.rows.front();
-    int64_t nr = best.columns.front();
-    int64_t budget = isa.l2 / 2 / kFloatBytes * groupOf(best);
+  /// The sizes of a block of B, along K and N.
+  std::pair<int64_t, int64_t> blocksOf(const Candidate &c) const {
+    int64_t nr = c.columns.front();
+    int64_t budget = isa.l2 / 2 / kFloatBytes * groupOf(c);
     // Deeper blocks go over the sums less often, but over A more often.
-    int64_t depth = (isa.l2 >= (1 << 20) ? 512 : 256) * groupOf(best);
-    if (best.scheme == Scheme::Dot)
+    int64_t depth = (isa.l2 >= (1 << 20) ? 512 : 256) * groupOf(c);
+    if (c.scheme == Scheme::Dot)
       depth = 4096;
-    else if (best.rhs == Packing::InPlace && problem.rhs.panel > 0)
+    else if (c.rhs == Packing::InPlace && problem.rhs.panel > 0)
       depth = m <= kMostRows ? 4096 : 2 * depth;
-    else if (best.rhs == Packing::InPlace && k > 4 * budget / n)
+    else if (c.rhs == Packing::InPlace && k > 4 * budget / n)
       depth = 32; // Few rows at a time, so that the prefetcher can follow them.
     else if (k <= std::max(2 * depth, budget / n))
       depth = std::max(depth, k); // One block has no partial sums at all.
-    int64_t kc = std::min(balance(k, depth, 16 * groupOf(best)), k);
+    int64_t kc = std::min(balance(k, depth, 16 * groupOf(c)), k);
     int64_t nc = std::min(std::max<int64_t>(budget / kc / nr, 1),
                           divideCeilSigned(n, nr)) *
                  nr;
+    return {kc, nc};
+  }
+
+  CpuPlanAttr block(MLIRContext *context) const {
+    int64_t mr = best.rows.front();
+    auto [kc, nc] = blocksOf(best);
     // A strip of A, or of the result, is transposed in whole cache lines.
     int64_t strips = (problem.lhs.runsAlongK || best.lhs == Packing::InPlace) &&
-                             problem.destRunsAlongN
+                             problem.alongN.isDirect
                          ? 1
                          : std::lcm(mr, 16) / mr;
+    strips *= divideCeilSigned(
+        std::max(problem.lhs.strip, problem.alongN.strip), strips * mr);
     int64_t mc = std::min(strips, divideCeilSigned(m, mr)) * mr;
     return CpuPlanAttr::get(context, best.scheme, best.rows, best.columns, mc,
                             kc, nc, best.lhs, best.rhs, shouldPrefetch());

@@ -27,6 +27,13 @@ struct Problem {
     bool isOpen() const { return !isExact && least > 1; }
   };
 
+  /// The cycles to copy one vector between a tile and a buffer that runs along
+  /// each of its axes.
+  struct Copy {
+    double alongK;
+    double alongOwn;
+  };
+
   /// An operand has two axes: K, and its own (M or N).
   struct Operand {
     /// Whether it is stored, not blocked, and as the sums are: 32-bit floats.
@@ -34,26 +41,35 @@ struct Problem {
     /// The instructions that bring one vector of it into that form.
     double widening;
     bool runsAlongK;
-    bool runsAlongOwn;
     /// Whether a micro-kernel can load whole vectors of it in place.
     bool loadsAlongK;
     bool loadsAlongOwn;
     /// The width of its panels, if it is stored in those as a pack would be.
     int64_t panel;
+    Copy copy;
+    /// If it is unfolded, the fewest rows that keep the pieces of a strip long.
+    int64_t strip;
   };
 
   Extent m, k, n;
   Operand lhs, rhs;
-  bool destRunsAlongM;
-  bool destRunsAlongN;
+
+  /// How the result is stored, if vectors run along one of its axes.
+  struct Store {
+    bool isDirect;
+    /// For each vector, beyond what a direct store takes.
+    double cycles;
+    int64_t strip;
+  };
+
+  Store alongM, alongN;
   /// As in `ProductForm`.
   int64_t group;
   bool isInteger;
 
   /// The problem of computing the result's transpose.
   Problem transposed() const {
-    return {n,     k,        m, rhs, lhs, destRunsAlongN, destRunsAlongM,
-            group, isInteger};
+    return {n, k, m, rhs, lhs, alongN, alongM, group, isInteger};
   }
 };
 

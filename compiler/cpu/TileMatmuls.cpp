@@ -70,7 +70,7 @@ private:
     Access dest = Access::of(statement.getDest());
     return statement.getSource() == matmul.getResult() &&
            matmul.getType().getElementType() == sumTypeOf(matmul) &&
-           dest.elementType() == sumTypeOf(matmul) &&
+           dest.elementType() == sumTypeOf(matmul) && !dest.isUnfolded() &&
            !dest.layoutAlong(1).isBlocked() &&
            (plan.getScheme() == Scheme::Dot ||
             dest.runAlong(1) == Access::kUnbroken);
@@ -152,7 +152,8 @@ private:
   /// A row or a column that is broadcast stays in the cache by itself.
   void addUpcoming(SmallVectorImpl<Value> &upcoming, Access access,
                    const Span &rows, const Span &columns) {
-    if (access.isIota() || !access.rootAxisOf(0) || !access.rootAxisOf(1))
+    if (access.isIota() || access.isUnfolded() || !access.rootAxisOf(0) ||
+        !access.rootAxisOf(1))
       return;
     access.slice(0, rows.offset, rows.size);
     access.slice(1, columns.offset, columns.size);

@@ -88,6 +88,30 @@ bool isStridedAlong(const Access &access, unsigned axis) {
          access.runAlong(axis) == 1;
 }
 
+bool alternatesAlong(const Access &access, unsigned axis) {
+  return !access.isIota() && access.strideAlong(axis) == 2;
+}
+
+Value VectorBuilder::loadAlternate(Value pointer, Type scalar,
+                                   const Lanes &lanes) {
+  int64_t width = lanes.width;
+  SmallVector<int64_t> picks;
+  if (!lanes.isFull()) {
+    for (int64_t lane = 0; lane < width; ++lane)
+      picks.push_back(2 * lane);
+    Value both =
+        loadBits(pointer, scalar, {2 * width, max(lanes.count * 2 - 1, 0)});
+    return shuffle(both, both, picks);
+  }
+  // The second load starts one early, to end on the last element.
+  for (int64_t lane = 0; lane < width; ++lane)
+    picks.push_back(2 * lane + (2 * lane >= width ? 1 : 0));
+  int64_t bytes = scalar.getIntOrFloatBitWidth() / 8;
+  return shuffle(
+      loadBits(pointer, scalar, lanes),
+      loadBits(offsetBy(pointer, (width - 1) * bytes), scalar, lanes), picks);
+}
+
 int64_t VectorBuilder::widestAlong(const Access &access, unsigned axis) const {
   return access.layoutAlong(axis).isBlocked()
              ? std::gcd(isa.lanes, std::max(access.runAlong(axis),
@@ -130,6 +154,8 @@ Value VectorBuilder::readAlong(const Access &access, ArrayRef<LinearForm> index,
                  lanes.width);
   if (!isStridedAlong(access, axis))
     return loadBits(address(access, index), stored, lanes);
+  if (alternatesAlong(access, axis))
+    return loadAlternate(address(access, index), stored, lanes);
   Type type = withWidth(stored, lanes.width);
   return LLVM::masked_gather::create(
       *this, type, laneAddresses(access, index, axis, lanes.width), mask(lanes),

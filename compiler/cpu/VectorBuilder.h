@@ -71,6 +71,8 @@ public:
   mlir::Value mask(const Lanes &lanes);
 
 private:
+  mlir::Value loadAlternate(mlir::Value pointer, mlir::Type scalar,
+                            const Lanes &lanes);
   /// `first + lane * step`, as `i64`.
   mlir::Value ramp(const LinearForm &first, const LinearForm &step,
                    int64_t width);
@@ -79,7 +81,10 @@ private:
                             int64_t width);
 };
 
-/// Whether `readAlong` would take the lanes one by one.
+/// Whether it takes every second element, which two loads and a shuffle give.
+bool alternatesAlong(const Access &access, unsigned axis);
+
+/// Whether no one load gives the lanes.
 bool isStridedAlong(const Access &access, unsigned axis);
 
 /// Whether one plain load gives `width` lanes of each leaf of `tile`.

@@ -22,6 +22,28 @@ static int64_t roundUp(int64_t size, int64_t unit) {
   return divideCeilSigned(size, unit) * unit;
 }
 
+static int64_t bytesOf(int64_t rows, int64_t columns, int64_t width) {
+  return static_cast<int64_t>(std::min<uint64_t>(
+      llvm::SaturatingMultiply<uint64_t>(
+          llvm::SaturatingMultiply<uint64_t>(rows, columns), width),
+      INT64_MAX / 2));
+}
+
+CubeTiling CubeTiling::of(tile::MatmulOp planned) {
+  tile::CubePlanAttr plan = planned.getCubePlanAttr();
+  auto sizes = [](llvm::ArrayRef<int64_t> both) {
+    return Sizes{both[0], both[1]};
+  };
+  return {{sizes(plan.getM()), sizes(plan.getK()), sizes(plan.getN())},
+          typeInL0(planned, planned.getLhs()).getIntOrFloatBitWidth() / 8};
+}
+
+int64_t CubeTiling::bytesInL1(int64_t rows, int64_t columns) const {
+  int64_t side =
+      runtime::cube::fractalOf(runtime::cube::Space::L1, elementBytes)[0];
+  return bytesOf(roundUp(rows, side), roundUp(columns, side), elementBytes);
+}
+
 CubeTiling CubeTiling::choose(const Chip &chip, std::array<int64_t, 3> sizes,
                               int64_t repeats, int64_t elementBytes) {
   // The largest output tile that leaves two slots in L0A, L0B and L1 reloads
@@ -81,29 +103,18 @@ std::optional<std::string> CubeTiling::findFlaw() const {
 std::optional<CubeTiling::Overflow>
 CubeTiling::findOverflow(const Chip &chip) const {
   auto [m, k, n] = axes;
-  auto bytesOf = [](int64_t rows, int64_t columns, int64_t width) {
-    return static_cast<int64_t>(std::min<uint64_t>(
-        llvm::SaturatingMultiply<uint64_t>(
-            llvm::SaturatingMultiply<uint64_t>(rows, columns), width),
-        INT64_MAX / 2));
-  };
   auto tile = [&](Space space, int64_t rows, int64_t columns, int64_t width) {
     return Overflow{
         space, bytesOf(rows, columns, width),
         formatv("a {0} x {1} tile of {2}-byte elements", rows, columns, width)};
   };
-  int64_t side =
-      runtime::cube::fractalOf(runtime::cube::Space::L1, elementBytes)[0];
-  int64_t depth = roundUp(k.l1, side);
   for (const Overflow &need :
        {tile(Space::L0A, m.l0, k.l0, elementBytes),
         tile(Space::L0B, k.l0, n.l0, elementBytes),
         tile(Space::L0C, m.l0, n.l0, 4),
         Overflow{
-            Space::L1,
-            bytesOf(roundUp(m.l1, side), depth, elementBytes) +
-                bytesOf(depth, roundUp(n.l1, side), elementBytes),
-            formatv("tiles of {0} x {1} and {1} x {2}", m.l1, depth, n.l1)}})
+            Space::L1, bytesInL1(m.l1, k.l1) + bytesInL1(k.l1, n.l1),
+            formatv("tiles of {0} x {1} and {1} x {2}", m.l1, k.l1, n.l1)}})
     if (need.bytes > chip.bytes[toRuntime(need.space)])
       return need;
   return std::nullopt;

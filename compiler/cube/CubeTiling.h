@@ -23,8 +23,13 @@ struct CubeTiling {
   static CubeTiling choose(const Chip &chip, std::array<int64_t, 3> sizes,
                            int64_t repeats, int64_t elementBytes);
 
+  static CubeTiling of(tile::MatmulOp planned);
+
   /// What the tile sizes along an axis are multiples of.
   int64_t fractalAlong(unsigned axis) const;
+
+  /// What a matrix takes there, in whole fractals.
+  int64_t bytesInL1(int64_t rows, int64_t columns) const;
 
   /// Why the sizes make no sense on any chip, if they do not.
   std::optional<std::string> findFlaw() const;

@@ -13,6 +13,7 @@
 #include "compiler/codegen/DTypes.h"
 #include "compiler/cube/CubeTarget.h"
 #include "compiler/support/AddressBuilder.h"
+#include "compiler/support/IndexMap.h"
 #include "runtime/cube/Instructions.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -31,6 +32,8 @@ using runtime::cube::Opcode;
 static_assert(static_cast<int>(Function::Bitcast) ==
               static_cast<int>(runtime::cube::Function::Bitcast));
 
+constexpr ptrdiff_t kRunWords = sizeof(runtime::cube::Run) / sizeof(int64_t);
+
 namespace {
 
 class Encoder : AddressBuilder {
@@ -44,9 +47,9 @@ public:
         setInsertionPoint(op);
         setLoc(op->getLoc());
         TypeSwitch<Operation *>(op)
-            .Case<cube::CopyOp, cube::FixpipeOp, cube::MmadOp, cube::FillOp,
-                  cube::IotaOp, cube::ApplyOp, cube::ReduceOp, cube::SetFlagOp,
-                  cube::WaitFlagOp, cube::BarrierOp>(
+            .Case<cube::CopyOp, cube::UnfoldOp, cube::FixpipeOp, cube::MmadOp,
+                  cube::FillOp, cube::IotaOp, cube::ApplyOp, cube::ReduceOp,
+                  cube::SetFlagOp, cube::WaitFlagOp, cube::BarrierOp>(
                 [&](auto each) { issue(describe(each), *pipe); });
         op->erase();
       }
@@ -105,6 +108,28 @@ private:
     }
   }
 
+  /// An axis of two digits has the run of a blocked one.
+  void addUnfoldedWindow(const Access &access) {
+    IndexMap map(*this, access);
+    addGmWindow(map.plainPart());
+    SmallVector<Value> runs(words.end() - 2 * kRunWords, words.end());
+    words.pop_back_n(runs.size());
+    for (auto [number, axis] : llvm::enumerate(map.axes)) {
+      if (axis.digits.size() < 2) {
+        llvm::append_range(words,
+                           ArrayRef(runs).slice(number * kRunWords, kRunWords));
+        continue;
+      }
+      auto stride = [&](const Digit &digit) {
+        return strideAlong(map.seenBy(digit), 0);
+      };
+      for (const LinearForm &word :
+           {axis.start, LinearForm(axis.step), stride(axis.digits[0]),
+            max(axis.digits[1].count, 1), stride(axis.digits[1])})
+        add(word);
+    }
+  }
+
   /// A whole buffer, as a `Rows`; zeros for none.
   void addRows(Value matrix) {
     if (!matrix) {
@@ -139,7 +164,11 @@ private:
     addKind(matrix);
     auto type = dyn_cast<cube::BufferType>(matrix.getType());
     if (!type) {
-      addGmWindow(Access::of(matrix));
+      Access access = Access::of(matrix);
+      if (access.isUnfolded())
+        addUnfoldedWindow(access);
+      else
+        addGmWindow(access);
       return;
     }
     add(0);
@@ -151,6 +180,19 @@ private:
              type.getElementBytes());
   }
 
+  Opcode describe(cube::UnfoldOp unfold) {
+    ValueRange window = unfold.getWindow();
+    addWindow(unfold.getSource(), {value(0), window[1]});
+    addWindow(unfold.getDest());
+    words.append({window[0], window[2], window[3], unfold.getHeight(),
+                  unfold.getWidth(), unfold.getTop(), unfold.getLeft(),
+                  unfold.getAcross()});
+    for (int64_t step : unfold.getSteps())
+      add(step);
+    add(unfold.getTranspose() ? 1 : 0);
+    return Opcode::Unfold;
+  }
+
   Opcode describeCopy(Value source, Value dest, ValueRange window,
                       bool transposes, cube::FixpipeOp fixpipe) {
     Forms sizes = window.empty() ? sizesOf(source)
@@ -159,9 +201,8 @@ private:
     addWindow(source, window);
     if (transposes) {
       // Swapping the source's axes leaves a plain copy.
-      constexpr int run = sizeof(runtime::cube::Run) / sizeof(int64_t);
-      Value *runs = words.end() - 2 * run;
-      std::swap_ranges(runs, runs + run, runs + run);
+      Value *runs = words.end() - 2 * kRunWords;
+      std::swap_ranges(runs, runs + kRunWords, runs + kRunWords);
       std::swap(runs[-2], runs[-1]);
       std::swap(sizes[0], sizes[1]);
     }

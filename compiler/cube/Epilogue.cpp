@@ -79,6 +79,7 @@ std::optional<Epilogue> Epilogue::match(Value tile, Type stored) {
         isa<TileType>(value.getType()) && !isComputed(value) &&
         typeOf(value).getElementType().isInteger() == held.isInteger() &&
         !Access::of(value).rootAxisOf(0) && !Access::of(value).isIota() &&
+        !goesThroughUnfold(value) &&
         columns * 4 <= chipOf(epilogue.matmul).bytes[toRuntime(space)];
     if (fits)
       row = value;

@@ -59,6 +59,18 @@ LinearForm PhaseBuilder::remainder(const LinearForm &a, const LinearForm &b) {
   return a - multiply(divide(a, b), b);
 }
 
+Forms PhaseBuilder::pointAt(LinearForm number, const Forms &counts) {
+  Forms point(counts.size());
+  for (size_t axis = counts.size() - 1; axis > 0; --axis) {
+    // The division may move out to where the count is still 0.
+    LinearForm count = max(counts[axis], 1);
+    point[axis] = remainder(number, count);
+    number = divide(number, count);
+  }
+  point.front() = number;
+  return point;
+}
+
 void PhaseBuilder::forEachItem(const Forms &counts,
                                function_ref<void(const Forms &)> body) {
   LinearForm items = 1;
@@ -77,16 +89,7 @@ void PhaseBuilder::forEachItem(const Forms &counts,
 
   loop(divide(items - first + (cores - 1), cores),
        [&](const LinearForm &round) {
-         LinearForm item = first + round * cores;
-         Forms point(counts.size());
-         for (size_t axis = counts.size() - 1; axis > 0; --axis) {
-           // The division may move out to where the count is still 0.
-           LinearForm count = max(counts[axis], 1);
-           point[axis] = remainder(item, count);
-           item = divide(item, count);
-         }
-         point.front() = item;
-         body(point);
+         body(pointAt(first + round * cores, counts));
        });
 }
 

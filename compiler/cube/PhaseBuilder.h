@@ -23,6 +23,9 @@ public:
 
   cube::PhaseOp phase;
 
+  /// The `number`th point of a grid, in row-major order.
+  Forms pointAt(LinearForm number, const Forms &counts);
+
   /// Deals the points of a grid to the cores in turn, and builds `body` for
   /// this core's.
   void forEachItem(const Forms &counts,

@@ -18,7 +18,7 @@ namespace fractile {
 #define GEN_PASS_REGISTRATION
 #include "compiler/Passes.h.inc"
 
-static void addPreparation(OpPassManager &passes) {
+static void addPreparation(OpPassManager &passes, bool isCube) {
   passes.addPass(createVerifyKernel());
   passes.addPass(createForwardLoads());
   passes.addPass(createInsertChecks());
@@ -31,8 +31,13 @@ static void addPreparation(OpPassManager &passes) {
   passes.addPass(createFuse());
   passes.addPass(createProveParallel());
   passes.addPass(createMergeLoops());
+  passes.addPass(createForwardTemporaries());
   passes.addPass(createSplitReductions());
+  // The cube's cores share a batch as it is.
+  if (!isCube)
+    passes.addPass(createFoldBatches());
   passes.addPass(createPeelBatches());
+  passes.addPass(createOrderDigits());
   passes.addPass(createSimplify());
 }
 
@@ -46,8 +51,10 @@ static void addCpuPasses(OpPassManager &passes, Stage stage) {
     passes.addPass(createDistribute());
     passes.addPass(createTileMatmuls());
   }
-  if (stage >= Stage::Layout)
+  if (stage >= Stage::Layout) {
     passes.addPass(createPackOperands());
+    passes.addPass(createExpandUnfolds());
+  }
   if (stage >= Stage::Vector) {
     passes.addPass(createLowerMmas());
     passes.addPass(createLowerReductions());
@@ -57,9 +64,11 @@ static void addCpuPasses(OpPassManager &passes, Stage stage) {
 
 static void addCubePasses(OpPassManager &passes, Stage stage) {
   if (stage >= Stage::Tiled) {
+    passes.addPass(createPlaceImages());
     passes.addPass(createPlanCubeMatmuls());
     passes.addPass(createSplitStatements());
     passes.addPass(createLowerCubeMatmuls());
+    passes.addPass(createExpandUnfolds());
     passes.addPass(createLowerVectorMoves());
   }
   if (stage >= Stage::Layout) {
@@ -74,8 +83,9 @@ static void addCubePasses(OpPassManager &passes, Stage stage) {
 
 void buildPipeline(OpPassManager &passes, StringRef target, Stage stage) {
   passes.addPass(createSetTarget({target.str()}));
-  addPreparation(passes);
-  if (runtime::cube::findChip(target) != nullptr)
+  bool isCube = runtime::cube::findChip(target) != nullptr;
+  addPreparation(passes, isCube);
+  if (isCube)
     addCubePasses(passes, stage);
   else
     addCpuPasses(passes, stage);

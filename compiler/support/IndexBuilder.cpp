@@ -113,6 +113,15 @@ LinearForm IndexBuilder::ceilDivide(const LinearForm &a, const LinearForm &b) {
   return divide(a + b - 1, b);
 }
 
+Span IndexBuilder::between(const LinearForm &low, const LinearForm &high,
+                           int64_t step, const LinearForm &count) {
+  auto firstFrom = [&](const LinearForm &limit) {
+    return min(ceilDivide(max(limit, 0), step), count);
+  };
+  LinearForm first = firstFrom(low);
+  return {first, firstFrom(high) - first};
+}
+
 Value IndexBuilder::atMost(const LinearForm &a, const LinearForm &b) {
   if (provablyAtMost(a, b))
     return constant(getBoolAttr(true));

@@ -31,6 +31,10 @@ public:
   LinearForm divide(const LinearForm &a, const LinearForm &b);
   LinearForm ceilDivide(const LinearForm &a, const LinearForm &b);
 
+  /// Those `i` below `count` for which `i * step` is in [low, high).
+  Span between(const LinearForm &low, const LinearForm &high, int64_t step,
+               const LinearForm &count);
+
   /// The `i1` for `a <= b`, a constant if that can be proved.
   mlir::Value atMost(const LinearForm &a, const LinearForm &b);
 

@@ -101,12 +101,20 @@ MoveOp TileBuilder::store(Value tile) {
   return move(tile, buffer);
 }
 
+Value TileBuilder::copyOf(Value tile, MoveOp like) {
+  Value buffer = alloc(sizesOf(tile), typeOf(tile).getElementType());
+  move(tile, buffer, like);
+  return buffer;
+}
+
+Value TileBuilder::zeros(const Forms &sizes, Type elementType) {
+  Value zero = constant(getZeroAttr(getSignless(elementType)));
+  return map({}, sizes, elementType, [&](ValueRange) { return zero; });
+}
+
 void TileBuilder::fillWithZero(const Access &dest) {
   Value target = view(dest);
-  Value zero = constant(getZeroAttr(getSignless(dest.elementType())));
-  move(
-      map({}, dest.sizes, dest.elementType(), [&](ValueRange) { return zero; }),
-      target);
+  move(zeros(dest.sizes, dest.elementType()), target);
 }
 
 Value TileBuilder::rebuild(Value tile, const Axes &axes, const Reindexing &how,
@@ -161,6 +169,14 @@ Value TileBuilder::rebuild(Value tile, const Reindexing &how) {
 MoveOp TileBuilder::rebuild(MoveOp move, const Reindexing &how) {
   Value dest = rebuild(move.getDest(), how);
   return this->move(rebuild(move.getSource(), how), dest, move);
+}
+
+MoveOp TileBuilder::transpose(MoveOp move) {
+  auto swap = [](Access &access, const Axes &) { access.swapAxes(0, 1); };
+  MoveOp turned = rebuild(move, {.edit = swap, .transposes = true});
+  setInsertionPoint(turned);
+  eraseWithTree(move);
+  return turned;
 }
 
 Value TileBuilder::slice(Value tile, ArrayRef<Span> spans, Value product) {

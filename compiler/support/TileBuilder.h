@@ -49,11 +49,17 @@ public:
                     tile::MoveOp like = {});
   /// Moves a computed tile into a new buffer, which takes over its uses.
   tile::MoveOp store(mlir::Value tile);
+  /// Moves a tile into a new row-major buffer.
+  mlir::Value copyOf(mlir::Value tile, tile::MoveOp like = {});
+  mlir::Value zeros(const Forms &sizes, mlir::Type elementType);
   void fillWithZero(const Access &dest);
 
   /// Copies the tree of `tile`, or both sides of `move`.
   mlir::Value rebuild(mlir::Value tile, const Reindexing &how);
   tile::MoveOp rebuild(tile::MoveOp move, const Reindexing &how);
+
+  /// Replaces a statement of two axes with its transpose.
+  tile::MoveOp transpose(tile::MoveOp move);
 
   /// The part of a tree that `spans` selects, one for each axis. `product` then
   /// stands for that part of its matmul.

@@ -2,7 +2,7 @@
 //
 // Guarantees that no load reads a map, unless the map is written to. An index
 // that is computed from a tensor's elements then needs no buffer, and on the
-// cube no vector program.
+// cube no vector program. Nor does a load read through an unfold.
 //
 //   %t = tile.map(%x) { add 1 }    ->    %e = tile.load %x
 //   %n = tile.load %t                    %n = tile.apply add %e, %one
@@ -10,7 +10,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "compiler/Passes.h"
-#include "compiler/analysis/Access.h"
+#include "compiler/support/TileBuilder.h"
 
 #include "mlir/IR/IRMapping.h"
 
@@ -88,6 +88,9 @@ struct ForwardLoads : impl::ForwardLoadsBase<ForwardLoads> {
         load.replaceAllUsesWith(element);
         load.erase();
       }
+    for (LoadOp load : collect<LoadOp>(getOperation()))
+      if (goesThroughUnfold(load.getSource()))
+        load.getSourceMutable().set(TileBuilder(load).copyOf(load.getSource()));
   }
 };
 } // namespace

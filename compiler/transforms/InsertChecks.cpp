@@ -92,6 +92,19 @@ public:
                  "cannot reshape {0} elements into {1}");
   }
 
+  void check(UnfoldOp unfold) {
+    for (auto [axis, size] : llvm::enumerate(checkSizes(unfold))) {
+      Forms counts;
+      for (const auto &[walk, count] : digitsOf(unfold, axis)) {
+        checkSize(count);
+        checkProduct(count, walk.step);
+        counts.push_back(count);
+      }
+      requireEqual(elementsOf(counts), size,
+                   "digits that count to {0} cannot number an axis of {1}");
+    }
+  }
+
   void check(ReduceOp reduce) {
     if (reduce.getFunction() != Function::Add)
       for (int64_t axis : reduce.getAxes())
@@ -165,10 +178,14 @@ private:
     return elements;
   }
 
+  void checkSize(const LinearForm &size) {
+    require(Fault::Shape, atMost(0, size), "the size {0} is negative", size);
+  }
+
   Forms checkSizes(Value tile) {
     Forms sizes = sizesOf(tile);
     for (const LinearForm &size : sizes)
-      require(Fault::Shape, atMost(0, size), "the size {0} is negative", size);
+      checkSize(size);
     return sizes;
   }
 
@@ -198,8 +215,8 @@ struct InsertChecks : impl::InsertChecksBase<InsertChecks> {
   void runOnOperation() override {
     for (Operation *op : collect<Operation *>(getOperation()))
       TypeSwitch<Operation *>(op)
-          .Case<ViewOp, ReshapeOp, MatmulOp, MoveOp, MapOp, ReduceOp, AllocOp,
-                arith::MulIOp, arith::FloorDivSIOp, arith::DivUIOp,
+          .Case<ViewOp, ReshapeOp, UnfoldOp, MatmulOp, MoveOp, MapOp, ReduceOp,
+                AllocOp, arith::MulIOp, arith::FloorDivSIOp, arith::DivUIOp,
                 cube::CopyOp, cube::FixpipeOp, cube::SlotOp>(
               [](auto checked) { Checker(checked).check(checked); });
   }

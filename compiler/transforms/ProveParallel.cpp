@@ -65,7 +65,7 @@ static Value findSharedBuffer(LoopOp loop) {
   for (const auto &[root, accesses] : written)
     if (llvm::any_of(accesses,
                      [](const Access &access) {
-                       return access.root.getDefiningOp<ReshapeOp>() != nullptr;
+                       return isAlias(access.root.getDefiningOp());
                      }) ||
         llvm::none_of(llvm::seq(typeOf(root).getRank()), [&](unsigned axis) {
           return separates(loop, accesses, axis);

@@ -2,7 +2,8 @@
 //
 // Needs checked sizes. Guarantees that each reshape aliases its source, and
 // says along which of the source's axes each of its own steps. Where the
-// strides do not allow that, the source is first copied, as in NumPy.
+// strides do not allow that, the source is first copied, as in NumPy, unless
+// the reshape can be an unfold: its source is one, or only matmuls read it.
 //
 //   tile.reshape %x : <8x6xf32> -> <8x2x3xf32>   ->   ... {along = [0, 1, 1]}
 //
@@ -16,8 +17,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "compiler/Passes.h"
-#include "compiler/analysis/Bounds.h"
-#include "compiler/support/TileBuilder.h"
+#include "compiler/analysis/Alignment.h"
+#include "compiler/support/IndexMap.h"
 
 using namespace mlir;
 
@@ -27,101 +28,6 @@ using namespace tile;
 
 #define GEN_PASS_DEF_RESOLVERESHAPES
 #include "compiler/Passes.h.inc"
-
-/// Whether the source is a whole row-major buffer, whatever its sizes.
-static bool isDense(const Access &source) {
-  auto alloc = source.root.getDefiningOp<AllocOp>();
-  return (isComputed(source.root) || (alloc && !alloc.getStorage())) &&
-         source == Access::of(source.root);
-}
-
-/// Whether the axes, taken together, are evenly spaced.
-static bool canMerge(const Access &source, ArrayRef<unsigned> axes) {
-  return isDense(source) ||
-         llvm::all_of(llvm::zip(axes, axes.drop_front()), [&](auto pair) {
-           auto [outer, inner] = pair;
-           std::optional<int64_t> far = source.strideAlong(outer);
-           std::optional<int64_t> near = source.strideAlong(inner);
-           return far && near && source.sizes[inner] * *near == *far;
-         });
-}
-
-/// The product, unless it has two run-time factors.
-static std::optional<LinearForm> productOf(ArrayRef<LinearForm> sizes) {
-  LinearForm product = 1;
-  for (const LinearForm &size : sizes) {
-    if (!size.asConstant() && !product.asConstant())
-      return std::nullopt;
-    product = size.asConstant() ? product * size.constantTerm()
-                                : size * product.constantTerm();
-  }
-  return product;
-}
-
-/// The fewest last axes of each shape that are known to hold equally many
-/// elements; failing that, all of both.
-static std::pair<size_t, size_t> lastRun(ArrayRef<LinearForm> from,
-                                         ArrayRef<LinearForm> to) {
-  for (size_t taken = 1; taken <= from.size(); ++taken)
-    if (std::optional<LinearForm> product = productOf(from.take_back(taken)))
-      for (size_t given = 1; given <= to.size(); ++given)
-        if (productOf(to.take_back(given)) == product)
-          return {taken, given};
-  return {from.size(), to.size()};
-}
-
-namespace {
-struct Alignment {
-  SmallVector<int64_t> along;
-  SmallVector<int64_t> repeats;
-  /// Whether NumPy could not have made this view.
-  bool isBeyondNumPy = false;
-};
-} // namespace
-
-/// Whether the axis starts at a block, so that its layout can pass unchanged.
-static bool keepsItsBlocks(const Access &source, unsigned axis) {
-  const auto &[offset, walk] =
-      source.coordinates[source.rootAxisOf(axis).value_or(0)];
-  return walk.step == 1 &&
-         knownDivisor(offset) % source.layoutAlong(axis).block == 0;
-}
-
-static std::optional<Alignment> align(const Access &source, Forms to) {
-  if (source.isIota())
-    return std::nullopt;
-  SmallVector<unsigned> axes =
-      llvm::filter_to_vector(llvm::seq(source.rank()), [&](unsigned axis) {
-        return source.sizes[axis] != 1;
-      });
-  Forms from = llvm::map_to_vector<2>(
-      axes, [&](unsigned axis) { return source.sizes[axis]; });
-  Alignment result{SmallVector<int64_t>(to.size(), -1),
-                   SmallVector<int64_t>(to.size(), 1)};
-  while (!from.empty() && !to.empty()) {
-    auto [taken, given] = lastRun(from, to);
-    ArrayRef<unsigned> run = ArrayRef(axes).take_back(taken);
-    to.pop_back_n(given);
-    if (llvm::any_of(run, [&](unsigned axis) {
-          return source.layoutAlong(axis).isBlocked();
-        })) {
-      if (taken > 1 || given > 1 || !keepsItsBlocks(source, run.front()))
-        return std::nullopt;
-    } else if (!canMerge(source, run)) {
-      int64_t repeat = from.back().asConstant().value_or(0);
-      if (given > 1 || repeat < 1 || source.rootAxisOf(run.back()) ||
-          !canMerge(source, run.drop_back()))
-        return std::nullopt;
-      run = run.drop_back();
-      result.repeats[to.size()] = repeat;
-      result.isBeyondNumPy = true;
-    }
-    std::fill_n(result.along.begin() + to.size(), given, run.back());
-    from.pop_back_n(taken);
-    axes.pop_back_n(taken);
-  }
-  return result;
-}
 
 /// Whether NumPy's strides for the source are ours, and all known. It lays out
 /// a computed array after its inputs.
@@ -189,6 +95,30 @@ static Value sink(Value tile, ReshapeOp reshape) {
   return map;
 }
 
+/// A pack copies the elements anyway.
+static bool feedsOnlyMatmuls(ReshapeOp reshape) {
+  return llvm::all_of(aliasesOf(reshape), [](Value alias) {
+    return llvm::all_of(alias.getUsers(), [](Operation *user) {
+      return isAlias(user) || isa<MatmulOp>(user);
+    });
+  });
+}
+
+static bool turnIntoUnfold(ReshapeOp reshape) {
+  Access source = Access::of(reshape.getSource());
+  if (!source.isUnfolded() && !feedsOnlyMatmuls(reshape))
+    return false;
+  TileBuilder builder(reshape);
+  IndexMap map(builder, source);
+  if (!map.reshape(sizesOf(reshape)))
+    return false;
+  // The same operands give its users the same type.
+  reshape.replaceAllUsesWith(
+      map.unfold(builder, reshape.getType(), reshape.getSizes()));
+  reshape.erase();
+  return true;
+}
+
 static LogicalResult resolve(ReshapeOp reshape) {
   if (canSink(reshape.getSource(), reshape, reshape)) {
     reshape.replaceAllUsesWith(sink(reshape.getSource(), reshape));
@@ -209,11 +139,11 @@ static LogicalResult resolve(ReshapeOp reshape) {
                        "result is read, and "
                        "whether NumPy would see that write depends on strides; "
                        "reshape after the write");
+  } else if (!alignment && turnIntoUnfold(reshape)) {
+    return success();
   }
   if (!alignment) {
-    TileBuilder builder(reshape);
-    Value copy = builder.alloc(source.sizes, source.elementType());
-    builder.move(reshape.getSource(), copy);
+    Value copy = TileBuilder(reshape).copyOf(reshape.getSource());
     reshape.getSourceMutable().set(copy);
     alignment = align(Access::of(copy), sizes);
     emitRemark(reshape.getLoc())

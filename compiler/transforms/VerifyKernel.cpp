@@ -65,7 +65,8 @@ static bool isAllowed(Operation *op) {
            });
   if (isa_and_present<cube::CubeDialect>(op->getDialect()))
     return !isa<cube::IssueOp>(op);
-  if (isa<MatmulOp, MoveOp, MapOp, ReduceOp, ReshapeOp, AllocOp>(op) &&
+  if (isa<MatmulOp, MoveOp, MapOp, ReduceOp, ReshapeOp, UnfoldOp, AllocOp>(
+          op) &&
       cube::isInPhase(op))
     return false;
   return TypeSwitch<Operation *, bool>(op)
@@ -73,6 +74,9 @@ static bool isAllowed(Operation *op) {
             ApplyOp, IndexOp, CheckOp, YieldOp, scf::YieldOp>(
           [](Operation *) { return true; })
       .Case([](MoveOp move) { return move.getUpcoming().empty(); })
+      .Case([](UnfoldOp unfold) {
+        return std::ssize(unfold.getSteps()) <= kMaxRank;
+      })
       .Case([](ViewOp view) { return !view.getPadded(); })
       .Case([](AllocOp alloc) {
         return !alloc.getLayout() && !alloc.getResultNumber();
@@ -116,8 +120,11 @@ static LogicalResult verifyMemory(Operation *op) {
   for (const Touch &touch : touchesOf(op)) {
     Access access = Access::of(touch.tile);
     bool isIota = rootOf(touch.tile).getDefiningOp<IotaOp>();
-    if (touch.writes && (isIota || access.root.getDefiningOp<ReshapeOp>()))
-      return emitError(op->getLoc(), "cannot write to a reshape or an iota");
+    if (touch.writes && (isIota || isAlias(access.root.getDefiningOp())))
+      return emitError(op->getLoc(),
+                       "cannot write to a reshape, an unfold or an iota");
+    if (cube::isInPhase(op) && goesThroughUnfold(touch.tile))
+      return emitError(op->getLoc(), "an unfold is not in GM; use cube.unfold");
     if (isIota && cube::isInPhase(op) && !isa<LoadOp>(op))
       return emitError(op->getLoc(), "an iota is not in GM; use cube.iota");
   }

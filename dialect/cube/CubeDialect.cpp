@@ -154,6 +154,7 @@ std::optional<Pipe> cube::pipeOf(Operation *op) {
       .Case([](CopyOp copy) {
         return pipeOfCopy(spaceOf(copy.getSource()), spaceOf(copy.getDest()));
       })
+      .Case([](UnfoldOp) { return Pipe::MTE1; })
       .Case([](FixpipeOp) { return Pipe::FIX; })
       .Case([](MmadOp) { return Pipe::M; })
       .Case<FillOp, IotaOp, ApplyOp, ReduceOp>(

@@ -170,6 +170,33 @@ def Cube_CopyOp : Cube_CoreOp<"copy"> {
   }];
 }
 
+def Cube_UnfoldOp : Cube_CoreOp<"unfold"> {
+  let summary = "Loads one tap of a convolution from L1 into L0A, on the pipe MTE1";
+  let description = [{
+    The source holds an image of `height` x `width`, with a row for each position
+    and a column for each channel. Output pixels are numbered in rows of `across`,
+    and pixel (i, j) reads the position (`top` + i * `steps[0]`, `left` + j * `steps[1]`),
+    or zeros if that is outside the image. `window` is the first pixel, the first
+    channel, and how many there are of each. They become the rows and columns of
+    the destination, or with `transpose` its columns and rows. The rest of its
+    last fractals is set to zero.
+
+    ```mlir
+    cube.unfold %image[%c0, %c0, %c35, %c16] of %c5 x %c7 from [%top, %left] by [1, 1]
+        across %c7 to %l0a : <48x16xf16, l1> to <48x16xf16, l0a>
+    ```
+  }];
+  let arguments = (ins Arg<Cube_Buffer, "", [MemRead]>:$source,
+      Arg<Cube_Buffer, "", [MemWrite]>:$dest, Variadic<Index>:$window,
+      Index:$height, Index:$width, Index:$top, Index:$left, Index:$across,
+      ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>]>:$steps, UnitAttr:$transpose);
+  let assemblyFormat = [{
+    (`transpose` $transpose^)? $source `[` $window `]` `of` $height `x` $width
+    `from` `[` $top `,` $left `]` `by` $steps `across` $across `to` $dest attr-dict
+    `:` type($source) `to` type($dest)
+  }];
+}
+
 def Cube_FixpipeOp : Cube_CoreOp<"fixpipe", [AttrSizedOperandSegments]> {
   let summary = "Moves sums out of L0C, on the pipe FIX";
   let description = [{

@@ -73,6 +73,18 @@ LogicalResult CopyOp::verify() {
   return verifyAligned(*this, getWindow(), fractal);
 }
 
+LogicalResult UnfoldOp::verify() {
+  if (spaceOf(getSource()) != Space::L1 || spaceOf(getDest()) != Space::L0A)
+    return noPath(*this, getSource(), getDest());
+  if (getWindow().size() != 4)
+    return emitOpError("needs a window of four indices");
+  Type element = elementTypeOf(getSource());
+  if (element != elementTypeOf(getDest()))
+    return emitOpError("cannot convert ")
+           << element << " to " << elementTypeOf(getDest());
+  return success();
+}
+
 LogicalResult FixpipeOp::verify() {
   Space to = spaceOf(getDest());
   Type result = elementTypeOf(getDest());

@@ -13,8 +13,8 @@ def Tile_Dialect : Dialect {
   let summary = "Views, loops, matmuls and moves, with NumPy's meaning";
   let description = [{
     A kernel is one `func.func` over tiles. Its arguments are the caller's
-    memory, `view` and `reshape` alias a tile, every other op that gives a tile
-    gives a new one, and only `move` writes. Indices are `arith` ops on `index`.
+    memory, `view`, `reshape` and `unfold` alias a tile, every other op that gives a
+    tile gives a new one, and only `move` writes. Indices are `arith` ops on `index`.
 
     | Attribute | On | Meaning |
     |---|---|---|

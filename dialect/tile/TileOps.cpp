@@ -67,6 +67,18 @@ Walk ViewOp::getWalk(unsigned sourceAxis) {
 }
 
 //===----------------------------------------------------------------------===//
+// UnfoldOp
+//===----------------------------------------------------------------------===//
+
+SmallVector<OpFoldResult> UnfoldOp::getMixedOffsets() {
+  return getMixedValues(getStaticOffsets(), getOffsets(), getContext());
+}
+
+SmallVector<OpFoldResult> UnfoldOp::getMixedCounts() {
+  return getMixedValues(getStaticCounts(), getCounts(), getContext());
+}
+
+//===----------------------------------------------------------------------===//
 // ReduceOp
 //===----------------------------------------------------------------------===//
 

@@ -87,6 +87,41 @@ def Tile_ReshapeOp : Tile_Op<"reshape", [Pure]> {
   let hasVerifier = 1;
 }
 
+def Tile_UnfoldOp : Tile_Op<"unfold", [Pure, AttrSizedOperandSegments]> {
+  let summary = "Aliases a tile through indices of several digits";
+  let description = [{
+    An index on axis `i` of the result is a number of `groups[i]` digits, slowest
+    first. Each digit runs below its entry in `digits`, and moves by `steps` on
+    the source's axis `along`, from `offsets`. An element outside the source is 0.
+
+    The result cannot be written. `sizes` holds the `?` sizes, and a size that is
+    not the product of its digits is an error. These are the 3 x 3 windows of an
+    image padded by 1, with the digits (channel, y, x) and (row, column):
+
+    ```mlir
+    %windows = tile.unfold %image[0, -1, -1] digits [8, 3, 3, 5, 7]
+        {groups = array<i64: 3, 2>, along = array<i64: 0, 1, 2, 1, 2>,
+         steps = array<i64: 1, 1, 1, 1, 1>} : <8x5x7xf16> -> <72x35xf16>
+    ```
+  }];
+  let arguments = (ins Tile_Tile:$source, Variadic<Index>:$offsets,
+                       Variadic<Index>:$counts, Variadic<Index>:$sizes,
+                       DenseI64ArrayAttr:$static_offsets,
+                       DenseI64ArrayAttr:$static_counts, DenseI64ArrayAttr:$groups,
+                       DenseI64ArrayAttr:$along, DenseI64ArrayAttr:$steps);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    $source `` custom<DynamicIndexList>($offsets, $static_offsets)
+    `digits` custom<DynamicIndexList>($counts, $static_counts)
+    (`sizes` `[` $sizes^ `]`)? attr-dict `:` type($source) `->` type($result)
+  }];
+  let extraClassDeclaration = [{
+    ::llvm::SmallVector<::mlir::OpFoldResult> getMixedOffsets();
+    ::llvm::SmallVector<::mlir::OpFoldResult> getMixedCounts();
+  }];
+  let hasVerifier = 1;
+}
+
 def Tile_LoopOp : Tile_Op<"loop", [
     Tile_Body, RecursiveMemoryEffects,
     DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmBlockArgumentNames"]>]> {

@@ -105,6 +105,36 @@ LogicalResult ReshapeOp::verify() {
   return verifyDynamicSizes(*this, getType(), getSizes());
 }
 
+LogicalResult UnfoldOp::verify() {
+  TileType source = getSource().getType();
+  int64_t digits = std::ssize(getStaticCounts());
+  if (failed(verifyListOfOperandsOrIntegers(*this, "offset", source.getRank(),
+                                            getStaticOffsets(),
+                                            getOffsets())) ||
+      failed(verifyListOfOperandsOrIntegers(*this, "digit", digits,
+                                            getStaticCounts(), getCounts())))
+    return failure();
+  if (source.getElementType() != getType().getElementType())
+    return emitOpError("must keep its source's element type");
+  auto within = [](int64_t least, int64_t most) {
+    return [=](int64_t number) { return number >= least && number <= most; };
+  };
+  if (std::ssize(getGroups()) != getType().getRank() ||
+      !llvm::all_of(getGroups(), within(0, digits)) ||
+      llvm::sum_of(getGroups()) != digits)
+    return emitOpError("needs a group for each axis, and each digit in one");
+  if (std::ssize(getAlong()) != digits || std::ssize(getSteps()) != digits ||
+      !llvm::all_of(getAlong(), within(0, source.getRank() - 1)))
+    return emitOpError("needs a step and an axis of the source for each digit");
+  for (ArrayRef<int64_t> numbers :
+       {getStaticOffsets(), getStaticCounts(), getSteps()})
+    if (!llvm::all_of(llvm::make_filter_range(numbers, ShapedType::isStatic),
+                      within(-kMaxElements, kMaxElements)) ||
+        ShapedType::isDynamicShape(getSteps()))
+      return emitOpError("has an offset, a digit or a step beyond 2^56");
+  return verifyDynamicSizes(*this, getType(), getSizes());
+}
+
 LogicalResult LoopOp::verify() { return verifyIndexArguments(*this, 1); }
 
 LogicalResult ParallelOp::verify() { return verifyIndexArguments(*this, 4); }

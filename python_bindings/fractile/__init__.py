@@ -37,6 +37,7 @@ from fractile._language.matmul import matmul
 from fractile._language.reductions import amax, amin, argmax, mean, sum
 from fractile._language.shapes import broadcast_to, concatenate, reshape, transpose
 from fractile._language.tiling import set_cube_tile_shapes, set_vec_tile_shapes
+from fractile._language.windows import unfold
 from fractile._programs import cache_info
 from fractile._report import Report
 from fractile._storage import Format
@@ -133,6 +134,7 @@ __all__ = [
     "target",
     "transpose",
     "trunc",
+    "unfold",
     "when",
     "where",
     "zeros",

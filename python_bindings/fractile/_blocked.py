@@ -29,7 +29,8 @@ def _require_plain(name: str, value: object) -> None:
 
 def _require_shape(format: Format, shape: tuple[int, ...]) -> None:
     if not takes_rank(format, len(shape)) or min(shape) < 0:
-        what = "matrices" if format is Format.NZ else "[N, C, H, W] images"
+        names = {Format.NZ: "matrices", Format.FRACTAL_Z: "[Co, Ci, Kh, Kw] filters"}
+        what = names.get(format, "[N, C, H, W] images")
         raise ArgumentError._at(
             f"{format.name} holds {what}, and the shape {list(shape)} is not one"
         )
@@ -52,7 +53,7 @@ def _find_storage(format: Format, shape: tuple[int, ...], stored: tuple[int, ...
 class Blocked:
     """Storage in a blocked layout, which kernels index by its logical ``shape``."""
 
-    __slots__ = ("_axes", "_data", "_shape", "_storage")
+    __slots__ = ("_axes", "_data", "_shape", "_storage", "_stored")
 
     def __init__(self, data: Any, shape: Iterable[int], format: int) -> None:
         _require_plain("data", data)
@@ -63,12 +64,11 @@ class Blocked:
             raise ArgumentError._at(f"the shape {shape!r} is not a list of sizes") from None
         if _as_format(format) is Format.ND:
             raise ArgumentError._at("ND is not a blocked format", "Pass the array itself.")
-        self._storage = _find_storage(Format(format), self._shape, describe("data", data).shape)
-        # For each logical axis: its size, the storage axis that counts its blocks, and the one
-        # within a block or -1. The compiled call reads this.
-        inner = {axis: self.ndim + i for i, axis in enumerate(self._storage.inner_axes())}
+        self._stored = describe("data", data).shape
+        self._storage = _find_storage(Format(format), self._shape, self._stored)
+        # The compiled call reads this, and `_stored`.
         self._axes = [
-            (size, self._storage.order.index(axis), inner.get(axis, -1))
+            (size, *self._storage.locate(self._shape, axis))
             for axis, size in enumerate(self._shape)
         ]
 

@@ -1,5 +1,6 @@
 """What the compiled module calls back into."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -63,6 +64,8 @@ def bits_to_torch(bits: np.ndarray[Any, Any], dtype: int) -> object:
 
 def from_storage(stored: Any, shape: list[int], order: list[int], format: int) -> object:
     """A result that is not row-major, given its storage; see ``#tile.storage``."""
+    if format == Format.FRACTAL_Z and stored.ndim == 6:
+        stored = stored.reshape(math.prod(stored.shape[:3]), *stored.shape[3:])
     if format != Format.ND:
         return Blocked(stored, shape, format)
     axes = [*np.argsort(order).tolist(), *range(len(order), stored.ndim)]

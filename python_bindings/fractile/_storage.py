@@ -1,6 +1,7 @@
 """Dense layouts, plain and blocked, and conversion to and from them."""
 
 import enum
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -19,11 +20,12 @@ class Format(enum.IntEnum):
 
     ND = 2
     NC1HWC0 = 3
+    FRACTAL_Z = 4
     NZ = 29
 
 
 def takes_rank(format: Format, rank: int) -> bool:
-    return {Format.ND: True, Format.NZ: rank >= 2, Format.NC1HWC0: rank == 4}[format]
+    return {Format.ND: True, Format.NZ: rank >= 2}.get(format, rank == 4)
 
 
 def channel_axis(format: Format, rank: int) -> int:
@@ -49,6 +51,8 @@ class Storage(NamedTuple):
         """``rows`` is for NZ, where 1 leaves M unpadded."""
         if format is Format.NC1HWC0:
             return cls((0, 1, 2, 3), (1, c0, 1, 1), format)
+        if format is Format.FRACTAL_Z:
+            return cls((1, 2, 3, 0), (FRACTAL_ROWS, c0, 1, 1), format)
         return cls((*range(rank - 2), rank - 1, rank - 2), (1,) * (rank - 2) + (rows, c0), format)
 
     @classmethod
@@ -63,9 +67,25 @@ class Storage(NamedTuple):
         channels = channel_axis(self.format, len(self.order))
         return [axis for axis, block in enumerate(self.blocks) if block > 1 or axis == channels]
 
+    @property
+    def _joined(self) -> int:
+        """How many of the slowest axes share the first axis of the storage."""
+        return 3 if self.format is Format.FRACTAL_Z else 1
+
+    def _counts(self, shape: Sequence[int]) -> list[int]:
+        return [-(-shape[axis] // self.blocks[axis]) for axis in self.order]
+
     def shape_for(self, shape: Sequence[int]) -> tuple[int, ...]:
-        counts = [-(-shape[axis] // self.blocks[axis]) for axis in self.order]
-        return (*counts, *(self.blocks[axis] for axis in self.inner_axes()))
+        counts, inner = self._counts(shape), [self.blocks[axis] for axis in self.inner_axes()]
+        return (math.prod(counts[: self._joined]), *counts[self._joined :], *inner)
+
+    def locate(self, shape: Sequence[int], axis: int) -> tuple[int, int, int]:
+        """The storage axis that counts the blocks of ``axis``, the steps on it from one block to
+        the next, and the storage axis within a block or -1."""
+        place, inner = self.order.index(axis), self.inner_axes()
+        within = len(shape) - self._joined + 1 + inner.index(axis) if axis in inner else -1
+        steps = math.prod(self._counts(shape)[place + 1 : self._joined])
+        return max(place - self._joined + 1, 0), steps, within
 
     def _pairs(self, shape: Sequence[int]) -> tuple[list[int], list[int]]:
         """The shape with each axis split in two, and the order that those are stored in."""

@@ -143,26 +143,31 @@ static bool describePlain(py::handle tensor, Kind kind, Argument &argument,
   return kind == Kind::DLPack && describeExport(tensor, argument, info);
 }
 
-/// `Blocked._axes` gives, for each logical axis, its size, the storage axis
-/// that counts its blocks, and the one within a block or -1.
+/// `Blocked._axes` gives, for each logical axis, its size and what
+/// `Storage.locate` says of it.
 static bool describeBlocked(py::handle blocked, Argument &argument,
                             TensorInfo &info) {
   py::object data = blocked.attr("data");
   Argument storage;
   if (!describePlain(data, kindOf(data), storage, info))
     return false;
+  auto stored = py::cast<py::tuple>(blocked.attr("_stored"));
+  if (!std::equal(stored.begin(), stored.end(), storage.sizes.begin(),
+                  storage.sizes.begin() + storage.rank,
+                  [](py::handle was, int64_t size) {
+                    return was.cast<int64_t>() == size;
+                  }))
+    return false;
   argument = storage;
   argument.rank = 0;
   int64_t bytes = runtime::byteSize(storage.dtype);
   for (py::handle entry : blocked.attr("_axes")) {
-    auto [size, outer, inner] = entry.cast<std::tuple<int64_t, int, int>>();
-    if (std::max(outer, inner) >= storage.rank)
-      return false;
+    auto [size, outer, steps, inner] =
+        entry.cast<std::tuple<int64_t, int, int64_t, int>>();
     int64_t block = inner < 0 ? 1 : storage.sizes[inner];
     int64_t within = block > 1 ? storage.strides[inner] : 0;
-    int64_t between = storage.strides[outer];
-    if (block == 0 || storage.sizes[outer] != (size + block - 1) / block ||
-        within % bytes != 0 || between % bytes != 0)
+    int64_t between = storage.strides[outer] * steps;
+    if (within % bytes != 0 || between % bytes != 0)
       return false;
     argument.sizes[argument.rank] = size;
     argument.strides[argument.rank++] = between;

@@ -42,10 +42,17 @@ static double vectorCycles(int64_t bytes, double perRepeat = 1) {
          perRepeat * std::ceil(static_cast<double>(bytes) / kRepeatBytes);
 }
 
+/// Whether one axis is contiguous within blocks, and the other steps from one
+/// such row to the next.
 static bool holdsFractals(const Window &window) {
-  return std::ranges::any_of(window.runs, [&](const Run &run) {
-    return run.block > 1 && run.step == 1 && run.inner == window.elementBytes();
-  });
+  auto holds = [&](const Run &along, const Run &across) {
+    int64_t pitch = across.block > 1 ? across.inner : across.stride;
+    return along.block > 1 && along.step == 1 &&
+           along.inner == window.elementBytes() &&
+           pitch % (along.block * along.inner) == 0 && pitch <= along.stride;
+  };
+  return holds(window.runs[0], window.runs[1]) ||
+         holds(window.runs[1], window.runs[0]);
 }
 
 double cyclesOf(const Chip &chip, const Copy &copy) {
@@ -67,6 +74,12 @@ double cyclesOf(const Chip &chip, const Copy &copy) {
   if (to >= Space::UB || holdsFractals(copy.source))
     return cycles;
   return std::max({cycles, bytes / chip.convertingRate, kConvertingFloor});
+}
+
+double cyclesOf(const Chip &chip, const Unfold &unfold) {
+  return static_cast<double>(bytesOf(writeOf(unfold))) /
+             chip.rates[Space::L1][Space::L0A] +
+         kIssueCycles;
 }
 
 double cyclesOf(const Chip &, const Fill &fill) {

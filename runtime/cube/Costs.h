@@ -15,6 +15,7 @@ inline constexpr double kMmadStartCycles = 21;
 
 /// Cycles, given that GM's data is in L2.
 double cyclesOf(const Chip &chip, const Copy &copy);
+double cyclesOf(const Chip &chip, const Unfold &unfold);
 double cyclesOf(const Chip &chip, const Fill &fill);
 double cyclesOf(const Chip &chip, const Iota &iota);
 double cyclesOf(const Chip &chip, const Apply &apply);

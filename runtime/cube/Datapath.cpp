@@ -9,6 +9,8 @@
 
 #include <algorithm>
 
+#include <utility>
+
 namespace fractile::runtime::cube {
 
 constexpr std::byte kPoison{0xff};
@@ -91,14 +93,17 @@ static void copyBytes(std::byte *dest, Lattice to, const std::byte *source,
   byWidth[std::countr_zero<uint64_t>(to.elementBytes)](dest, to, source, from);
 }
 
+void Datapath::clear(const Region &region) {
+  std::byte *base = baseOf(region.window);
+  Lattice(region).forEachPiece([&](int64_t offset, int64_t bytes) {
+    std::memset(base + offset, 0, bytes);
+  });
+}
+
 void Datapath::zeroPadding(const Copy &copy) {
   Region padded = whole(copy.dest, copy.rows, copy.columns);
-  if (padded.rows == copy.rows && padded.columns == copy.columns)
-    return;
-  std::byte *dest = baseOf(copy.dest);
-  Lattice(padded).forEachPiece([&](int64_t offset, int64_t bytes) {
-    std::memset(dest + offset, 0, bytes);
-  });
+  if (padded.rows != copy.rows || padded.columns != copy.columns)
+    clear(padded);
 }
 
 float Datapath::tableEntry(const Rows &table, int64_t column) {
@@ -177,6 +182,32 @@ void Datapath::execute(const Copy &copy) {
                    loadInteger(source + fromOffset, sourceType));
     });
   }
+}
+
+void Datapath::execute(const Unfold &unfold) {
+  if (unfold.pixels == 0 || unfold.channels == 0)
+    return;
+  clear(writeOf(unfold));
+  Lattice from(readOf(unfold));
+  Lattice to(writeOf(unfold));
+  if (unfold.transposes != 0)
+    std::swap(to.offsets[0], to.offsets[1]);
+  to.offsets[1].resize(unfold.channels);
+  // Only the pixels that are inside the image are kept.
+  std::vector<int64_t> positions = std::exchange(from.offsets[0], {});
+  std::vector<int64_t> rows = std::exchange(to.offsets[0], {});
+  auto [height, width] = unfold.sizes;
+  for (int64_t i = 0; i < unfold.pixels; ++i) {
+    int64_t pixel = unfold.firstPixel + i;
+    int64_t y = unfold.corner[0] + pixel / unfold.across * unfold.steps[0];
+    int64_t x = unfold.corner[1] + pixel % unfold.across * unfold.steps[1];
+    if (y >= 0 && y < height && x >= 0 && x < width) {
+      from.offsets[0].push_back(positions[y * width + x]);
+      to.offsets[0].push_back(rows[i]);
+    }
+  }
+  copyBytes(baseOf(unfold.dest), std::move(to), baseOf(unfold.source),
+            std::move(from));
 }
 
 void Datapath::execute(const Fill &fill) {

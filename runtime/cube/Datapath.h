@@ -17,6 +17,7 @@ public:
   void poison(const BySpace<int64_t> &bytes);
 
   void execute(const Copy &copy);
+  void execute(const Unfold &unfold);
   void execute(const Fill &fill);
   void execute(const Mmad &mmad);
 
@@ -27,6 +28,7 @@ public:
 
 private:
   std::byte *baseOf(const Window &window);
+  void clear(const Region &region);
   void zeroPadding(const Copy &copy);
   void executeFixpipe(const Copy &copy);
   float tableEntry(const Rows &table, int64_t column);

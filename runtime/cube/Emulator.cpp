@@ -166,6 +166,22 @@ void Emulator::useOperands(const Copy &copy) {
       copy.adds != 0 ? Use::Add : Use::Write, copy.adds != 0);
 }
 
+void Emulator::useOperands(const Unfold &unfold) {
+  constexpr int64_t most = 1 << 30;
+  auto require = [&](int64_t least, std::initializer_list<int64_t> fields) {
+    for (int64_t field : fields)
+      if (field < least || field > most)
+        throw Fault{site,
+                    fmt::format("{} is out of range for an unfold", field)};
+  };
+  require(1, {unfold.across, unfold.steps[0], unfold.steps[1]});
+  require(0, {unfold.firstPixel, unfold.pixels, unfold.channels,
+              unfold.sizes[0], unfold.sizes[1]});
+  require(-most, {unfold.corner[0], unfold.corner[1]});
+  use(readOf(unfold), Use::Read, true);
+  use(writeOf(unfold), Use::Write, false);
+}
+
 void Emulator::useOperands(const Fill &fill) {
   use(whole(fill.dest, fill.rows, fill.columns), Use::Write, false);
 }

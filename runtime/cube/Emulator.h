@@ -35,6 +35,7 @@ private:
            bool mustBeWritten);
   /// Each makes the uses of one kind of instruction.
   void useOperands(const Copy &copy);
+  void useOperands(const Unfold &unfold);
   void useOperands(const Fill &fill);
   void useOperands(const Iota &iota);
   void useOperands(const Apply &apply);

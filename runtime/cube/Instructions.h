@@ -28,6 +28,7 @@ enum class Opcode : int64_t {
   Apply,
   Reduce,
   Mmad,
+  Unfold,
   SetFlag,
   WaitFlag,
   Barrier
@@ -142,6 +143,21 @@ struct Copy {
   Rows offsets = {};
 };
 
+/// As `cube.unfold`. The source starts at the first channel.
+struct Unfold {
+  Window source;
+  Window dest;
+  int64_t firstPixel;
+  int64_t pixels;
+  int64_t channels;
+  /// The image's height and width, and the position of pixel 0 in it.
+  std::array<int64_t, 2> sizes;
+  std::array<int64_t, 2> corner;
+  int64_t across;
+  std::array<int64_t, 2> steps;
+  int64_t transposes;
+};
+
 struct Fill {
   Window dest;
   int64_t rows;
@@ -206,15 +222,17 @@ struct SetFlag : Flag {};
 struct WaitFlag : Flag {};
 struct Barrier {};
 
-using Operation = std::variant<BeginPhase, EndCore, EndPhase, Copy, Fill, Iota,
-                               Apply, Reduce, Mmad, SetFlag, WaitFlag, Barrier>;
+using Operation =
+    std::variant<BeginPhase, EndCore, EndPhase, Copy, Fill, Iota, Apply, Reduce,
+                 Mmad, Unfold, SetFlag, WaitFlag, Barrier>;
 
 /// Whether an instruction moves or computes data.
 template <typename Kind>
 inline constexpr bool kIsWork =
     std::is_same_v<Kind, Copy> || std::is_same_v<Kind, Fill> ||
     std::is_same_v<Kind, Iota> || std::is_same_v<Kind, Apply> ||
-    std::is_same_v<Kind, Reduce> || std::is_same_v<Kind, Mmad>;
+    std::is_same_v<Kind, Reduce> || std::is_same_v<Kind, Mmad> ||
+    std::is_same_v<Kind, Unfold>;
 
 inline constexpr int64_t kMostWords =
     (sizeof(Header) + sizeof(Operation)) / sizeof(int64_t);
@@ -267,6 +285,18 @@ inline Region readOf(const Copy &copy) {
   return copy.source.space == Space::L1
              ? Region{copy.source, written.rows, written.columns}
              : Region{copy.source, copy.rows, copy.columns};
+}
+
+inline Region readOf(const Unfold &unfold) {
+  return {unfold.source,
+          unfold.pixels > 0 ? unfold.sizes[0] * unfold.sizes[1] : 0,
+          unfold.channels};
+}
+
+inline Region writeOf(const Unfold &unfold) {
+  return unfold.transposes != 0
+             ? whole(unfold.dest, unfold.channels, unfold.pixels)
+             : whole(unfold.dest, unfold.pixels, unfold.channels);
 }
 
 inline int64_t bytesOf(const Region &region) {

@@ -33,7 +33,8 @@ uint32_t Timeline::lineOf(const Instruction &instruction) {
       lines.try_emplace({file, line, instruction.operation.index(), from, to},
                         profile.lines.size());
   if (isNew) {
-    constexpr std::array names{"fill", "iota", "apply", "reduce", "mmad"};
+    constexpr std::array names{"fill",   "iota", "apply",
+                               "reduce", "mmad", "unfold"};
     std::string what;
     if (copy != nullptr)
       what = fmt::format("{} to {}", kSpaceNames[from], kSpaceNames[to]);

@@ -4,7 +4,19 @@ import argparse
 import re
 from pathlib import Path
 
-from bench import cube, dynamic, fusion, latency, loops, machine, matmul, ops, quantised, report
+from bench import (
+    convolution,
+    cube,
+    dynamic,
+    fusion,
+    latency,
+    loops,
+    machine,
+    matmul,
+    ops,
+    quantised,
+    report,
+)
 from bench.timing import Row, Suite, measure
 
 SUITES: dict[str, Suite] = {
@@ -15,6 +27,11 @@ SUITES: dict[str, Suite] = {
     "dynamic": dynamic.cases,
     "int8": quantised.integer_cases,
     "weights": quantised.weight_cases,
+    "conv": convolution.forward_cases,
+    "depthwise": convolution.depthwise_cases,
+    "conv-bn1": convolution.bn1_cases,
+    "conv-dx": convolution.input_gradient_cases,
+    "conv-dw": convolution.filter_gradient_cases,
     "calls": latency.call_cases,
     "compile": latency.compile_cases,
     "sharing": latency.sharing_cases,

@@ -11,6 +11,8 @@ from fractile._errors import ExecutionError, OperandError, SizeError
 from fractile._halves import from_storage, storage_dtype, to_storage
 from fractile._interpret.functions import FUNCTIONS, convert
 from fractile._interpret.integers import RunTimeInt
+from fractile._interpret.unfolds import Unfolds
+from fractile._language.backend import Digit
 from fractile._language.tile import Operand, Shape, Tile
 from fractile._storage import Array, Format, Storage
 
@@ -73,6 +75,7 @@ def _require_equal(own: Any, wanted: Any) -> None:
 class Interpreter:
     def __init__(self) -> None:
         self.tiling: dict[str, str] = {}
+        self._unfolds = Unfolds()
 
     def apply(
         self,
@@ -120,6 +123,7 @@ class Interpreter:
         )
         dest._value.array[...] = stored
         dest._value.buffer.is_written = True
+        self._unfolds.follow(dest._value.array)
 
     def empty(self, shape: Any, dtype: DataType, storage: Storage | None = None) -> Tile:
         order = storage.order if storage and storage.format is Format.ND else range(len(shape))
@@ -173,6 +177,13 @@ class Interpreter:
 
     def reshape(self, x: Tile, shape: Any) -> Tile:
         return Tile(Memory(x._value.array.reshape(shape), x.dtype, Buffer()), shape, x.dtype)
+
+    def unfold(
+        self, x: Tile, offsets: Sequence[int], axes: Sequence[Sequence[Digit]], shape: Shape
+    ) -> Tile:
+        digits = [digit for axis in axes for digit in axis]
+        array = self._unfolds.make(x._value.array, offsets, digits, shape)
+        return Tile(Memory(array, x.dtype, Buffer()), shape, x.dtype)
 
     def pitches(self, x: Tile) -> Sequence[float]:
         return [abs(stride) for stride in x._value.array.strides]

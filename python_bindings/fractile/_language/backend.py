@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from fractile._dtypes import DataType
 from fractile._errors import CompileError
@@ -13,6 +14,18 @@ if TYPE_CHECKING:
     from fractile._language.tile import Operand, Shape, Tile
     from fractile._storage import Storage
     from fractile._trace.index import Size
+
+
+class Digit(NamedTuple):
+    """One digit of an unfold's index. It moves by ``step`` along an axis of the source."""
+
+    axis: int
+    step: int
+    values: Size
+
+    @staticmethod
+    def product(digits: Iterable[Digit]) -> Size:
+        return math.prod(digit.values for digit in digits)
 
 
 class Backend(Protocol):
@@ -53,6 +66,11 @@ class Backend(Protocol):
         """Stretches axes of size 1, and adds or drops leading ones."""
 
     def reshape(self, x: Tile, shape: Shape) -> Tile: ...
+
+    def unfold(
+        self, x: Tile, offsets: Sequence[int], axes: Sequence[Sequence[Digit]], shape: Shape
+    ) -> Tile:
+        """As ``tile.unfold``, with the digits of each axis of the result."""
 
     def pitches(self, x: Tile) -> Sequence[float]:
         """Numbers that rank the axes by how far apart their elements lie."""

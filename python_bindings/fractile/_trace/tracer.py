@@ -22,6 +22,7 @@ class Tracer(Trace):
     subscript = staticmethod(views.subscript)
     permute = staticmethod(views.permute)
     broadcast = staticmethod(views.broadcast)
+    unfold = staticmethod(views.unfold)
     pitches = staticmethod(views.pitches)
 
     def _attribute(self, name: str, keyword: str = "") -> str:

@@ -1,15 +1,16 @@
-"""Subscripts, transposes and broadcasts: each is one ``tile.view``."""
+"""Aliases: subscripts, transposes and broadcasts, each one ``tile.view``, and unfolds."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from fractile._errors import OperandError
+from fractile._language.backend import Digit
 from fractile._language.sizes import is_one, is_whole_axis
 from fractile._language.tile import Shape, Tile
 from fractile._trace import index
 from fractile._trace.builder import current_trace
 from fractile._trace.index import Index, Size, bounds, folded, maximum, minimum
-from fractile._trace.text import name_in_ir, tile_type, type_in_ir
+from fractile._trace.text import dynamic_sizes, name_in_ir, tile_type, type_in_ir
 
 
 class Walk(NamedTuple):
@@ -40,6 +41,21 @@ def view(source: Tile, walks: Sequence[Walk], shape: Shape) -> Tile:
     moving = {walk.axis: pitch * abs(walk.step) for walk, pitch in pairs}
     own = tuple(moving.get(axis, 0) for axis in range(len(shape)))
     return source._alias(value._replace(pitches=own), shape)
+
+
+def unfold(
+    source: Tile, offsets: Sequence[int], axes: Sequence[Sequence[Digit]], shape: Shape
+) -> Tile:
+    along, steps, counts = zip(*(digit for axis in axes for digit in axis), strict=True)
+    arrays = {"groups": map(len, axes), "along": along, "steps": steps}
+    fields = [f"{name} = array<i64: {', '.join(map(str, ns))}>" for name, ns in arrays.items()]
+    sizes = dynamic_sizes(shape)
+    value = current_trace("a tile").define(
+        f"tile.unfold {name_in_ir(source)}{_listed(offsets)} digits {_listed(counts)}"
+        f"{sizes and ' sizes' + sizes} {{{', '.join(fields)}}}"
+        f" : {type_in_ir(source)} -> {tile_type(shape, source.dtype)}"
+    )
+    return Tile(value, shape, source.dtype)
 
 
 def pitches_in(order: Sequence[int]) -> tuple[float, ...]:

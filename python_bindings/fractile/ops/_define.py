@@ -54,6 +54,11 @@ def op(policy: Policy) -> Callable[[Callable[..., Any]], Kernel]:
     return lambda function: _Op(function, policy)
 
 
+def static(ranks: Mapping[str, int], values: Mapping[str, Any]) -> Mapping[str, Choice]:
+    """The policy that compiles for each shape."""
+    return {}
+
+
 def leading(rank: int, static: int) -> Variation:
     """Every axis varies but the last ``static`` ones."""
     return tuple(ANY if axis < rank - static else None for axis in range(rank))

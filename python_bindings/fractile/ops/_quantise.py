@@ -12,6 +12,7 @@ from fractile._language.tile import Tile, show
 from fractile._storage import channel_axis
 from fractile._trace.index import require
 from fractile.ops._define import ANY, Input, Optional, op, require_shape
+from fractile.ops._images import image_like, is_channels_last
 from fractile.ops._scale_words import is_marked, offset_of, scale_of, shift_of
 
 _Half = Annotated[Any, ft.Tensor | ft.Scalar(ft.DT_FP16)]
@@ -38,7 +39,7 @@ def _require_dtype(name: str, tile: Tile, *dtypes: DataType, remedy: str = "") -
 def _per_channel(name: str, value: Any, x: Tile, axis: int) -> Tile:
     """One value for all or one for each channel, shaped to broadcast against ``x``."""
     tile = value if isinstance(value, Tile) else ft.full((), value)
-    is_plain = x.format is ft.Format.ND
+    is_plain = x.format in (ft.Format.ND, ft.Format.FRACTAL_Z)
     axis = as_axis(axis, max(x.ndim, 1)) if is_plain else channel_axis(x.format, x.ndim)
     vector = tile[(*(0 if is_one(size) else slice(None) for size in tile.shape), ...)]
     if vector.ndim == 0:
@@ -69,11 +70,11 @@ def _words(scale: Any, x: Tile, axis: int) -> Tile:
 
 def _like(x: Tile, y: Tile) -> Tile:
     """``y`` in the format of ``x``."""
-    if x.format is ft.Format.ND:
+    if x.format is ft.Format.ND and not is_channels_last(x):
         return y
-    blocked = ft.empty_like(x, dtype=y.dtype)
-    blocked[...] = y
-    return blocked
+    stored = image_like(x, x.shape, y.dtype)
+    stored[...] = y
+    return stored
 
 
 def _half(x: object) -> Tile:

@@ -1,0 +1,126 @@
+"""The gradients of a convolution."""
+
+import functools
+import itertools
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import fractile as ft
+from fractile._errors import OperandError
+from fractile._language.creation import new_shape
+from fractile._language.promotion import join
+from fractile._language.sizes import differ
+from fractile._language.tile import Tile, show
+from fractile._language.windows import Slide
+from fractile._trace.index import Size
+from fractile.ops._convolution import Convolution, multiply
+from fractile.ops._define import Input, op, require_floats, require_shape, static
+from fractile.ops._images import filter_like, image_like
+
+
+class _Phase(NamedTuple):
+    """Every stride-th element along an axis of the input. They all meet the same taps, so their
+    gradient is a convolution of dy with stride 1, and no zeros are multiplied."""
+
+    elements: slice
+    taps: slice
+    # Over dy. Its taps run against the filter's.
+    slide: Slide
+
+
+def _phases(slide: Slide, size: Size) -> Iterator[_Phase]:
+    """Those that any tap meets."""
+    common = math.gcd(slide.stride, slide.dilation)
+    period, dilation = slide.stride // common, slide.dilation // common
+    for tap in range(min(period, slide.taps)):
+        shift, first = divmod(tap * slide.dilation - slide.before, slide.stride)
+        taps = len(range(tap, slide.taps, period))
+        # Element i reads dy from i - shift downwards. The last is at most this far beyond dy.
+        beyond = slide.reach - 1 - slide.before - slide.after + slide.stride - 1 - first
+        after = max(beyond // slide.stride, 0) - shift
+        if isinstance(size, int):
+            after = len(range(first, size, slide.stride)) - int(slide.positions(size)) - shift
+        if not isinstance(size, int) or first < size:
+            over_dy = Slide(taps, 1, dilation, (taps - 1) * dilation + shift, after)
+            yield _Phase(slice(first, None, slide.stride), slice(tap, None, period), over_dy)
+
+
+def _require_gradient(dy: Tile, convolution: Convolution) -> None:
+    shape = convolution.output_shape
+    if dy.ndim != 4 or any(map(differ, dy.shape, shape)):
+        raise OperandError._at(
+            f"'dy' has shape {show(dy.shape)}, but the convolution of an input "
+            f"{show(convolution.input_shape)} with a filter {show(convolution.filter_shape)} "
+            f"gives {show(shape)}"
+        )
+    require_shape("dy", dy.shape, shape)
+
+
+def _write_phase(dx: Tile, dy: Tile, w: Tile, groups: int, rows: _Phase, columns: _Phase) -> None:
+    part, taps = dx[:, :, rows.elements, columns.elements], w[:, :, rows.taps, columns.taps]
+    shape = (dx.shape[1], w.shape[0] // groups, *taps.shape[2:])
+    over_dy = Convolution(dy.shape, shape, (rows.slide, columns.slide), groups)
+    if over_dy.is_stencil:
+        sums = over_dy.sums(dy, taps[..., ::-1, ::-1])
+    else:
+        filters = ft.reshape(w, (groups, shape[1], *w.shape[1:]))[..., rows.taps, columns.taps]
+        sums = multiply(ft.transpose(filters, 1, 2), over_dy.windows(dy)[..., ::-1, ::-1, :, :])
+    part[...] = sums[:, :, : part.shape[2], : part.shape[3]]
+
+
+@op(static)
+def conv2d_backprop_input(
+    dy: Input,
+    w: Input,
+    input_shape: object,
+    *,
+    stride: object = 1,
+    padding: object = 0,
+    dilation: object = 1,
+    groups: int = 1,
+) -> Tile:
+    """The gradient of ``conv2d``'s input, stored as ``dy`` is. The keywords are ``conv2d``'s."""
+    require_floats(dy=dy, w=w)
+    shape = new_shape(input_shape)
+    forward = Convolution.check(shape, w.shape, stride, padding, dilation, groups)
+    _require_gradient(dy, forward)
+    dx = image_like(dy, shape, join(dy.dtype, w.dtype))
+    phases = [list(each) for each in map(_phases, forward.slides, shape[2:])]
+    if any(len(own) < slide.stride for own, slide in zip(phases, forward.slides, strict=True)):
+        dx[...] = 0
+    for rows, columns in itertools.product(*phases):
+        _write_phase(dx, dy, w, forward.groups, rows, columns)
+    return dx
+
+
+@op(static)
+def conv2d_backprop_filter(
+    dy: Input,
+    x: Input,
+    filter_shape: object,
+    *,
+    stride: object = 1,
+    padding: object = 0,
+    dilation: object = 1,
+    groups: int = 1,
+) -> Tile:
+    """The gradient of ``conv2d``'s filter, in fp32. The keywords are ``conv2d``'s.
+
+    It is channels-last if ``x`` is, and FRACTAL_Z if ``x`` is NC1HWC0.
+    """
+    require_floats(dy=dy, x=x)
+    shape = new_shape(filter_shape)
+    forward = Convolution.check(x.shape, shape, stride, padding, dilation, groups)
+    _require_gradient(dy, forward)
+    images, channels, height, width = forward.output_shape
+    groups, pixels = forward.groups, images * height * width
+    # The batch goes beside the pixels, and the sum runs over both.
+    gradients = ft.reshape(ft.transpose(dy, 0, 1), (groups, channels // groups, pixels))
+    windows = functools.reduce(
+        lambda tile, axis: ft.transpose(tile, axis, axis + 1), range(4), forward.windows(x)
+    )
+    windows = ft.reshape(windows, (groups, math.prod(shape[1:]), pixels))
+    dw = filter_like(x, shape, ft.DT_FP32)
+    dw[...] = ft.reshape(ft.matmul(gradients, windows, ft.DT_FP32, b_trans=True), shape)
+    return dw

@@ -1,0 +1,127 @@
+"""One convolution's geometry, and its sums as a product with unfolded windows."""
+
+import functools
+import numbers
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import fractile as ft
+from fractile._dtypes import is_float, name_of
+from fractile._errors import OperandError
+from fractile._language.elementwise import in_dtype
+from fractile._language.sizes import differ, is_one
+from fractile._language.tile import Shape, Tile, show
+from fractile._language.windows import Slide, as_slides
+from fractile._storage import Format
+from fractile._trace.index import Size, require, require_equal
+from fractile.ops._images import image_like, is_channels_last
+
+# A depthwise filter of more taps is a product like any other.
+_MOST_UNROLLED = 81
+
+
+def require_multipliable(**tiles: Tile) -> None:
+    (first, a), (second, b) = tiles.items()
+    are_bytes = all(tile.dtype in (ft.DT_INT8, ft.DT_UINT8) for tile in (a, b))
+    if not are_bytes and not (is_float(a.dtype) and is_float(b.dtype)):
+        raise OperandError._at(
+            f"a convolution takes floats or 8-bit integers, not {name_of(a.dtype)} in '{first}' "
+            f"with {name_of(b.dtype)} in '{second}'",
+            "Convert one first.",
+        )
+
+
+@dataclass(frozen=True)
+class Convolution:
+    input_shape: Shape
+    filter_shape: Shape
+    slides: Sequence[Slide]
+    groups: int
+
+    @classmethod
+    def check(
+        cls, x: Shape, w: Shape, stride: object, padding: object, dilation: object, groups: object
+    ) -> "Convolution":
+        what = f"convolution of an input {show(x)} with a filter {show(w)}"
+        if len(x) != 4 or len(w) != 4:
+            raise OperandError._at(f"{what}: they must be [N, C, H, W] and [Co, Ci, Kh, Kw]")
+        if not isinstance(groups, numbers.Integral) or groups < 1:
+            raise OperandError._at(f"{what}: groups must be an integer from 1, not {groups!r}")
+        count = int(groups)
+        for side, size in (("input", x[1]), ("output", w[0])):
+            problem = f"{what}: groups={count} does not divide the {{0}} {side} channels"
+            if differ(size % count, 0):
+                raise OperandError._at(problem.format(size))
+            require(size % count == 0, problem, size, fault="shape")
+        problem = f"{what}: the input has {{0}} channels, and the filter takes {{1}}"
+        problem += f" in {count} groups" if count > 1 else ""
+        if differ(x[1], w[1] * count):
+            raise OperandError._at(problem.format(x[1], w[1] * count))
+        require_equal(x[1], w[1] * count, problem)
+        return cls(x, w, as_slides(what, x[2:], w[2:], stride, padding, dilation), count)
+
+    @property
+    def output_shape(self) -> Shape:
+        plane = map(Slide.positions, self.slides, self.input_shape[2:])
+        return (self.input_shape[0], self.filter_shape[0], *plane)
+
+    @property
+    def is_stencil(self) -> bool:
+        """Whether each channel has a small filter of its own, and nothing to multiply by."""
+        rows, columns = self.slides
+        is_depthwise = is_one(self.filter_shape[1]) and is_one(self.filter_shape[0] // self.groups)
+        return is_depthwise and rows.taps * columns.taps <= _MOST_UNROLLED
+
+    @property
+    def _padding(self) -> list[int]:
+        return [side for slide in self.slides for side in (slide.before, slide.after)]
+
+    def windows(self, x: Tile) -> Tile:
+        """``[N, groups, Ci, Kh, Kw, OH, OW]``."""
+        taps, stride, dilation, _, _ = zip(*self.slides, strict=True)
+        shape = (x.shape[0], self.groups, self.filter_shape[1], *taps, *self.output_shape[2:])
+        return ft.reshape(ft.unfold(x, taps, stride, self._padding, dilation), shape)
+
+    def sums(self, x: Tile, w: Tile, top: Size = 0, height: Size | None = None) -> Tile:
+        """The output in 32 bits, or some rows of it. ``x`` may be some of the images."""
+        height = self.output_shape[2] if height is None else height
+        if self.is_stencil:
+            return self._stencil(x, w, top, height)
+        by_group = (self.groups, w.shape[0] // self.groups, *w.shape[1:])
+        return multiply(ft.reshape(w, by_group), self.windows(x)[..., top : top + height, :])
+
+    def _stencil(self, x: Tile, w: Tile, top: Size, height: Size) -> Tile:
+        """The compiler cuts this into pieces whose padded copy stays in the cache."""
+        rows, columns = self.slides
+        dtype = ft.DT_FP32 if is_float(x.dtype) else ft.DT_INT32
+        plane = map(Slide.padded, self.slides, x.shape[2:])
+        whole = ft.reshape(ft.unfold(x, 1, padding=self._padding), (*x.shape[:2], *plane))
+        first = top * rows.stride
+        part = whole[:, :, first : first + (height - 1) * rows.stride + rows.reach]
+        padded = image_like(x, part.shape, dtype)
+        padded[...] = part
+        weights = in_dtype(w[:, 0], dtype)
+        if is_channels_last(x) or x.format is not Format.ND:
+            weights = ft.transpose(+ft.transpose(weights, 0, 2), 0, 2)
+
+        def term(i: int, j: int) -> Tile:
+            taken = padded[:, :, i * rows.dilation :: rows.stride, j * columns.dilation :]
+            taken = taken[..., :: columns.stride][..., :height, : self.output_shape[3]]
+            product: Tile = taken * weights[:, i, j, None, None]
+            return product
+
+        terms = (term(i, j) for i in range(rows.taps) for j in range(columns.taps))
+        return functools.reduce(operator.add, terms)
+
+
+def multiply(filters: Tile, windows: Tile) -> Tile:
+    """``[groups, Co, Ci, Kh, Kw]`` by ``Convolution.windows``, as an image."""
+    images, groups, channels, rows, columns, height, width = windows.shape
+    depth = channels * rows * columns
+    product = ft.matmul(
+        ft.reshape(filters, (*filters.shape[:2], depth)),
+        ft.reshape(windows, (images, groups, depth, height * width)),
+        ft.DT_FP32 if is_float(filters.dtype) else None,
+    )
+    return ft.reshape(product, (images, groups * filters.shape[1], height, width))

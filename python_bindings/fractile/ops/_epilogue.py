@@ -1,0 +1,66 @@
+"""What follows a product: the activation, and the dtypes that it is computed and stored in."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import fractile as ft
+from fractile._dtypes import DataType, as_dtype, is_float, name_of
+from fractile._errors import OperandError
+from fractile._language.elementwise import in_dtype
+from fractile._language.promotion import as_term, dtype_of
+from fractile._language.tile import Tile
+
+# Integers that int32 does not hold.
+_WIDE = (DataType.DT_UINT32, DataType.DT_INT64, DataType.DT_UINT64)
+
+
+def activation(act: object, approximate: bool = False) -> Callable[[Tile], Tile]:
+    functions: dict[object, Callable[[Tile], Tile]] = {
+        None: lambda x: x,
+        "none": lambda x: x,
+        "relu": ft.relu,
+        "gelu": lambda x: ft.gelu(x, approximate),
+        "silu": ft.silu,
+        "sigmoid": ft.sigmoid,
+    }
+    if not isinstance(act, str | None) or act not in functions:
+        raise OperandError._at(
+            f"act={act!r} is not an activation", f"Use one of {', '.join(map(repr, functions))}."
+        )
+    return functions[act]
+
+
+def keeps_integers(act: object) -> bool:
+    return act in (None, "none", "relu")
+
+
+class Precision(NamedTuple):
+    working: DataType
+    result: DataType
+
+    @classmethod
+    def choose(
+        cls, operands: DataType, terms: Iterable[object], may_be_exact: bool, out_dtype: object
+    ) -> "Precision":
+        """``terms`` are the sums and all that is applied to them."""
+        given = [as_term(term) for term in terms if term is not None]
+        is_exact = may_be_exact and not any(is_float(dtype_of(term)) for term in given)
+        sums = ft.DT_INT32 if is_exact else ft.DT_FP32
+        default = operands if is_float(operands) else sums
+        result = default if out_dtype is None else as_dtype(out_dtype)
+        if not is_float(result) and not (is_exact and result in (ft.DT_INT32, ft.DT_INT64)):
+            raise OperandError._at(
+                f"this product cannot give {name_of(result)}: its sums are {name_of(sums)}",
+                "Ask for a float dtype, or narrow int32 sums with ft.ops.requant.",
+            )
+        is_wide = any(isinstance(x, Tile) and not x._is_number and x.dtype in _WIDE for x in given)
+        return cls(ft.DT_INT64 if is_exact and (is_wide or result is ft.DT_INT64) else sums, result)
+
+    def converted(self, term: Any) -> Any:
+        """A number is left to the arithmetic, which checks that it fits."""
+        is_tile = isinstance(term, Tile) and not term._is_number
+        return in_dtype(term, self.working) if is_tile else term
+
+    def storable(self, y: Tile) -> Tile:
+        """What a write can convert to the result's dtype."""
+        return y if is_float(self.result) == is_float(self.working) else ft.cast(y, self.result)
