@@ -58,6 +58,8 @@ def FoldBatches : FractilePass<"tile-fold-batches",
     "Make rows or columns of the batch axes that one operand lacks">;
 def OrderDigits : FractilePass<"tile-order-digits",
     "Put the digits of unfolded axes in the order of memory">;
+def PeelBorders : FractilePass<"tile-peel-borders",
+    "Read the inside of a padded tile straight from its source">;
 def ExpandUnfolds : FractilePass<"tile-expand-unfolds",
     "Cut the moves that go through unfolds into plain pieces">;
 def PeelBatches : FractilePass<"tile-peel-batches",

@@ -257,8 +257,9 @@ private:
         Access access = Access::of(node.tile);
         widest = std::max(widest, bytesOf(node.tile) / rows);
         least = std::max(least, access.layoutAlong(axis).block);
-        if (isa<BlockArgument>(access.root) && access.runAlong(axis) > 1 &&
-            bytesOf(node.tile) > rows * kLeastRun)
+        if (access.runAlong(axis) > 1 &&
+            std::min(bytesOf(access.root), bytesOf(node.tile)) >
+                rows * kLeastRun)
           least = std::max(least, kLeastRun / access.elementBytes());
       }
     }

@@ -75,10 +75,11 @@ static double copyCycles(Value tile, ArrayRef<Stretch> stretches, unsigned axis,
 static int64_t stripOf(ArrayRef<Stretch> stretches, unsigned axis) {
   constexpr int64_t least = 24;
   constexpr int64_t most = 192;
-  return stretches.empty()
-             ? 1
-             : std::clamp(16 * std::min(stretches[axis].weight, most), least,
-                          most);
+  constexpr int64_t piece = 16;
+  if (stretches.empty())
+    return 1;
+  int64_t weight = stretches[axis].weight;
+  return weight > most / piece ? least : std::max(least, weight * piece);
 }
 
 static Problem::Store describeStore(IndexBuilder &builder, Value dest,
@@ -148,6 +149,15 @@ static void plan(MoveOp move) {
   if (!matmul || matmul.getPlan())
     return;
   const VectorIsa &isa = CpuTarget::of(move).isa;
+  if (readsUnfolded(move.getSource())) {
+    TileBuilder builder(move);
+    MoveOp longer = reindex(builder, move, [&](IndexMap &map, const Axes &) {
+      map.lengthenRuns(builder, isa.lanes);
+      return true;
+    });
+    eraseWithTree(std::exchange(move, longer));
+    matmul = matmulOf(move.getSource());
+  }
   Problem problem = describe(move, matmul, isa);
   Planned plain = planMatmul(move.getContext(), problem, isa);
   Planned turned = planMatmul(move.getContext(), problem.transposed(), isa);

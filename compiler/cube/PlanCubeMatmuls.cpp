@@ -63,7 +63,7 @@ static bool shouldBypassFilter(TileBuilder &builder, const Image &image,
     return false;
   std::optional<Access> run = image.sample(builder, filter, 0, 1);
   return run && run->layoutAlong(0).isBlocked() && run->runAlong(0) > 1 &&
-         run->layoutAlong(1).isBlocked();
+         run->pitchAlong(1) == runtime::cube::kBlockBytes;
 }
 
 /// Takes fewer channels at a time, so that L1 has two slots for a rectangle

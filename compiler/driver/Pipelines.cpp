@@ -53,6 +53,7 @@ static void addCpuPasses(OpPassManager &passes, Stage stage) {
   }
   if (stage >= Stage::Layout) {
     passes.addPass(createPackOperands());
+    passes.addPass(createPeelBorders());
     passes.addPass(createExpandUnfolds());
   }
   if (stage >= Stage::Vector) {
@@ -68,6 +69,7 @@ static void addCubePasses(OpPassManager &passes, Stage stage) {
     passes.addPass(createPlanCubeMatmuls());
     passes.addPass(createSplitStatements());
     passes.addPass(createLowerCubeMatmuls());
+    passes.addPass(createPeelBorders());
     passes.addPass(createExpandUnfolds());
     passes.addPass(createLowerVectorMoves());
   }

@@ -252,35 +252,25 @@ void IndexMap::advance(IndexBuilder &builder, ArrayRef<Digit> digits,
   }
 }
 
-/// Makes one digit of `outer` and the next, if each has an axis of the source
-/// to itself and together they are evenly spaced.
-bool IndexMap::mergeInSource(TileBuilder &builder, Digits &digits,
-                             size_t outer) {
-  std::array pair{digits[outer], digits[outer + 1]};
-  if (llvm::any_of(pair, [&](const Digit &digit) {
-        return !digit.walk.moves() || digitsAlong(digit.walk.axis) > 1 ||
-               clips(digit.walk.axis);
-      }))
-    return false;
-  // Their axes go last, and become one.
+bool IndexMap::mergeSourceAxes(TileBuilder &builder, std::array<int, 2> pair) {
+  // They go last, and become one.
   int last = static_cast<int>(source.rank()) - 2;
   SmallVector<Access::Coordinate, 4> coordinates;
   Forms shape;
   Forms kept;
   for (int axis : llvm::seq(last + 2)) {
-    int which = axis == pair[0].walk.axis ? 0 : 1;
-    if (axis == pair[which].walk.axis) {
-      coordinates.push_back(
-          {offsets[axis], {last + which, pair[which].walk.step}});
+    if (llvm::is_contained(pair, axis)) {
+      coordinates.push_back({0, {last + (axis == pair[1] ? 1 : 0), 1}});
       continue;
     }
     coordinates.push_back({0, {static_cast<int>(shape.size()), 1}});
     shape.push_back(source.sizes[axis]);
     kept.push_back(offsets[axis]);
   }
+  LinearForm row = source.sizes[pair[1]];
   Access arranged = source.through(coordinates, shape);
-  arranged.sizes.append({pair[0].count, pair[1].count});
-  shape.push_back(builder.multiply(pair[0].count, pair[1].count));
+  arranged.sizes.append({source.sizes[pair[0]], row});
+  shape.push_back(builder.multiply(source.sizes[pair[0]], row));
   std::optional<Alignment> alignment = align(arranged, shape);
   if (!alignment || alignment->isBeyondNumPy)
     return false;
@@ -290,14 +280,49 @@ bool IndexMap::mergeInSource(TileBuilder &builder, Digits &digits,
       ReshapeOp::create(builder, type, builder.view(arranged), dynamic,
                         builder.getDenseI64ArrayAttr(alignment->along),
                         builder.getDenseI64ArrayAttr(alignment->repeats)));
+  kept.push_back(builder.multiply(offsets[pair[0]], row) + offsets[pair[1]]);
   offsets = std::move(kept);
-  offsets.push_back(0);
   for (Axis &axis : axes)
-    for (Digit &digit : axis.digits)
-      if (digit.walk.moves())
-        digit.walk.axis = coordinates[digit.walk.axis].walk.axis;
-  *digits.erase(digits.begin() + outer) = {{last, 1}, shape.back()};
+    for (auto &[walk, count] : axis.digits)
+      if (walk.moves())
+        walk = {std::min(coordinates[walk.axis].walk.axis, last),
+                scaleStep(walk.step,
+                          walk.axis == pair[0] ? row.constantTerm() : 1)};
   return true;
+}
+
+/// Makes one digit of `outer` and the next, if each has an axis of the source
+/// to itself and together they are evenly spaced.
+void IndexMap::mergeInSource(TileBuilder &builder, size_t axis, size_t outer) {
+  IndexMap merged = *this;
+  Digits &digits = merged.axes[axis].digits;
+  for (auto &[walk, count] : MutableArrayRef(digits).slice(outer, 2)) {
+    if (!walk.moves() || digitsAlong(walk.axis) > 1 || clips(walk.axis))
+      return;
+    merged.source.slice(walk.axis, std::exchange(merged.offsets[walk.axis], 0),
+                        count, std::exchange(walk.step, 1));
+  }
+  if (!merged.mergeSourceAxes(
+          builder, {digits[outer].walk.axis, digits[outer + 1].walk.axis}))
+    return;
+  Digit &both = *digits.erase(digits.begin() + outer);
+  both.count = merged.source.sizes.back();
+  *this = std::move(merged);
+}
+
+void IndexMap::lengthenRuns(TileBuilder &builder, int64_t least) {
+  for (Axis &axis : axes) {
+    if (axis.digits.size() < 2)
+      continue;
+    Walk outer = axis.digits.end()[-2].walk;
+    auto [inner, count] = axis.digits.back();
+    if (inner.moves() && inner.step == 1 && outer.moves() && outer.step == 1 &&
+        count.asConstant().value_or(least) < least &&
+        offsets[inner.axis] == 0 && count == source.sizes[inner.axis] &&
+        digitsAlong(inner.axis) == 1 &&
+        mergeSourceAxes(builder, {outer.axis, inner.axis}))
+      simplify(axis);
+  }
 }
 
 Access IndexMap::plainPart() const {
@@ -340,10 +365,10 @@ Value IndexMap::unfold(TileBuilder &builder, TileType type,
 }
 
 Access IndexMap::build(TileBuilder &builder) {
-  for (Axis &axis : axes) {
-    for (size_t inner = axis.digits.size(); inner-- > 1;)
-      mergeInSource(builder, axis.digits, inner - 1);
-    simplify(axis);
+  for (size_t axis : llvm::seq(axes.size())) {
+    for (size_t inner = axes[axis].digits.size(); inner-- > 1;)
+      mergeInSource(builder, axis, inner - 1);
+    simplify(axes[axis]);
   }
   if (llvm::all_of(axes,
                    [](const Axis &axis) { return axis.digits.size() <= 1; }) &&

@@ -70,6 +70,10 @@ struct IndexMap {
   void advance(IndexBuilder &builder, llvm::ArrayRef<Digit> digits,
                LinearForm number);
 
+  /// Joins a last digit that counts to fewer than `least` with the one before,
+  /// where the source allows: three channels by seven taps are a run of 21.
+  void lengthenRuns(TileBuilder &builder, int64_t least);
+
   /// The tile again: a plain view wherever that is possible.
   Access build(TileBuilder &builder);
 
@@ -83,7 +87,10 @@ struct IndexMap {
 
 private:
   void simplify(Axis &axis);
-  bool mergeInSource(TileBuilder &builder, Digits &digits, size_t outer);
+  void mergeInSource(TileBuilder &builder, size_t axis, size_t outer);
+  /// Steps on the first of them come out right only if the size of the second
+  /// is a constant.
+  bool mergeSourceAxes(TileBuilder &builder, std::array<int, 2> pair);
 };
 
 /// Builds a statement again, whose tiles have each been edited. If `edit`

@@ -24,10 +24,12 @@ stretchOf(const IndexMap &map, const IndexMap::Axis &axis, size_t digit) {
   };
   Access along = map.seenBy(axis.digits[digit]);
   int64_t pitch = along.pitchAlong(0) / along.elementBytes();
-  return Stretch{digit,
-                 std::min(bound(axis.digits[digit].count),
-                          llvm::divideCeilSigned(bound(axis.size), *weight)),
-                 *weight, pitch <= 2 ? pitch : 0};
+  int64_t length = std::min(bound(axis.digits[digit].count),
+                            llvm::divideCeilSigned(bound(axis.size), *weight));
+  // Most such pieces would be empty.
+  if (*weight > std::max<int64_t>(bound(axis.size) / 2, 1))
+    return std::nullopt;
+  return Stretch{digit, length, *weight, pitch <= 2 ? pitch : 0};
 }
 
 SmallVector<Stretch, 4> chooseStretches(const IndexMap &map) {

@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fractile._errors import OperandError
 from fractile._language.backend import Digit, backend
@@ -37,7 +37,7 @@ class Slide(NamedTuple):
 
 def _spread(what: str, name: str, value: object, count: int, least: int) -> list[int]:
     """``count`` integers, from one, two or all of them."""
-    given = list(value) if isinstance(value, Sequence) else [value]
+    given: list[Any] = list(value) if isinstance(value, Sequence) else [value]
     if len(given) not in (1, 2, count) or not all(isinstance(n, numbers.Integral) for n in given):
         forms = "an integer or (h, w)" if count == 2 else "an integer, (h, w) or all four sides"
         raise OperandError._at(f"{what}: {name} must be {forms} at compile time, not {value!r}")

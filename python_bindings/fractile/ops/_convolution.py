@@ -13,9 +13,8 @@ from fractile._language.elementwise import in_dtype
 from fractile._language.sizes import differ, is_one
 from fractile._language.tile import Shape, Tile, show
 from fractile._language.windows import Slide, as_slides
-from fractile._storage import Format
 from fractile._trace.index import Size, require, require_equal
-from fractile.ops._images import image_like, is_channels_last
+from fractile.ops._images import is_channels_last
 
 # A depthwise filter of more taps is a product like any other.
 _MOST_UNROLLED = 81
@@ -92,23 +91,23 @@ class Convolution:
         return multiply(ft.reshape(w, by_group), self.windows(x)[..., top : top + height, :])
 
     def _stencil(self, x: Tile, w: Tile, top: Size, height: Size) -> Tile:
-        """The compiler cuts this into pieces whose padded copy stays in the cache."""
-        rows, columns = self.slides
+        (rows, columns), width = self.slides, self.output_shape[3]
         dtype = ft.DT_FP32 if is_float(x.dtype) else ft.DT_INT32
         plane = map(Slide.padded, self.slides, x.shape[2:])
         whole = ft.reshape(ft.unfold(x, 1, padding=self._padding), (*x.shape[:2], *plane))
         first = top * rows.stride
-        part = whole[:, :, first : first + (height - 1) * rows.stride + rows.reach]
-        padded = image_like(x, part.shape, dtype)
-        padded[...] = part
-        weights = in_dtype(w[:, 0], dtype)
-        if is_channels_last(x) or x.format is not Format.ND:
-            weights = ft.transpose(+ft.transpose(weights, 0, 2), 0, 2)
+        padded = whole[:, :, first : first + (height - 1) * rows.stride + rows.reach]
+        if x.format is ft.Format.ND and not is_channels_last(x):
+            # Vectors cross the edges here. The compiler makes the copy plane by plane.
+            padded, part = ft.empty_like(padded, dtype=dtype), padded
+            padded[...] = part
+        weights = ft.zeros((rows.taps, columns.taps, w.shape[0]), dtype)
+        weights[...] = ft.transpose(w[:, 0].T, 0, 1)
 
         def term(i: int, j: int) -> Tile:
-            taken = padded[:, :, i * rows.dilation :: rows.stride, j * columns.dilation :]
-            taken = taken[..., :: columns.stride][..., :height, : self.output_shape[3]]
-            product: Tile = taken * weights[:, i, j, None, None]
+            taken = padded[..., i * rows.dilation :, j * columns.dilation :]
+            taken = taken[..., :: rows.stride, :: columns.stride][..., :height, :width]
+            product: Tile = in_dtype(taken, dtype) * weights[i, j, :, None, None]
             return product
 
         terms = (term(i, j) for i in range(rows.taps) for j in range(columns.taps))

@@ -327,3 +327,19 @@ func.func @f() {
 
 // expected-error @+1 {{tile.scalar must be on a tile without axes}}
 func.func @f(%x: !tile.tile<4xf32> {tile.scalar}) { return }
+
+// -----
+
+func.func @unfold_groups(%x: !tile.tile<9xf32>) {
+  // expected-error @+1 {{needs a group for each axis, and each digit in one}}
+  %0 = tile.unfold %x[0] digits [3, 7] {groups = array<i64: 1>, along = array<i64: 0, 0>, steps = array<i64: 1, 1>} : <9xf32> -> <21xf32>
+  return
+}
+
+// -----
+
+func.func @unfold_axis(%x: !tile.tile<9xf32>) {
+  // expected-error @+1 {{needs a step and an axis of the source for each digit}}
+  %0 = tile.unfold %x[0] digits [3] {groups = array<i64: 1>, along = array<i64: 1>, steps = array<i64: 1>} : <9xf32> -> <3xf32>
+  return
+}
