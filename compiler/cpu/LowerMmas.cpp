@@ -159,13 +159,20 @@ private:
   /// Adds the product of each row's and each column's vector to its sum.
   void multiplyAdd(Sums &sums, function_ref<Value(const LinearForm &)> ofRow,
                    function_ref<Value(const Column &)> ofColumn) {
-    SmallVector<Value> vectors = llvm::map_to_vector(columns, ofColumn);
-    Value *sum = sums.begin();
-    for (const LinearForm &row : rows) {
-      Value left = ofRow(row);
-      for (Value vector : vectors) {
-        *sum = form.multiplyAdd(*this, left, vector, *sum);
-        ++sum;
+    // The shorter side stays in registers while the other passes by. A
+    // broadcast may take more than a load, so rows pass by where they can.
+    bool holdsRows = std::ssize(sums) + std::ssize(columns) >= isa.registers &&
+                     rows.size() < columns.size();
+    SmallVector<Value> held = holdsRows
+                                  ? llvm::map_to_vector(rows, ofRow)
+                                  : llvm::map_to_vector(columns, ofColumn);
+    for (size_t i = 0; i < (holdsRows ? columns.size() : rows.size()); ++i) {
+      Value passing = holdsRows ? ofColumn(columns[i]) : ofRow(rows[i]);
+      for (auto [j, vector] : llvm::enumerate(held)) {
+        Value &sum =
+            sums[holdsRows ? j * columns.size() + i : i * columns.size() + j];
+        sum = holdsRows ? form.multiplyAdd(*this, vector, passing, sum)
+                        : form.multiplyAdd(*this, passing, vector, sum);
       }
     }
   }

@@ -117,12 +117,15 @@ private:
     // A pack costs about what two passes over B in place do, unless those must
     // each do much to it.
     const Problem::Operand &rhs = problem.rhs;
-    bool isInPlace = rhs.loadsAlongOwn &&
-                     (m <= 2 * mr || (rhs.isPlainF32 && fitsL1(k, n)) ||
-                      (rhs.widening == 0 && rhs.panel == vectors * isa.lanes));
+    bool isInPlace =
+        rhs.loadsAlongOwn &&
+        (m <= 2 * mr || (rhs.isPlainF32 && fitsL1(k, n)) ||
+         (rhs.panel == vectors * isa.lanes && (rhs.widening == 0 || m <= 16)));
     // For so few rows memory is the limit, and a pack would not overlap with
     // it.
-    bool streams = m <= 4 && rhs.loadsAlongOwn && rhs.widening < 8;
+    bool streams = rhs.loadsAlongOwn && rhs.widening < 8 &&
+                   (m <= 4 || (isInPlace && m <= 16 && rhs.panel > 0 &&
+                               rhs.widening <= 2 && !problem.isInteger));
     if (!streams && (!isInPlace || problem.isInteger || rhs.widening > 2))
       consider(c);
     c.rhs = Packing::InPlace;
@@ -168,6 +171,10 @@ private:
                         rows * widenings(c.lhs, problem.lhs) +
                         columns * widenings(c.rhs, problem.rhs);
     double loads = rows + columns;
+    // With no register to spare, one step cannot load while the last computes.
+    if (sums + std::min(rows, columns) + 1 >=
+        static_cast<double>(isa.registers))
+      arithmetic += 1;
     double streamed =
         fitsL1(k, n) ? 0
                      : columns * static_cast<double>(isa.lanes * kFloatBytes);
@@ -203,6 +210,11 @@ private:
     // Each block of B has A packed again.
     if (c.lhs == Packing::PerBlock)
       cycles += vectorsIn(m, k) * lhs.copy.alongK *
+                static_cast<double>(divideCeilSigned(n, blocksOf(c).second));
+    // Each block of B has A fetched again, and only the outer scheme does that
+    // ahead of time.
+    if (m > isa.l2 / kFloatBytes / k)
+      cycles += vectorsIn(m, k) * (c.scheme == Scheme::Dot ? 4 : 0.5) *
                 static_cast<double>(divideCeilSigned(n, blocksOf(c).second));
     if (c.rhs == Packing::PerBlock)
       cycles += vectorsIn(k, n) *
