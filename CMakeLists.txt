@@ -20,7 +20,8 @@ find_package(Threads REQUIRED)
 
 add_compile_options(-Wall -Wextra -Wno-unused-parameter -ffunction-sections
                     -fdata-sections)
-add_link_options(LINKER:--gc-sections)
+# The disk cache is keyed on the build id.
+add_link_options(LINKER:--build-id=sha1 LINKER:--gc-sections LINKER:--as-needed)
 include_directories(${PROJECT_SOURCE_DIR})
 # Generated code is not ours to warn about.
 include_directories(SYSTEM ${PROJECT_BINARY_DIR})

@@ -8,7 +8,8 @@ pybind11_add_module(_core NO_EXTRAS
   module/Model.cpp
   module/Module.cpp
   module/Scalars.cpp
-  module/Tensors.cpp)
+  module/Tensors.cpp
+  module/Tuning.cpp)
 target_precompile_headers(_core PRIVATE <pybind11/numpy.h> <pybind11/stl.h>)
 target_link_libraries(_core PRIVATE FractileCompiler)
 # Another library in the process may bring its own LLVM and MLIR.

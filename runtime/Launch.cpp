@@ -17,6 +17,7 @@ namespace {
 /// What the threads of one call share.
 struct Call {
   const Signature &signature;
+  bool poison;
   Outcome outcome = {};
   std::atomic<Status> status = Status::Ok;
   std::unique_ptr<cube::Emulator> emulator = {};
@@ -102,6 +103,8 @@ static void *allocateResult(Context *context, int64_t number, int64_t bytes,
   array.sizes.assign(sizes,
                      sizes + call.signature.results[number].order.size());
   array.memory = allocate(bytes);
+  if (call.poison && array.memory)
+    std::fill_n(array.memory.get(), bytes, std::byte{0xff});
   return array.memory.get();
 }
 
@@ -198,9 +201,12 @@ Outcome launch(const Signature &signature, Entry entry,
     if (auto failure = snapshotInputs(signature.parameters, arguments, copies))
       return {failure, {}};
 
-  Call call{signature};
+  Call call{signature, options.poison};
   call.outcome.results.resize(signature.results.size());
-  Worker worker{{&kTable}, call, Workspace::ofThisThread(), getNumThreads()};
+  Worker worker{{&kTable},
+                call,
+                Workspace::ofThisThread(),
+                options.threads > 0 ? options.threads : getNumThreads()};
   if (options.chip != nullptr)
     call.emulator = std::make_unique<cube::Emulator>(*options.chip, options);
   if (entry(&worker, arguments.data()) == Status::Ok && call.emulator &&

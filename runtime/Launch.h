@@ -41,6 +41,10 @@ struct LaunchOptions {
   bool compute = true;
   /// Whether to run the cycle model.
   bool profile = false;
+  /// The most threads to use; 0 for the process's setting.
+  int threads = 0;
+  /// Whether to set every bit of a result before the kernel writes it.
+  bool poison = false;
 };
 
 /// Checks the arguments and runs the kernel. An input that overlaps a written

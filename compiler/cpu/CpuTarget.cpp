@@ -43,15 +43,19 @@ constexpr std::array kFeaturesThatMatter{
     "movbe", "avx",   "fma",  "f16c",    "xop",      "tbm",   "gfni",
     "egpr",  "ndd",   "sve",  "dotprod", "fullfp16", "bf16",  "i8mm"};
 
-static void initializeBackEnds() {
-  LLVMInitializeX86TargetInfo();
-  LLVMInitializeX86Target();
-  LLVMInitializeX86TargetMC();
-  LLVMInitializeX86AsmPrinter();
-  LLVMInitializeAArch64TargetInfo();
-  LLVMInitializeAArch64Target();
-  LLVMInitializeAArch64TargetMC();
-  LLVMInitializeAArch64AsmPrinter();
+/// Does nothing the second time.
+static void initializeBackEnd(const Triple &triple) {
+  if (triple.isX86()) {
+    LLVMInitializeX86TargetInfo();
+    LLVMInitializeX86Target();
+    LLVMInitializeX86TargetMC();
+    LLVMInitializeX86AsmPrinter();
+  } else {
+    LLVMInitializeAArch64TargetInfo();
+    LLVMInitializeAArch64Target();
+    LLVMInitializeAArch64TargetMC();
+    LLVMInitializeAArch64AsmPrinter();
+  }
 }
 
 /// A machine for `cpu` on whichever architecture knows that name.
@@ -60,6 +64,7 @@ static std::unique_ptr<TargetMachine> createMachine(StringRef cpu,
   for (const Triple &triple :
        {Triple(sys::getProcessTriple()), Triple("x86_64-unknown-linux-gnu"),
         Triple("aarch64-unknown-linux-gnu")}) {
+    initializeBackEnd(triple);
     std::string error;
     const Target *target = TargetRegistry::lookupTarget(triple, error);
     if (target == nullptr)
@@ -147,8 +152,6 @@ Expected<const CpuTarget &> CpuTarget::get(StringRef name) {
   std::scoped_lock lock(mutex);
   if (auto found = targets.find(name); found != targets.end())
     return found->second;
-  if (targets.empty())
-    initializeBackEnds();
   Expected<CpuTarget> target = describe(name);
   if (!target)
     return target.takeError();

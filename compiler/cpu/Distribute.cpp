@@ -14,6 +14,7 @@
 #include "compiler/Passes.h"
 #include "compiler/analysis/Bounds.h"
 #include "compiler/cpu/CpuTarget.h"
+#include "compiler/support/Choices.h"
 #include "compiler/support/TileBuilder.h"
 #include "runtime/Partition.h"
 
@@ -96,6 +97,10 @@ static int64_t granuleOf(MoveOp move, unsigned axis) {
              : std::lcm(block, 16);
 }
 
+static bool keepsToOneThread(Operation *op) {
+  return chooseForVectors(op, "vec_threads", {1}) == 1;
+}
+
 static void distributeStatement(MoveOp move, const VectorIsa &isa) {
   Access dest = Access::of(move.getDest());
   MatmulOp matmul = matmulOf(move.getSource());
@@ -107,6 +112,8 @@ static void distributeStatement(MoveOp move, const VectorIsa &isa) {
   std::array<int64_t, 3> cost{};
   if (matmul) {
     CpuPlanAttr plan = matmul.getPlanAttr();
+    if (plan.getThreads() == Sharing::None)
+      return;
     granules = {plan.getMr(), plan.getNr()};
     auto mr = static_cast<double>(plan.getMr());
     auto nr = static_cast<double>(plan.getNr());
@@ -121,7 +128,8 @@ static void distributeStatement(MoveOp move, const VectorIsa &isa) {
                  : guess(dest.sizes[axis]) /
                        static_cast<double>(granuleOf(move, axis));
     };
-    if (dest.rank() == 0 || dest.sizes == Forms(dest.rank(), 1))
+    if (dest.rank() == 0 || dest.sizes == Forms(dest.rank(), 1) ||
+        keepsToOneThread(move))
       return;
     axes = {
         std::ranges::max(llvm::to_vector(llvm::seq(dest.rank())), {}, pieces)};
@@ -132,6 +140,16 @@ static void distributeStatement(MoveOp move, const VectorIsa &isa) {
   Forms extents{1, 1};
   for (auto [i, axis] : llvm::enumerate(axes))
     extents[i] = builder.ceilDivide(dest.sizes[axis], granules[i]);
+  if (Sharing only = matmul ? matmul.getPlanAttr().getThreads() : Sharing::Any;
+      only != Sharing::Any) {
+    unsigned whole = only == Sharing::Rows ? 1 : 0;
+    auto times = [&](int64_t cycles) {
+      return asCost(static_cast<double>(cycles) * guess(extents[whole]));
+    };
+    cost[0] = times(cost[0]);
+    cost[1 + whole] = times(cost[1 + whole]);
+    extents[whole] = 1;
+  }
   auto parallel = ParallelOp::create(builder, builder.value(extents[0]),
                                      builder.value(extents[1]), cost);
   builder.setInsertionPoint(parallel.getBody()->getTerminator());
@@ -208,7 +226,7 @@ static void distribute(Block &block, const VectorIsa &isa, double leastCycles) {
     auto loop = dyn_cast<LoopOp>(op);
     if (auto move = dyn_cast<MoveOp>(op))
       distributeStatement(move, isa);
-    else if (loop && loop.getParallel())
+    else if (loop && loop.getParallel() && !keepsToOneThread(loop))
       distributeLoop(loop, isa);
     else
       for (Region &region : op->getRegions())

@@ -14,6 +14,7 @@
 #include "compiler/Passes.h"
 #include "compiler/analysis/Bounds.h"
 #include "compiler/cpu/CpuTarget.h"
+#include "compiler/support/Choices.h"
 #include "compiler/support/TileBuilder.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -264,6 +265,10 @@ private:
       }
     }
     auto fit = static_cast<uint64_t>(static_cast<double>(l1) / 4 / widest);
+    if (int64_t forced =
+            chooseForVectors(chain.members.back().move, "vec_rows",
+                             sizesUpTo(guess(chain.rows), least, 256)))
+      fit = forced;
     return std::max(static_cast<int64_t>(llvm::bit_floor(fit)), least);
   }
 

@@ -85,7 +85,7 @@ static void hoistPack(MatmulOp matmul) {
   matmul.setPlanAttr(CpuPlanAttr::get(
       plan.getContext(), plan.getScheme(), plan.getRows(), plan.getColumns(),
       plan.getMc(), plan.getKc(), plan.getNc(), plan.getLhs(), Packing::Ahead,
-      plan.getPrefetch()));
+      plan.getPrefetch(), plan.getThreads()));
   emitRemark(matmul.getLoc())
       << "the right operand is packed once, ahead of " << describeLoop(loop);
 }

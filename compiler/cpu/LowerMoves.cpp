@@ -20,6 +20,7 @@
 #include "compiler/cpu/Elementwise.h"
 #include "compiler/cpu/Prefetcher.h"
 #include "compiler/cpu/Transpose.h"
+#include "compiler/support/Choices.h"
 
 #include "llvm/ADT/MapVector.h"
 
@@ -207,7 +208,18 @@ private:
   /// LLVM splits a vector of several registers into interleaved instructions,
   /// which hides the latency of a long formula and spreads the cost of the
   /// loop.
-  int64_t widening() const { return isa.registers >= 28 ? 4 : 2; }
+  int64_t widening() {
+    constexpr std::array<int64_t, 4> options{1, 2, 4, 8};
+    // A plain copy into a local buffer is a pack, which the plan has chosen
+    // for.
+    bool isPack =
+        !llvm::isa<BlockArgument>(dest.root) && !isComputed(move.getSource());
+    if (int64_t forced =
+            isPack ? 0 : chooseForVectors(move, "vec_unroll", options))
+      return static_cast<int64_t>(
+          llvm::bit_floor<uint64_t>(std::min(forced, options.back())));
+    return isa.registers >= 28 ? 4 : 2;
+  }
 
   bool isWorthWidening(unsigned axis) {
     int64_t cost = costOfMaps(move.getSource());
@@ -215,7 +227,7 @@ private:
       return !isStridedAlong(access, axis) &&
              !access.layoutAlong(axis).isBlocked();
     };
-    return cost <= kMostWidened && allows(dest) &&
+    return cost <= kMostWidened && widening() > 1 && allows(dest) &&
            llvm::all_of(llvm::make_second_range(leaves), allows) &&
            !provablyAtMost(dest.sizes[axis], widening() * width - 1);
   }

@@ -11,6 +11,7 @@
 #include "compiler/analysis/Bounds.h"
 #include "compiler/cpu/Packs.h"
 #include "compiler/cpu/Planner.h"
+#include "compiler/support/Choices.h"
 #include "compiler/support/Pieces.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -144,10 +145,8 @@ static void explain(MatmulOp matmul, CpuPlanAttr plan, const VectorIsa &isa,
       plan.getNc(), how(plan.getLhs()), how(plan.getRhs()));
 }
 
-static void plan(MoveOp move) {
+static LogicalResult plan(MoveOp move, MatmulChoices &choices) {
   MatmulOp matmul = matmulOf(move.getSource());
-  if (!matmul || matmul.getPlan())
-    return;
   const VectorIsa &isa = CpuTarget::of(move).isa;
   if (readsUnfolded(move.getSource())) {
     TileBuilder builder(move);
@@ -159,20 +158,35 @@ static void plan(MoveOp move) {
     matmul = matmulOf(move.getSource());
   }
   Problem problem = describe(move, matmul, isa);
-  Planned plain = planMatmul(move.getContext(), problem, isa);
-  Planned turned = planMatmul(move.getContext(), problem.transposed(), isa);
-  // The estimates are rough, so only a clear gain counts.
-  bool transpose = turned.cycles < 0.97 * plain.cycles;
-  matmul.setPlanAttr(transpose ? turned.plan : plain.plan);
-  explain(matmul, matmul.getPlanAttr(), isa, transpose);
-  if (transpose)
+  std::optional<Plan> plan = planMatmul(problem, isa, choices.next());
+  if (!plan)
+    return emitError(matmul.getLoc())
+           << "the tiling does not suit this matmul: its sums overflow the "
+           << isa.registers << " " << isa.name
+           << " registers, or it leaves in place an operand that must be "
+              "packed; "
+              "kernel.tilings() gives those that do";
+  choices.offer([&] { return spaceOfMatmul(problem, isa, *plan); });
+  matmul.setPlanAttr(plan->toAttr(move.getContext()));
+  explain(matmul, matmul.getPlanAttr(), isa, plan->isTransposed);
+  if (plan->isTransposed)
     TileBuilder(move).transpose(move);
+  return success();
 }
 
 namespace {
 struct PlanMatmuls : impl::PlanMatmulsBase<PlanMatmuls> {
   void runOnOperation() override {
-    llvm::for_each(collect<MoveOp>(getOperation()), plan);
+    SmallVector<MoveOp> moves = llvm::filter_to_vector(
+        collect<MoveOp>(getOperation()), [](MoveOp move) {
+          MatmulOp matmul = matmulOf(move.getSource());
+          return matmul && !matmul.getPlan();
+        });
+    auto choices = MatmulChoices::of(getOperation(), std::ssize(moves));
+    if (!choices || llvm::any_of(moves, [&](MoveOp move) {
+          return failed(plan(move, *choices));
+        }))
+      signalPassFailure();
   }
 };
 } // namespace

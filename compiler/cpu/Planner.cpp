@@ -9,6 +9,7 @@
 #include "compiler/cpu/Planner.h"
 
 #include "compiler/cpu/Products.h"
+#include "compiler/support/Choices.h"
 
 using namespace mlir;
 using llvm::divideCeilSigned;
@@ -17,11 +18,12 @@ namespace fractile {
 
 using namespace tile;
 
-using Steps = SmallVector<int64_t, 4>;
+using Steps = Plan::Steps;
 
 /// More rows than this, at a power-of-two pitch, overflow one set of L1.
 constexpr int64_t kMostRows = 8;
 constexpr int64_t kMostVectors = 8;
+constexpr int64_t kMostDots = 4;
 constexpr double kFmaLatency = 4;
 constexpr double kL2BytesPerCycle = 24;
 constexpr int64_t kFloatBytes = 4;
@@ -77,88 +79,111 @@ static void forEachTile(int64_t size, ArrayRef<int64_t> steps,
 
 namespace {
 
-struct Candidate {
-  Scheme scheme;
-  Steps rows;
-  Steps columns;
-  Packing lhs = Packing::PerBlock;
-  Packing rhs = Packing::PerBlock;
-};
-
 class Planner {
 public:
-  Planner(const Problem &problem, const VectorIsa &isa)
-      : problem(problem), isa(isa), m(problem.m.size), k(problem.k.size),
-        n(problem.n.size) {}
+  Planner(const Problem &problem, const VectorIsa &isa, const Fields &forced)
+      : problem(problem), isa(isa), forced(forced), m(problem.m.size),
+        k(problem.k.size), n(problem.n.size) {}
 
-  Planned plan(MLIRContext *context) {
-    for (int64_t mr = 1; mr <= std::min(kMostRows, m); ++mr)
-      for (int64_t width = 1; width <= kMostVectors; ++width) {
-        if (mr * width + std::min(mr, width) + 1 > isa.registers)
-          break;
-        // An integer product takes a register on its way to the sum.
-        if (mr * width + width + (problem.isInteger ? 2 : 1) <= isa.registers)
-          considerOuter(mr, width);
-        if (width <= n && mr <= 4 && width <= 4)
-          consider(dot(mr, width));
-      }
-    return {block(context), bestCycles};
+  std::optional<Plan> plan() {
+    auto scheme = symbolizeScheme(forced.get<std::string>("scheme", ""));
+    auto nr = forced.get<int64_t>("nr");
+    for (int64_t mr : range(forced.get<int64_t>("mr"), kMostRows, m)) {
+      if (scheme != Scheme::Dot)
+        for (int64_t vectors :
+             range(nr ? std::optional(divideCeilSigned(*nr, isa.lanes)) : nr,
+                   kMostVectors, divideCeilSigned(n, isa.lanes)))
+          considerOuter(mr, vectors);
+      if (scheme != Scheme::Outer)
+        for (int64_t width : range(nr, kMostDots, n))
+          considerDot(mr, width);
+    }
+    return best;
   }
 
 private:
+  /// The counts from 1 to `most`, or else the forced one; none above `size`.
+  static llvm::iota_range<int64_t> range(std::optional<int64_t> only,
+                                         int64_t most, int64_t size) {
+    int64_t last = std::min(only.value_or(most), size);
+    return llvm::seq_inclusive<int64_t>(only ? last : 1, last);
+  }
+
+  /// The packings to try for an operand: the forced one if that can be done, or
+  /// else those that are `worth` it.
+  SmallVector<Packing, 2> packings(StringRef field, bool canStay,
+                                   bool isWorthPacking,
+                                   bool isWorthStaying) const {
+    std::optional<bool> packs = forced.get<bool>(field);
+    SmallVector<Packing, 2> ways;
+    if (packs.value_or(isWorthPacking || !canStay))
+      ways.push_back(Packing::PerBlock);
+    if (canStay && !packs.value_or(!isWorthStaying))
+      ways.push_back(Packing::InPlace);
+    return ways;
+  }
+
   void considerOuter(int64_t mr, int64_t vectors) {
-    Candidate c{Scheme::Outer, cover(problem.m, mr, 1),
-                cover(problem.n, vectors * isa.lanes, isa.lanes)};
+    // An integer product takes a register on its way to the sum.
+    if (mr * vectors + vectors + (problem.isInteger ? 2 : 1) > isa.registers)
+      return;
+    Plan c{Scheme::Outer, cover(problem.m, mr, 1),
+           cover(problem.n, vectors * isa.lanes, isa.lanes)};
     // A broadcast loads one fp32 from anywhere, but a large A that runs along M
     // would waste most of each cache line.
     const Problem::Operand &lhs = problem.lhs;
-    if (lhs.isPlainF32 && (lhs.runsAlongK || fitsL1(m, k)))
-      c.lhs = Packing::InPlace;
+    bool lhsStays = lhs.runsAlongK || fitsL1(m, k);
     // A pack costs about what two passes over B in place do, unless those must
     // each do much to it.
     const Problem::Operand &rhs = problem.rhs;
-    bool isInPlace =
-        rhs.loadsAlongOwn &&
-        (m <= 2 * mr || (rhs.isPlainF32 && fitsL1(k, n)) ||
-         (rhs.panel == vectors * isa.lanes && (rhs.widening == 0 || m <= 16)));
+    bool rhsStays =
+        m <= 2 * mr ||
+        (rhs.isPlainF32 && (fitsL1(k, n) || n <= vectors * isa.lanes)) ||
+        (rhs.panel == vectors * isa.lanes && (rhs.widening == 0 || m <= 16));
     // For so few rows memory is the limit, and a pack would not overlap with
     // it.
-    bool streams = rhs.loadsAlongOwn && rhs.widening < 8 &&
-                   (m <= 4 || (isInPlace && m <= 16 && rhs.panel > 0 &&
-                               rhs.widening <= 2 && !problem.isInteger));
-    if (!streams && (!isInPlace || problem.isInteger || rhs.widening > 2))
-      consider(c);
-    c.rhs = Packing::InPlace;
-    if (isInPlace)
-      consider(c);
+    bool isLight = rhs.widening <= 2 && !problem.isInteger;
+    bool streams = m <= 4 && rhs.widening < 8;
+    for (Packing left :
+         packings("pack_lhs", lhs.isPlainF32, !lhsStays, lhsStays))
+      for (Packing right : packings("pack_rhs", rhs.loadsAlongOwn,
+                                    !streams && !(rhsStays && isLight) &&
+                                        !(isLight && rhs.panel > 0 && m <= 16),
+                                    rhsStays)) {
+        c.lhs = left;
+        c.rhs = right;
+        consider(c);
+      }
   }
 
-  Candidate dot(int64_t mr, int64_t nr) const {
-    auto packing = [](const Problem::Operand &operand) {
-      return operand.loadsAlongK ? Packing::InPlace : Packing::PerBlock;
-    };
-    return {Scheme::Dot, cover(problem.m, mr, 1), cover(problem.n, nr, 1),
-            packing(problem.lhs), packing(problem.rhs)};
+  void considerDot(int64_t mr, int64_t nr) {
+    if (mr > kMostDots || mr * nr + std::min(mr, nr) + 1 > isa.registers)
+      return;
+    for (Packing left :
+         packings("pack_lhs", problem.lhs.loadsAlongK, false, true))
+      for (Packing right :
+           packings("pack_rhs", problem.rhs.loadsAlongK, false, true))
+        consider({Scheme::Dot, cover(problem.m, mr, 1), cover(problem.n, nr, 1),
+                  left, right});
   }
 
   bool fitsL1(int64_t rows, int64_t columns) const {
     return rows <= isa.l1 / kFloatBytes / columns;
   }
 
-  void consider(const Candidate &candidate) {
-    double cycles = multiplyCycles(candidate) + copyCycles(candidate);
-    if (cycles < bestCycles) {
-      best = candidate;
-      bestCycles = cycles;
-    }
+  void consider(Plan c) {
+    chooseBlocks(c);
+    c.cycles = multiplyCycles(c) + copyCycles(c);
+    if (!best || c.cycles < best->cycles)
+      best = std::move(c);
   }
 
-  int64_t groupOf(const Candidate &c) const {
+  int64_t groupOf(const Plan &c) const {
     return ProductForm::isGrouped(c.scheme, c.rhs) ? problem.group : 1;
   }
 
   /// The cycles of one register tile over all of K.
-  double tileCycles(const Candidate &c, int64_t height, int64_t width) const {
+  double tileCycles(const Plan &c, int64_t height, int64_t width) const {
     bool isDot = c.scheme == Scheme::Dot;
     auto rows = static_cast<double>(height);
     auto columns =
@@ -188,7 +213,7 @@ private:
     return steps * step + 15 + sums * (isDot ? 6 : 1);
   }
 
-  double multiplyCycles(const Candidate &c) const {
+  double multiplyCycles(const Plan &c) const {
     double cycles = 0;
     forEachTile(m, c.rows, [&](int64_t height, double down) {
       forEachTile(n, c.columns, [&](int64_t width, double across) {
@@ -203,19 +228,19 @@ private:
            static_cast<double>(isa.lanes);
   }
 
-  double copyCycles(const Candidate &c) const {
+  double copyCycles(const Plan &c) const {
     const Problem::Operand &lhs = problem.lhs;
     const Problem::Operand &rhs = problem.rhs;
     double cycles = 0;
     // Each block of B has A packed again.
     if (c.lhs == Packing::PerBlock)
       cycles += vectorsIn(m, k) * lhs.copy.alongK *
-                static_cast<double>(divideCeilSigned(n, blocksOf(c).second));
+                static_cast<double>(divideCeilSigned(n, c.nc));
     // Each block of B has A fetched again, and only the outer scheme does that
     // ahead of time.
     if (m > isa.l2 / kFloatBytes / k)
       cycles += vectorsIn(m, k) * (c.scheme == Scheme::Dot ? 4 : 0.5) *
-                static_cast<double>(divideCeilSigned(n, blocksOf(c).second));
+                static_cast<double>(divideCeilSigned(n, c.nc));
     if (c.rhs == Packing::PerBlock)
       cycles += vectorsIn(k, n) *
                 (c.scheme == Scheme::Dot ? rhs.copy.alongK : rhs.copy.alongOwn);
@@ -238,20 +263,22 @@ private:
   }
 
   /// Prefetches take issue slots, and pay only for data from beyond L2.
-  bool shouldPrefetch() const {
+  bool shouldPrefetch(const Plan &c) const {
     auto bytes = [](int64_t rows, int64_t columns) {
       return static_cast<double>(rows) * static_cast<double>(columns) *
              kFloatBytes;
     };
-    return best.scheme == Scheme::Outer &&
-           (best.rhs != Packing::InPlace || problem.rhs.panel > 0) &&
+    return (c.rhs != Packing::InPlace || problem.rhs.panel > 0) &&
            bytes(m, k) + bytes(m, n) > 2 * static_cast<double>(isa.l2);
   }
 
-  /// The sizes of a block of B, along K and N.
-  std::pair<int64_t, int64_t> blocksOf(const Candidate &c) const {
-    int64_t nr = c.columns.front();
-    int64_t budget = isa.l2 / 2 / kFloatBytes * groupOf(c);
+  /// The elements of a block of B.
+  int64_t budgetOf(const Plan &c) const {
+    return isa.l2 / 2 / kFloatBytes * groupOf(c);
+  }
+
+  int64_t chooseDepth(const Plan &c) const {
+    int64_t budget = budgetOf(c);
     // Deeper blocks go over the sums less often, but over A more often.
     int64_t depth = (isa.l2 >= (1 << 20) ? 512 : 256) * groupOf(c);
     if (c.scheme == Scheme::Dot)
@@ -262,40 +289,115 @@ private:
       depth = 32; // Few rows at a time, so that the prefetcher can follow them.
     else if (k <= std::max(2 * depth, budget / n))
       depth = std::max(depth, k); // One block has no partial sums at all.
-    int64_t kc = std::min(balance(k, depth, 16 * groupOf(c)), k);
-    int64_t nc = std::min(std::max<int64_t>(budget / kc / nr, 1),
-                          divideCeilSigned(n, nr)) *
-                 nr;
-    return {kc, nc};
+    return balance(k, depth, 16 * groupOf(c));
   }
 
-  CpuPlanAttr block(MLIRContext *context) const {
-    int64_t mr = best.rows.front();
-    auto [kc, nc] = blocksOf(best);
+  int64_t chooseHeight(const Plan &c) const {
+    int64_t mr = c.rows.front();
     // A strip of A, or of the result, is transposed in whole cache lines.
-    int64_t strips = (problem.lhs.runsAlongK || best.lhs == Packing::InPlace) &&
+    int64_t strips = (problem.lhs.runsAlongK || c.lhs == Packing::InPlace) &&
                              problem.alongN.isDirect
                          ? 1
                          : std::lcm(mr, 16) / mr;
-    strips *= divideCeilSigned(
-        std::max(problem.lhs.strip, problem.alongN.strip), strips * mr);
-    int64_t mc = std::min(strips, divideCeilSigned(m, mr)) * mr;
-    return CpuPlanAttr::get(context, best.scheme, best.rows, best.columns, mc,
-                            kc, nc, best.lhs, best.rhs, shouldPrefetch());
+    return mr * strips *
+           divideCeilSigned(std::max(problem.lhs.strip, problem.alongN.strip),
+                            strips * mr);
+  }
+
+  /// A block holds whole units, and no more of them than its axis has.
+  void chooseBlocks(Plan &c) const {
+    auto block = [&](StringRef field, int64_t usual, int64_t unit,
+                     int64_t size) {
+      return unit * std::clamp<int64_t>(forced.get(field, usual) / unit, 1,
+                                        divideCeilSigned(size, unit));
+    };
+    c.kc = forced.get<int64_t>("kc") >= k
+               ? k
+               : std::min(block("kc", chooseDepth(c), 16 * groupOf(c), k), k);
+    c.nc = block("nc", budgetOf(c) / c.kc, c.columns.front(), n);
+    c.mc = block("mc", chooseHeight(c), c.rows.front(), m);
+    c.prefetch =
+        c.scheme == Scheme::Outer && forced.get("prefetch", shouldPrefetch(c));
+    c.threads = symbolizeSharing(forced.get<std::string>("threads", ""))
+                    .value_or(Sharing::Any);
   }
 
   const Problem &problem;
   const VectorIsa &isa;
+  const Fields &forced;
   int64_t m, k, n;
-  Candidate best{};
-  double bestCycles = std::numeric_limits<double>::infinity();
+  std::optional<Plan> best;
 };
 
 } // namespace
 
-Planned planMatmul(MLIRContext *context, const Problem &problem,
-                   const VectorIsa &isa) {
-  return Planner(problem, isa).plan(context);
+CpuPlanAttr Plan::toAttr(MLIRContext *context) const {
+  return CpuPlanAttr::get(context, scheme, rows, columns, mc, kc, nc, lhs, rhs,
+                          prefetch, threads);
+}
+
+Fields Plan::toFields() const {
+  return {{"transposed", isTransposed},
+          {"scheme", stringifyScheme(scheme).str()},
+          {"mr", rows.front()},
+          {"nr", columns.front()},
+          {"mc", mc},
+          {"kc", kc},
+          {"nc", nc},
+          {"pack_lhs", lhs != Packing::InPlace},
+          {"pack_rhs", rhs != Packing::InPlace},
+          {"prefetch", prefetch},
+          {"threads", stringifySharing(threads).str()}};
+}
+
+std::optional<Plan> planMatmul(const Problem &problem, const VectorIsa &isa,
+                               const Fields &forced) {
+  std::optional<bool> transposes = forced.get<bool>("transposed");
+  std::optional<Plan> plain;
+  if (transposes != true)
+    plain = Planner(problem, isa, forced).plan();
+  if (transposes == false)
+    return plain;
+  std::optional<Plan> turned =
+      Planner(problem.transposed(), isa, forced).plan();
+  // The estimates are rough, so only a clear gain counts.
+  if (!turned || (plain && turned->cycles >= 0.97 * plain->cycles))
+    return plain;
+  turned->isTransposed = true;
+  return turned;
+}
+
+TilingSpace spaceOfMatmul(const Problem &problem, const VectorIsa &isa,
+                          const Plan &chosen) {
+  int64_t widest = std::max(problem.m.size, problem.n.size);
+  auto blocks = [&](int64_t size, int64_t least, int64_t most, int64_t own) {
+    std::vector<int64_t> sizes = sizesUpTo(2 * size, least, most);
+    sizes.push_back(own);
+    return toSettings(sizes);
+  };
+  std::vector<int64_t> widths{1, 2, 3, kMostDots};
+  for (int64_t vectors : llvm::seq_inclusive<int64_t>(1, kMostVectors))
+    widths.push_back(vectors * isa.lanes);
+  std::vector<Setting> flags{false, true};
+  return {"",
+          {{"transposed", flags},
+           {"scheme", {"outer", "dot"}},
+           {"mr", toSettings(llvm::to_vector(
+                      llvm::seq_inclusive<int64_t>(1, kMostRows)))},
+           {"nr", toSettings(widths)},
+           {"pack_lhs", flags},
+           {"pack_rhs", flags},
+           {"kc", blocks(problem.k.size, 16, 4096, chosen.kc)},
+           {"nc", blocks(widest, 64, 4096, chosen.nc)},
+           {"mc", {int64_t{1}, int64_t{48}, int64_t{192}, chosen.mc}},
+           {"prefetch", flags},
+           {"threads", {"any", "rows", "columns", "none"}}},
+          {chosen.toFields(), chosen.cycles},
+          [=](const Fields &fields) -> std::optional<TilingSpace::Point> {
+            if (std::optional<Plan> plan = planMatmul(problem, isa, fields))
+              return TilingSpace::Point{plan->toFields(), plan->cycles};
+            return std::nullopt;
+          }};
 }
 
 } // namespace fractile

@@ -4,6 +4,7 @@
 #define FRACTILE_COMPILER_CPU_PLANNER_H
 
 #include "compiler/cpu/CpuTarget.h"
+#include "compiler/support/Tilings.h"
 #include "dialect/tile/Tile.h"
 
 namespace fractile {
@@ -73,15 +74,36 @@ struct Problem {
   }
 };
 
-struct Planned {
-  tile::CpuPlanAttr plan;
-  double cycles;
+/// The makings of a `#tile.cpu_plan`.
+struct Plan {
+  using Steps = llvm::SmallVector<int64_t, 4>;
+
+  tile::Scheme scheme;
+  Steps rows;
+  Steps columns;
+  tile::Packing lhs = tile::Packing::PerBlock;
+  tile::Packing rhs = tile::Packing::PerBlock;
+  int64_t mc = 0, kc = 0, nc = 0;
+  bool prefetch = false;
+  tile::Sharing threads = tile::Sharing::Any;
+  /// Whether all this is for the transpose of the result.
+  bool isTransposed = false;
+  /// An estimate.
+  double cycles = 0;
+
+  tile::CpuPlanAttr toAttr(mlir::MLIRContext *context) const;
+  Fields toFields() const;
 };
 
-/// The plan with the lowest estimate. It does not depend on the thread count,
-/// so neither does the order of any sum.
-Planned planMatmul(mlir::MLIRContext *context, const Problem &problem,
-                   const VectorIsa &isa);
+/// The plan with the lowest estimate among those that have the `forced` fields,
+/// if any has. It does not depend on the thread count, so neither does the
+/// order of any sum.
+std::optional<Plan> planMatmul(const Problem &problem, const VectorIsa &isa,
+                               const Fields &forced);
+
+/// The plans that are worth trying.
+TilingSpace spaceOfMatmul(const Problem &problem, const VectorIsa &isa,
+                          const Plan &chosen);
 
 } // namespace fractile
 

@@ -15,6 +15,7 @@
 #include "compiler/analysis/Bounds.h"
 #include "compiler/cube/PhaseBuilder.h"
 #include "compiler/cube/VectorSteps.h"
+#include "compiler/support/Choices.h"
 #include "compiler/support/Diagnostics.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -57,8 +58,7 @@ public:
 
   LogicalResult generate() {
     chooseAxes();
-    chooseTile();
-    if (failed(takeUsersTile()))
+    if (!chooseTile() && failed(takeUsersTile()))
       return failure();
     Forms counts;
     for (auto [axis, size] : llvm::enumerate(sizes))
@@ -115,7 +115,8 @@ private:
     return total;
   }
 
-  void chooseTile() {
+  /// Gives whether a tiling had a say.
+  bool chooseTile() {
     auto share = static_cast<double>(repeats) /
                  static_cast<double>(chipOf(phase).vectorCores);
     for (unsigned axis : llvm::seq(sizes.size()))
@@ -125,16 +126,25 @@ private:
     // Below some thousands of elements a transfer is all latency.
     auto elements = static_cast<int64_t>(
         std::min(std::max(share, 2048.0), static_cast<double>(room)));
+    int64_t forcedSize =
+        chooseForVectors(move, "vec_size", sizesUpTo(2 * room, 512, 2 * room));
+    if (forcedSize > 0)
+      elements = std::min(forcedSize, 2 * room);
     // Cores cannot share the reduced axis, so they need the other one cut.
     int64_t width = isReduced(rowAxis)
                         ? std::max(elements / boundOf(rowAxis), 4 * kBlockBytes)
                         : elements;
+    int64_t forcedWidth = chooseForVectors(
+        move, "vec_columns", sizesUpTo(boundOf(columnAxis), 64, 2 * room));
+    if (forcedWidth > 0)
+      width = forcedWidth;
     int64_t blocks = std::clamp<int64_t>(
         std::min(width, elements) / kBlockBytes, 1,
         llvm::divideCeilSigned(boundOf(columnAxis), kBlockBytes));
     steps[columnAxis] = blocks * kBlockBytes;
     steps[rowAxis] =
         std::clamp<int64_t>(elements / steps[columnAxis], 1, boundOf(rowAxis));
+    return forcedSize > 0 || forcedWidth > 0;
   }
 
   /// The user's sizes go with the last axes.

@@ -1,15 +1,17 @@
 //===- PlanCubeMatmuls.cpp - Plans each matmul for the cube ---------------===//
 //
 // Needs statements with two axes. Guarantees a `#tile.cube_plan` that fits the
-// chip on each matmul: the user's tiling, which is binding, or else a default.
+// chip on each matmul: a forced tiling, else the user's, else a default.
 // A tiling that does not fit is an error that names one which does.
 //
 //===----------------------------------------------------------------------===//
 
 #include "compiler/Passes.h"
 #include "compiler/analysis/Bounds.h"
+#include "compiler/cube/CubePlanner.h"
 #include "compiler/cube/Image.h"
 #include "compiler/cube/PhaseBuilder.h"
+#include "compiler/support/Choices.h"
 #include "compiler/support/Diagnostics.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -26,7 +28,7 @@ using namespace tile;
 using cube::Space;
 
 static LogicalResult checkTiling(MatmulOp matmul, const CubeTiling &tiling,
-                                 const Chip &chip) {
+                                 const Chip &chip, StringRef origin) {
   if (std::optional<std::string> flaw = tiling.findFlaw())
     return emitError(matmul.getLoc(), *flaw);
   std::optional<CubeTiling::Overflow> overflow = tiling.findOverflow(chip);
@@ -37,28 +39,23 @@ static LogicalResult checkTiling(MatmulOp matmul, const CubeTiling &tiling,
       llvm::formatv("{0} needs {1} bytes for {2} and has {3}",
                     nameOf(overflow->space), overflow->bytes, overflow->what,
                     chip.bytes[toRuntime(overflow->space)]),
-      "Lower the sizes in set_cube_tile_shapes; " +
+      "Lower the sizes in " + origin + "; " +
           tiling.shrunkToFit(chip).describeChanges(tiling) + " fits.");
 }
 
-/// L1 adds nothing for an operand that is in fractals already, and whose tile
-/// is loaded into L0 whole and once. A bypass cannot transpose.
-static bool shouldBypass(Value operand, Type operandType,
-                         const CubeTiling &tiling) {
+/// Whether the operand is in fractals already. A bypass cannot transpose.
+static bool canBypass(MatmulOp matmul, Value operand) {
   Access access = Access::of(operand);
-  return !isComputed(operand) && access.elementType() == operandType &&
-         access.layoutAlong(1).isBlocked() && access.runAlong(1) > 1 &&
-         llvm::all_of(tiling.axes, [](CubeTiling::Sizes sizes) {
-           return sizes.l0 == sizes.l1;
-         });
+  return !isComputed(operand) &&
+         access.elementType() == typeInL0(matmul, operand) &&
+         access.layoutAlong(1).isBlocked() && access.runAlong(1) > 1;
 }
 
-/// The same for a filter, whose fractals are those of L0B. It takes no
-/// transpose, and each of its tiles is used once if L1 holds one tile of M.
-static bool shouldBypassFilter(TileBuilder &builder, const Image &image,
-                               MatmulOp matmul, const CubeTiling &tiling) {
+/// The same for a filter, whose fractals are those of L0B.
+static bool canFilterBypass(TileBuilder &builder, const Image &image,
+                            MatmulOp matmul) {
   Value filter = matmul.getRhs();
-  if (isComputed(filter) || tiling.axes[0].l0 != tiling.axes[0].l1 ||
+  if (isComputed(filter) ||
       typeOf(filter).getElementType() != typeInL0(matmul, filter))
     return false;
   std::optional<Access> run = image.sample(builder, filter, 0, 1);
@@ -82,93 +79,114 @@ static int64_t boundOf(const LinearForm &size) {
                              kMaxElements);
 }
 
-static LogicalResult plan(MoveOp move) {
+static CubeProblem describe(TileBuilder &builder, MoveOp move,
+                            const std::optional<Image> &image) {
   MatmulOp matmul = matmulOf(move.getSource());
-  if (!matmul)
-    return success();
-  const Chip &chip = chipOf(move);
-  Forms lhs = sizesOf(matmul.getLhs());
   Forms result = sizesOf(move.getDest());
-  std::array sizes{boundOf(result[0]), boundOf(lhs[1]), boundOf(result[1])};
-  // Of an image, a tile is part of one run; this many runs make up M and K.
-  std::array<int64_t, 2> runs{1, 1};
-  TileBuilder builder(move);
-  std::optional<Image> image = Image::of(builder, matmul.getLhs());
-  for (unsigned axis = 0; image && axis < 2; ++axis) {
+  CubeProblem problem{&chipOf(move),
+                      {boundOf(result[0]), boundOf(sizesOf(matmul.getLhs())[1]),
+                       boundOf(result[1])}};
+  problem.repeats = repeatsOf(move);
+  if (!image) {
+    problem.canBypass = {canBypass(matmul, matmul.getLhs()),
+                         canBypass(matmul, matmul.getRhs())};
+    return problem;
+  }
+  for (unsigned axis : {0, 1}) {
     int64_t length = boundOf(image->sides[axis].length());
-    runs[axis] = std::clamp<int64_t>(sizes[axis] / length, 1, 1 << 20);
-    sizes[axis] = length;
+    problem.runs[axis] =
+        std::clamp<int64_t>(problem.sizes[axis] / length, 1, 1 << 20);
+    problem.sizes[axis] = length;
   }
+  problem.isImage = true;
+  problem.splitsRuns = image->pixelAxis == 1;
+  problem.canBypass[1] = canFilterBypass(builder, *image, matmul);
+  return problem;
+}
 
-  Type operandType = typeInL0(matmul, matmul.getLhs());
-  CubeTiling tiling =
-      CubeTiling::choose(chip, sizes, repeatsOf(move) * runs[0],
-                         operandType.getIntOrFloatBitWidth() / 8);
-  auto &[m, k, n] = tiling.axes;
-  CubeTilesAttr asked = matmul.getCubeTilesAttr();
-  if (asked) {
-    m = {asked.getM()[0], asked.getM()[1]};
-    k = {asked.getK()[0], asked.getK()[1]};
-    n = {asked.getN()[0], asked.getN()[1]};
-    if (failed(checkTiling(matmul, tiling, chip)))
-      return failure();
-  } else if (image) {
-    fitRectangle(tiling, *image, chip);
-  }
-
-  int64_t steps = llvm::divideCeilSigned(sizes[1], k.l1);
-  if ((steps > 1 || image) &&
-      m.l1 * n.l1 * 4 > chip.bytes[toRuntime(Space::L0C)]) {
-    emitRemark(matmul.getLoc())
-        << "L0C cannot keep the sums of a whole L1 tile from one step of K to "
-           "the "
-           "next, so L1 holds one L0 tile of m and n at a time";
-    m.l1 = m.l0;
-    n.l1 = n.l0;
-  }
-  if (image)
-    steps =
-        std::min(steps, chip.cubeCores) * (image->pixelAxis == 1 ? runs[1] : 1);
-  int64_t splits = 1;
-  if (asked && asked.getSplitK())
-    splits = std::clamp<int64_t>(chip.cubeCores / runs[0] /
-                                     llvm::divideCeilSigned(sizes[0], m.l1) /
-                                     llvm::divideCeilSigned(sizes[2], n.l1),
-                                 1, steps);
-  splits = llvm::divideCeilSigned(steps, llvm::divideCeilSigned(steps, splits));
-
-  auto chosen = CubePlanAttr::get(
-      move.getContext(), {m.l0, m.l1}, {k.l0, k.l1}, {n.l0, n.l1}, splits,
-      shouldBypass(matmul.getLhs(), operandType, tiling),
-      image ? shouldBypassFilter(builder, *image, matmul, tiling)
-            : shouldBypass(matmul.getRhs(), typeInL0(matmul, matmul.getRhs()),
-                           tiling),
-      !asked || asked.getDoubleBuffer());
-  matmul.setCubePlanAttr(chosen);
+static void explain(MatmulOp matmul, const CubePlan &plan, bool isDefault,
+                    const std::optional<Image> &image) {
+  auto [m, k, n] = plan.tiling.axes;
   InFlightDiagnostic remark = emitRemark(matmul.getLoc());
   remark << llvm::formatv(
       "the matmul has {0} tiles m = [{1}, {2}], k = [{3}, {4}], n = [{5}, {6}]",
-      asked ? "the" : "the default", m.l0, m.l1, k.l0, k.l1, n.l0, n.l1);
+      isDefault ? "the default" : "the", m.l0, m.l1, k.l0, k.l1, n.l0, n.l1);
   if (image)
     remark << "; L1 holds a rectangle of the image"
-           << (image->rectangle(tiling, chip).taps.empty() ? " for each tap"
-                                                           : "")
+           << (image->rectangle(plan.tiling, chipOf(matmul)).taps.empty()
+                   ? " for each tap"
+                   : "")
            << ", and the load into L0A unfolds it";
-  if (splits > 1)
-    remark << "; K is split " << splits << " ways and added up in GM";
-  if (chosen.getLhsBypass())
+  if (plan.splits > 1)
+    remark << "; K is split " << plan.splits << " ways and added up in GM";
+  if (plan.bypasses[0])
     remark << "; its left operand bypasses L1";
-  if (chosen.getRhsBypass())
+  if (plan.bypasses[1])
     remark << "; its right operand bypasses L1";
+}
+
+static LogicalResult plan(MoveOp move, MatmulChoices &choices) {
+  MatmulOp matmul = matmulOf(move.getSource());
+  TileBuilder builder(move);
+  std::optional<Image> image = Image::of(builder, matmul.getLhs());
+  CubeProblem problem = describe(builder, move, image);
+  const Chip &chip = *problem.chip;
+  CubePlan plan{CubeTiling::choose(
+      chip, problem.sizes, problem.repeats * problem.runs[0],
+      typeInL0(matmul, matmul.getLhs()).getIntOrFloatBitWidth() / 8)};
+  CubeTilesAttr asked = matmul.getCubeTilesAttr();
+  // A computed operand may yet be cut into blocks. A split takes the epilogue
+  // from the fixpipe, and adds phases to a loop.
+  if (!asked && !isComputed(matmul.getRhs()))
+    plan = refine(problem, plan,
+                  move.getSource() == matmul.getResult() &&
+                      isa<func::FuncOp>(move->getParentOp()));
+  if (image)
+    fitRectangle(plan.tiling, *image, chip);
+  CubeTiling usual = plan.tiling;
+
+  if (asked) {
+    for (auto [sizes, both] :
+         llvm::zip_equal(plan.tiling.axes,
+                         std::array{asked.getM(), asked.getK(), asked.getN()}))
+      sizes = {both[0], both[1]};
+    plan.doubleBuffers = asked.getDoubleBuffer();
+  }
+  Fields forced = choices.next();
+  plan.forceSizes(forced);
+  // A kernel whose own tiles are wrong still has a space to choose from.
+  if (Survey::isUnderWay() &&
+      (plan.tiling.findFlaw() || plan.tiling.findOverflow(chip)))
+    plan.tiling = usual;
+  if (failed(
+          checkTiling(matmul, plan.tiling, chip,
+                      forced.empty() ? "set_cube_tile_shapes" : "the tiling")))
+    return failure();
+  if (plan.settle(problem, forced))
+    emitRemark(matmul.getLoc())
+        << "L0C cannot keep the sums of a whole L1 tile from one step of K to "
+           "the next, so L1 holds one L0 tile of m and n at a time";
+  if (asked && asked.getSplitK()) {
+    plan.splits = splitsThatFit(problem, plan.tiling);
+    plan.settle(problem, forced);
+  }
+  choices.offer([&] { return spaceOfMatmul(problem, plan); });
+  matmul.setCubePlanAttr(plan.toAttr(move.getContext()));
+  explain(matmul, plan, !asked && forced.empty(), image);
   return success();
 }
 
 namespace {
 struct PlanCubeMatmuls : impl::PlanCubeMatmulsBase<PlanCubeMatmuls> {
   void runOnOperation() override {
-    for (MoveOp move : collect<MoveOp>(getOperation()))
-      if (failed(plan(move)))
-        return signalPassFailure();
+    SmallVector<MoveOp> moves = llvm::filter_to_vector(
+        collect<MoveOp>(getOperation()),
+        [](MoveOp move) { return matmulOf(move.getSource()) != nullptr; });
+    auto choices = MatmulChoices::of(getOperation(), std::ssize(moves));
+    if (!choices || llvm::any_of(moves, [&](MoveOp move) {
+          return failed(plan(move, *choices));
+        }))
+      signalPassFailure();
   }
 };
 } // namespace

@@ -5,6 +5,7 @@
 #include "compiler/codegen/RuntimeCalls.h"
 
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
+#include "llvm/TargetParser/Host.h"
 
 using namespace llvm;
 
@@ -15,7 +16,10 @@ static orc::LLJIT *jit = nullptr;
 
 Expected<std::unique_ptr<LoadedCode>> LoadedCode::load(StringRef object) {
   if (jit == nullptr) {
+    // It only links, and asking the CPU for its features is slow in a VM.
+    orc::JITTargetMachineBuilder machine{Triple(sys::getProcessTriple())};
     auto created = orc::LLJITBuilder()
+                       .setJITTargetMachineBuilder(std::move(machine))
                        .setPlatformSetUp(orc::setUpInactivePlatform)
                        .create();
     if (!created)

@@ -2,13 +2,18 @@
 
 #include "compiler/driver/Program.h"
 
+#include "compiler/driver/BuildId.h"
 #include "compiler/driver/Jit.h"
 #include "compiler/driver/MachineCode.h"
 #include "compiler/driver/Session.h"
 #include "compiler/driver/Signature.h"
+#include "compiler/support/Choices.h"
 #include "compiler/support/Targets.h"
+#include "runtime/Encoding.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Target/TargetMachine.h"
 
 using namespace mlir;
 
@@ -70,22 +75,58 @@ OrError<std::unique_ptr<Program>> Program::compile(Source source) {
           return std::nullopt;
         program->notes = session.remarks;
 
-        const CpuTarget &target = CpuTarget::of(module);
-        if (!target.missingOnHost.empty()) {
-          program->whyNotRunnable = "this machine cannot run code for '" +
-                                    target.name + "': it lacks " +
-                                    llvm::join(target.missingOnHost, ", ") +
-                                    "; use the target 'cpu'";
-          return program;
-        }
-        auto loaded = LoadedCode::load(*object);
-        if (!loaded) {
-          emitError(module.getLoc(), toString(loaded.takeError()));
+        program->object = std::move(*object);
+        if (std::optional<Message> error = program->link()) {
+          emitError(module.getLoc(), error->text);
           return std::nullopt;
         }
-        program->code = std::move(*loaded);
         return program;
       });
+}
+
+/// The CPU that runs the code of a valid target.
+static const CpuTarget &cpuOf(const std::string &target) {
+  return cantFail(CpuTarget::get(
+      runtime::cube::findChip(target) != nullptr ? "cpu" : target));
+}
+
+std::optional<Message> Program::link() {
+  const CpuTarget &target = cpuOf(input.target);
+  if (!target.missingOnHost.empty()) {
+    whyNotRunnable = "this machine cannot run code for '" + target.name +
+                     "': it lacks " + llvm::join(target.missingOnHost, ", ") +
+                     "; use the target 'cpu'";
+    return std::nullopt;
+  }
+  auto loaded = LoadedCode::load(object);
+  if (!loaded)
+    return Message{toString(loaded.takeError())};
+  code = std::move(*loaded);
+  return std::nullopt;
+}
+
+template <typename Coder>
+static void fieldsOf(Coder &code, Message &remark) {
+  code(remark.text, remark.file, remark.line);
+}
+
+std::string Program::save() const {
+  runtime::Encoder encode;
+  encode(interface, notes, object);
+  return std::move(encode.bytes);
+}
+
+OrError<std::unique_ptr<Program>> Program::restore(Source source,
+                                                   std::string_view saved) {
+  auto program = std::make_unique<Program>(std::move(source));
+  runtime::Decoder decode(saved);
+  decode(program->interface, program->notes, program->object);
+  std::optional<Message> error = Message{"the saved program is damaged"};
+  if (decode.isDone())
+    Session::exclude([&] { error = program->link(); });
+  if (error)
+    return *error;
+  return program;
 }
 
 runtime::Outcome Program::run(std::span<runtime::Argument> arguments,
@@ -123,11 +164,43 @@ OrError<std::string> printStage(const Source &source,
 OrError<std::string>
 withLayouts(const Source &source,
             const std::vector<std::vector<runtime::Axis>> &layouts) {
-  return withKernel<std::string>(source,
-                                 [&](Session &, ModuleOp, func::FuncOp kernel) {
-                                   setLayouts(kernel, layouts);
-                                   return print(kernel, /*withLocations=*/true);
-                                 });
+  return withKernel<std::string>(source, [&](Session &, ModuleOp module,
+                                             func::FuncOp kernel) {
+    setLayouts(kernel, layouts);
+    return print(module->getAttrs().empty() ? kernel.getOperation() : module,
+                 /*withLocations=*/true);
+  });
+}
+
+OrError<std::vector<TilingSpace>> surveyTilings(const Source &source) {
+  using Spaces = std::vector<TilingSpace>;
+  return withKernel<Spaces>(
+      source,
+      [&](Session &session, ModuleOp module,
+          func::FuncOp) -> std::optional<Spaces> {
+        Survey survey;
+        if (failed(session.lower(module, source.target, Stage::Vector)))
+          return std::nullopt;
+        return survey.finish();
+      });
+}
+
+std::string identifyCompiler(const std::string &target) {
+  std::string identity;
+  Session::exclude([&] {
+    const CpuTarget &cpu = cpuOf(target);
+    identity = llvm::formatv(
+        "{0} {1} {2} {3} {4} {5} {6}", buildId(), target,
+        cpu.machine->getTargetTriple().str(), cpu.machine->getTargetCPU(),
+        cpu.machine->getTargetFeatureString(), cpu.isa.l1, cpu.isa.l2);
+  });
+  return identity;
+}
+
+std::string hostCpuName() {
+  std::string name;
+  Session::exclude([&] { name = cpuOf("cpu").machine->getTargetCPU(); });
+  return name;
 }
 
 int64_t hostPanelWidth() {

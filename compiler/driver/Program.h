@@ -8,6 +8,7 @@
 #ifndef FRACTILE_COMPILER_DRIVER_PROGRAM_H
 #define FRACTILE_COMPILER_DRIVER_PROGRAM_H
 
+#include "compiler/support/Tilings.h"
 #include "runtime/Launch.h"
 
 #include <variant>
@@ -41,6 +42,10 @@ class Program {
 public:
   static OrError<std::unique_ptr<Program>> compile(Source source);
 
+  /// From what `save` gave for the same source, target and build.
+  static OrError<std::unique_ptr<Program>> restore(Source source,
+                                                   std::string_view saved);
+
   explicit Program(Source source);
   Program(const Program &) = delete;
   Program &operator=(const Program &) = delete;
@@ -52,14 +57,20 @@ public:
   /// What was fused, packed and made parallel, and what was not.
   const std::vector<Message> &remarks() const { return notes; }
 
+  std::string save() const;
+
   /// Refuses if the host cannot execute the target's code.
   runtime::Outcome run(std::span<runtime::Argument> arguments,
                        runtime::LaunchOptions options = {}) const;
 
 private:
+  /// Loads the object, if the host can run it. The caller excludes sessions.
+  std::optional<Message> link();
+
   Source input;
   runtime::Signature interface;
   std::vector<Message> notes;
+  std::string object;
   std::unique_ptr<LoadedCode> code;
   const runtime::cube::Chip *chip;
   /// Why there is no code, if there is none.
@@ -73,6 +84,16 @@ OrError<std::string> printStage(const Source &source, const std::string &stage);
 OrError<std::string>
 withLayouts(const Source &source,
             const std::vector<std::vector<runtime::Axis>> &layouts);
+
+/// The choices that a tiling can make for each part of the kernel.
+OrError<std::vector<TilingSpace>> surveyTilings(const Source &source);
+
+/// All that code for `target` depends on besides its source: the builds of this
+/// compiler and of LLVM, and the CPU's features and caches.
+std::string identifyCompiler(const std::string &target);
+
+/// LLVM's name for the host's CPU.
+std::string hostCpuName();
 
 /// The columns in a panel that the host's micro-kernels read in place.
 int64_t hostPanelWidth();

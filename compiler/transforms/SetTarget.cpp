@@ -1,10 +1,12 @@
 //===- SetTarget.cpp - Names the target -----------------------------------===//
 //
-// Sets `tile.target` on the module, for the passes that plan and lower.
+// Sets `tile.target` on the module, for the passes that plan and lower, and
+// checks that a tiling has only that target's fields.
 //
 //===----------------------------------------------------------------------===//
 
 #include "compiler/Passes.h"
+#include "compiler/support/Choices.h"
 #include "compiler/support/Targets.h"
 
 using namespace mlir;
@@ -26,7 +28,10 @@ struct SetTarget : impl::SetTargetBase<SetTarget> {
       return signalPassFailure();
     }
     SmallVector<cube::PhaseOp> phases = collect<cube::PhaseOp>(getOperation());
-    if (!phases.empty() && runtime::cube::findChip(target) == nullptr) {
+    bool isCube = runtime::cube::findChip(target) != nullptr;
+    if (failed(verifyTiling(getOperation(), isCube)))
+      return signalPassFailure();
+    if (!phases.empty() && !isCube) {
       phases.front().emitOpError("needs a cube target, not '") << target << "'";
       return signalPassFailure();
     }

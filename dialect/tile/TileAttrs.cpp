@@ -232,7 +232,7 @@ LogicalResult CpuPlanAttr::verify(EmitError emitError, Scheme,
                                   ArrayRef<int64_t> rows,
                                   ArrayRef<int64_t> columns, int64_t mc,
                                   int64_t kc, int64_t nc, Packing, Packing,
-                                  bool) {
+                                  bool, Sharing) {
   for (ArrayRef<int64_t> steps : {rows, columns})
     if (steps.empty() || steps.front() < 1 || steps.back() < 0 ||
         !llvm::is_sorted(llvm::reverse(steps)))

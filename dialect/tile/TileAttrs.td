@@ -16,6 +16,11 @@ class Tile_Enum<string name, string summary, list<I32EnumAttrCase> cases>
   let cppNamespace = Tile_Dialect.cppNamespace;
 }
 
+class DefaultValuedEnumParameter<EnumInfo info, string value>
+    : EnumParameter<info> {
+  let defaultValue = value;
+}
+
 def Tile_Sizes : ArrayRefParameter<"int64_t"> {
   let parser = "::fractile::tile::parseSizes($_parser)";
   let printer = "$_printer << '[' << $_self << ']'";
@@ -102,6 +107,13 @@ def Tile_Packing : Tile_Enum<"Packing", "how a micro-kernel gets an operand", [
   I32EnumAttrCase<"Ahead", 2, "ahead">
 ]>;
 
+def Tile_Sharing : Tile_Enum<"Sharing", "the axes along which threads may cut", [
+  I32EnumAttrCase<"Any", 0, "any">,
+  I32EnumAttrCase<"Rows", 1, "rows">,
+  I32EnumAttrCase<"Columns", 2, "columns">,
+  I32EnumAttrCase<"None", 3, "none">
+]>;
+
 def Tile_CpuPlanAttr : Tile_Attr<"CpuPlan", "cpu_plan"> {
   let summary = "Every choice made for one matmul on the CPU";
   let description = [{
@@ -113,6 +125,8 @@ def Tile_CpuPlanAttr : Tile_Attr<"CpuPlan", "cpu_plan"> {
     - `lhs`, `rhs`: the operand is read `in_place`, packed `per_block`, or was
       packed whole `ahead` of a loop.
     - `prefetch`: whether micro-kernels fetch what comes next as they go.
+    - `threads`: they may cut the result along `any` axis, by `rows`, by
+      `columns`, or along `none`.
 
     ```mlir
     #tile.cpu_plan<scheme = outer, rows = [6, 4], columns = [64], mc = 48,
@@ -124,7 +138,8 @@ def Tile_CpuPlanAttr : Tile_Attr<"CpuPlan", "cpu_plan"> {
                         Tile_Sizes:$columns, "int64_t":$mc, "int64_t":$kc,
                         "int64_t":$nc, EnumParameter<Tile_Packing>:$lhs,
                         EnumParameter<Tile_Packing>:$rhs,
-                        "bool":$prefetch);
+                        "bool":$prefetch,
+                        DefaultValuedEnumParameter<Tile_Sharing, "Sharing::Any">:$threads);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{

@@ -23,6 +23,7 @@ def Tile_Dialect : Dialect {
     | `tile.scalar` | argument | It has no axes, and the caller passes a number. |
     | `tile.tuple` | function | A single result is returned as a tuple. |
     | `tile.target` | module | The target that passes plan for. |
+    | `tile.tiling` | module | The fields of an `ft.Tiling`, which planning obeys. |
 
     `address`, `bail`, `mma`, `parallel` and `stride` belong to the compiler's
     later stages. The other ops may appear in a kernel, as may `scf.if` without
@@ -38,6 +39,7 @@ def Tile_Dialect : Dialect {
     static constexpr ::llvm::StringLiteral kScalarAttr = "tile.scalar";
     static constexpr ::llvm::StringLiteral kTupleAttr = "tile.tuple";
     static constexpr ::llvm::StringLiteral kTargetAttr = "tile.target";
+    static constexpr ::llvm::StringLiteral kTilingAttr = "tile.tiling";
 
   private:
     void registerAttributesAndTypes();

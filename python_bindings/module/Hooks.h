@@ -41,6 +41,18 @@ py::str decode(const std::string &text);
 [[noreturn]] void raise(const Message &compileError);
 [[noreturn]] void raise(const runtime::Failure &failure);
 
+/// Runs the compiler without the GIL, and raises its error.
+template <typename Work>
+auto compiling(Work work) {
+  auto result = [&] {
+    py::gil_scoped_release released;
+    return work();
+  }();
+  if (const auto *error = std::get_if<Message>(&result))
+    raise(*error);
+  return std::get<0>(std::move(result));
+}
+
 } // namespace fractile::python
 
 #endif // FRACTILE_PYTHON_BINDINGS_MODULE_HOOKS_H

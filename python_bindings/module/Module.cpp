@@ -1,10 +1,12 @@
 //===- Module.cpp - fractile._core ----------------------------------------===//
 
+#include "compiler/driver/BuildId.h"
 #include "python_bindings/module/Dispatcher.h"
 #include "python_bindings/module/Keys.h"
 #include "python_bindings/module/Model.h"
 #include "python_bindings/module/Scalars.h"
 #include "python_bindings/module/Tensors.h"
+#include "python_bindings/module/Tuning.h"
 #include "runtime/Threads.h"
 
 #include <pybind11/stl.h>
@@ -14,18 +16,6 @@ using namespace fractile::python;
 
 using Layout = std::vector<std::array<int64_t, 4>>;
 
-/// Runs the compiler without the GIL, and raises its error.
-template <typename Work>
-static auto compiling(Work work) {
-  auto result = [&] {
-    py::gil_scoped_release released;
-    return work();
-  }();
-  if (const auto *error = std::get_if<Message>(&result))
-    raise(*error);
-  return std::get<0>(std::move(result));
-}
-
 template <typename Axes>
 static Layout toLayout(const Axes &axes) {
   Layout layout;
@@ -34,13 +24,13 @@ static Layout toLayout(const Axes &axes) {
   return layout;
 }
 
-static std::string relayout(const Program &program,
+static std::string relayout(const std::string &text,
                             const std::vector<Layout> &layouts) {
   std::vector<std::vector<runtime::Axis>> axes(layouts.size());
   for (size_t i = 0; i < layouts.size(); ++i)
     for (auto [size, stride, block, inner] : layouts[i])
       axes[i].push_back({size, stride, block, inner});
-  return compiling([&] { return withLayouts(program.source(), axes); });
+  return compiling([&] { return withLayouts({text, "cpu"}, axes); });
 }
 
 static py::list parametersOf(const Program &program) {
@@ -72,9 +62,27 @@ static void bindCompiler(py::module_ &module) {
            })
       .def("parameters", parametersOf)
       .def("remarks", remarksOf)
-      .def("relayout", relayout)
+      .def("save",
+           [](const Program &program) { return py::bytes(program.save()); })
       .def("model", model)
       .def("time", python::time);
+  module.def("restore", [](const std::string &text, const std::string &target,
+                           const std::string &saved) {
+    return compiling([&] { return Program::restore({text, target}, saved); });
+  });
+  module.def("relayout", relayout);
+  module.def("identify_compiler", identifyCompiler,
+             py::call_guard<py::gil_scoped_release>());
+  module.def("chips", [] {
+    std::vector<std::string> targets;
+    targets.reserve(runtime::cube::kChips.size());
+    for (const runtime::cube::Chip &chip : runtime::cube::kChips)
+      targets.push_back("cube:" + std::string(chip.name));
+    return targets;
+  });
+  module.def("build_id", buildId);
+  module.def("llvm_version", llvmVersion);
+  module.def("host_cpu", hostCpuName, py::call_guard<py::gil_scoped_release>());
   module.def("panel_width", hostPanelWidth,
              py::call_guard<py::gil_scoped_release>());
   module.def("describe_target", [](const std::string &target) {
@@ -147,5 +155,6 @@ PYBIND11_MODULE(_core, module) {
       .value("WRONG_HOST", runtime::Status::WrongHost)
       .value("CUBE_FAULT", runtime::Status::CubeFault);
   bindCompiler(module);
+  bindTuning(module);
   bindValues(module);
 }

@@ -35,7 +35,19 @@ endif()
 add_library(FractileMLIR INTERFACE)
 target_include_directories(FractileMLIR SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS}
                                                          ${MLIR_INCLUDE_DIRS})
-target_link_libraries(FractileMLIR INTERFACE LLVM)
+
+# LLVM is linked statically, so the package runs where none is installed and
+# never meets another library's copy. MLIR's archives ask for the shared one.
+llvm_map_components_to_libnames(fractile_llvm OrcJIT Passes
+  X86CodeGen X86AsmParser AArch64CodeGen AArch64AsmParser FrontendOpenMP)
+target_link_libraries(FractileMLIR INTERFACE ${fractile_llvm})
+foreach(library IN LISTS MLIR_EXPORTED_TARGETS)
+  get_target_property(needs ${library} INTERFACE_LINK_LIBRARIES)
+  if("LLVM" IN_LIST needs)
+    list(TRANSFORM needs REPLACE "^LLVM$" FractileMLIR)
+    set_target_properties(${library} PROPERTIES INTERFACE_LINK_LIBRARIES "${needs}")
+  endif()
+endforeach()
 
 # fractile_tablegen(<target> <file.td> <output> <generator> [...]) runs
 # mlir-tblgen once for each pair of output and generator flags.
