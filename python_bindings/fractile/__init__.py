@@ -1,7 +1,8 @@
 """Fractile compiles tile kernels written in Python for a CPU or an emulated cube unit."""
 
-from fractile import frontend
+from fractile import _hooks, frontend  # noqa: F401
 from fractile._annotations import DYNAMIC, STATIC, Scalar, Tensor
+from fractile._autotune import autotune
 from fractile._blocked import Blocked, format_cast, prepack
 from fractile._compiled import Compiled, compile_ir
 from fractile._dtypes import DataType
@@ -43,6 +44,8 @@ from fractile._report import Report
 from fractile._storage import Format
 from fractile._targets import target
 from fractile._threads import get_num_threads, set_num_threads
+from fractile._tuning.result import TuningResult
+from fractile._tuning.tiling import Tiling
 
 DT_FP32 = DataType.DT_FP32
 DT_FP16 = DataType.DT_FP16
@@ -86,11 +89,14 @@ __all__ = [
     "Report",
     "Scalar",
     "Tensor",
+    "Tiling",
+    "TuningResult",
     "abs",
     "amax",
     "amin",
     "arange",
     "argmax",
+    "autotune",
     "bitcast",
     "broadcast_to",
     "cache_info",

@@ -13,10 +13,11 @@ from fractile._dtypes import name_of
 from fractile._errors import ArgumentError, CompileError, Place
 from fractile._language.calls import Parameter
 from fractile._model import Model
-from fractile._programs import get_program
+from fractile._programs import get_tuned_program
 from fractile._report import CubeReport, Report
 from fractile._targets import INTERPRET, is_cube, resolve_target
 from fractile._tensors import Description, describe, from_bits, scalar_array, stands_for_tensor
+from fractile._tuning.tiling import Tiling
 
 STAGES = ("tile", "tiled", "layout", "llvm", "asm")
 
@@ -67,9 +68,15 @@ class Compiled(Cached):
     """
 
     def __init__(
-        self, name: str, text: str, target: str, defaults: Mapping[str, object] | None = None
+        self,
+        name: str,
+        text: str,
+        target: str,
+        defaults: Mapping[str, object] | None = None,
+        tiling: Tiling | None = None,
     ) -> None:
-        self._program = get_program(text, target)
+        self._text, self._tiling = text, tiling
+        self._program = get_tuned_program(text, target, tiling)
         parameters = [
             Parameter(own, Description.from_core(dtype, axes), is_scalar=is_scalar)
             for own, dtype, axes, is_scalar, _ in self._program.parameters()
@@ -169,8 +176,8 @@ class Compiled(Cached):
         given = self._describe(arguments)
         if all(map(_fits, given, (expected.tensor for expected in self._expected))):
             return self._program
-        text = self._program.relayout([list(tensor.axes) for tensor in given])
-        return get_program(text, self._target)
+        text = _core.relayout(self._text, [list(tensor.axes) for tensor in given])
+        return get_tuned_program(text, self._target, self._tiling)
 
     def _specialise(self, arguments: list[Argument]) -> Entry:
         return Entry(self._choose(arguments))

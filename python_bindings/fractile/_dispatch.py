@@ -1,8 +1,9 @@
 """The Python half of the cached call: what the compiled dispatcher looks up."""
 
 import inspect
+import weakref
 from collections.abc import Callable, Collection
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from fractile import _core
 from fractile._annotations import Scalar, Tensor
@@ -48,6 +49,16 @@ def _is_variadic(parameter: inspect.Parameter) -> bool:
     return parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
 
 
+_C = TypeVar("_C", bound="Cached")
+_callables: "weakref.WeakSet[Cached]" = weakref.WeakSet()
+
+
+def forget_calls() -> None:
+    """Makes each kernel look for its programs again, as it must after tuning."""
+    for each in list(_callables):
+        each._entries = {}
+
+
 class Cached(_core.Dispatcher):
     """A callable that runs a program chosen by its arguments, and remembers the choice."""
 
@@ -80,6 +91,14 @@ class Cached(_core.Dispatcher):
         # and the objects whose addresses are in that key.
         self._plans: dict[bytes, tuple[Args, Args]] | None = {} if varies else None
         self._entries: dict[bytes, tuple[Entry, ...]] = {}
+        _callables.add(self)
+
+    def _copy(self, cls: type[_C]) -> _C:
+        """The same callable as a ``cls``, with no call remembered."""
+        copy = cls.__new__(cls)
+        vars(copy).update(vars(self), _plans=None if self._plans is None else {}, _entries={})
+        _callables.add(copy)
+        return copy
 
     def _specialise(self, arguments: list[Argument]) -> Entry:
         raise NotImplementedError

@@ -1,5 +1,6 @@
 """The exceptions, and how they point at the user's source."""
 
+import functools
 import linecache
 import os
 import sys
@@ -38,12 +39,17 @@ def user_place() -> Place:
     return Place(frame.f_code.co_filename, frame.f_lineno or 0)
 
 
+@functools.lru_cache(1024)
+def _is_machinery(file: str) -> bool:
+    return file.startswith(_PACKAGE) and not file.startswith(_OPS)
+
+
 def source_place() -> Place:
     """The line of the kernel now running, which may be one of ``ft.ops``. Those keep their own
     lines in the IR, so that one compilation serves every caller."""
     frame = sys._getframe(1)
-    while frame.f_back and is_ours(frame) and not frame.f_code.co_filename.startswith(_OPS):
-        frame = frame.f_back
+    while (outer := frame.f_back) and _is_machinery(frame.f_code.co_filename):
+        frame = outer
     return Place(frame.f_code.co_filename, frame.f_lineno or 0)
 
 

@@ -2,17 +2,29 @@
 
 import functools
 import inspect
+import numbers
+import os
 import sys
 import types
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Executor
 from typing import Any, overload
 
 from fractile import _core
 from fractile._annotations import is_number, read_annotations
 from fractile._compiled import STAGES, Compiled
-from fractile._dispatch import Args, Argument, Cached, Entry, Kwargs, unbind
+from fractile._dispatch import (
+    Args,
+    Argument,
+    Cached,
+    Entry,
+    Kwargs,
+    forget_calls,
+    require_data,
+    unbind,
+)
 from fractile._dtypes import DataType, is_float
-from fractile._errors import ArgumentError, Place, user_frame, user_place
+from fractile._errors import ArgumentError, CompileError, Place, user_frame, user_place
 from fractile._guards import Guard, find_guards
 from fractile._interpret.call import interpret
 from fractile._interpreted import Interpreted
@@ -22,11 +34,17 @@ from fractile._language.elementwise import apply_in
 from fractile._language.promotion import as_term, dtype_of
 from fractile._language.tile import Tile
 from fractile._operands import Choice, as_parameter, is_operand
-from fractile._programs import get_program
+from fractile._programs import get_tuned_program
 from fractile._report import Report
 from fractile._targets import INTERPRET, checked_target, resolve_target
 from fractile._trace.function import trace_function
 from fractile._trace.index import RunTime
+from fractile._tuning.operands import Snapshot
+from fractile._tuning.result import TuningResult
+from fractile._tuning.space import Space
+from fractile._tuning.tiling import Tiling, apply
+from fractile._tuning.trials import Job
+from fractile._tuning.tuner import Tuner
 
 _DEBUG_OPTIONS = ("compile_debug_mode", "runtime_debug_mode")
 
@@ -48,6 +66,9 @@ class Kernel(Cached):
         self._function = function
         self._target = target
         self._debug = debug
+        self._tiling: Tiling | None = None
+        # The kernel that `with_tiling` made this one from.
+        self._origin: Kernel | None = None
         code = getattr(inspect.unwrap(function), "__code__", None)
         self._place = Place(code.co_filename, code.co_firstlineno) if code else user_place()
 
@@ -57,8 +78,10 @@ class Kernel(Cached):
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
 
-    def __reduce__(self) -> str:
+    def __reduce__(self) -> str | tuple[Any, ...]:
         """Pickles by name, as a function does."""
+        if self._origin:
+            return Kernel.with_tiling, (self._origin, self._tiling)
         return str(getattr(self, "__qualname__", self._name))
 
     def compile(self, /, *args: Any, **kwargs: Any) -> Compiled:
@@ -70,6 +93,58 @@ class Kernel(Cached):
         arguments = self._bind(args, kwargs)
         operands = [arguments[i].value for i in self._operands(arguments)]
         return self._compile(arguments).profile(*operands, compute=compute)
+
+    def tilings(self, /, *args: Any, **kwargs: Any) -> Iterator[Tiling]:
+        """The legal tilings for these arguments on the current target, from the default on.
+
+        Where a kernel has several parts, each tiling differs from the default in one of them.
+        """
+        target, text = resolve_target(self._target), self._text(self._bind(args, kwargs))
+        if target == INTERPRET:
+            return iter([Tiling()])
+        return iter(Space(apply(self._tiling or Tiling(), text), target))
+
+    def with_tiling(self, tiling: Tiling) -> "Kernel":
+        """This kernel with a tiling forced, over its ``set_*_tile_shapes`` and any tuning."""
+        if not isinstance(tiling, Tiling):
+            raise ArgumentError._at(
+                f"with_tiling takes an ft.Tiling, not {type(tiling).__name__}",
+                "Use ft.Tiling(**fields) or ft.Tiling.from_json(text).",
+            )
+        forced = self._copy(type(self))
+        forced._tiling, forced._origin = tiling, self._origin or self
+        return forced
+
+    def tune(
+        self, /, *args: Any, budget_s: float = 30, executor: Executor | None = None, **kwargs: Any
+    ) -> TuningResult:
+        """Searches the tilings on copies of the arguments. Later calls use the winner."""
+        if not isinstance(budget_s, numbers.Real) or not 0 <= budget_s <= 1e9:
+            raise ArgumentError._at(f"budget_s is a number of seconds, not {budget_s!r}")
+        if executor is not None and not isinstance(executor, Executor):
+            raise ArgumentError._at(
+                f"executor is a concurrent.futures.Executor, not {type(executor).__name__}",
+                "For Dask, pass client.get_executor().",
+            )
+        if (target := resolve_target(self._target)) == INTERPRET:
+            raise ArgumentError._at("the interpreter has nothing to tune", "Use another target.")
+        arguments = self._bind(args, kwargs)
+        require_data(arguments)
+        text, start = self._text(arguments), self._tiling or Tiling()
+        job = Job(
+            os.urandom(16), text, target, start, self._snapshots(arguments), _core.get_num_threads()
+        )
+        try:
+            return Tuner(self._name, job, float(budget_s)).run(executor)
+        finally:
+            forget_calls()
+
+    def _text(self, arguments: list[Argument]) -> str:
+        return self._trace(arguments)[0]
+
+    def _snapshots(self, arguments: list[Argument]) -> list[Snapshot]:
+        operands = self._operands(arguments).items()
+        return [Snapshot.of(p.name, arguments[i].value, p.tensor.dtype) for i, p in operands]
 
     def _choices(self, arguments: list[Argument]) -> Mapping[str, Choice]:
         """By name, the choices that override the annotations."""
@@ -109,7 +184,7 @@ class Kernel(Cached):
             )
         text, _ = self._trace(arguments)
         self._build(text, target)
-        return Compiled(self._name, text, target, defaults)
+        return Compiled(self._name, text, target, defaults, self._tiling)
 
     def _specialise(self, arguments: list[Argument]) -> Entry:
         target, on_launch = resolve_target(self._target), None
@@ -126,10 +201,10 @@ class Kernel(Cached):
 
     def _build(self, text: str, target: str) -> _core.Program:
         if not self._debug.get("compile_debug_mode"):
-            return get_program(text, target)
+            return get_tuned_program(text, target, self._tiling)
         # The traced text comes first, since it is wanted most when compiling fails.
         print(f"// {self._name}: tile\n{text}")
-        program = get_program(text, target)
+        program = get_tuned_program(text, target, self._tiling)
         for stage in STAGES[1:]:
             print(f"// {self._name}: {stage}\n{program.ir(stage)}")
         sys.stdout.flush()
@@ -192,6 +267,11 @@ class Kernel(Cached):
 
     def _inline(self, args: Args, kwargs: Kwargs) -> object:
         active = backend("a kernel")
+        if self._tiling:
+            raise CompileError._at(
+                f"{self._name} has a tiling forced, and a tiling belongs to a whole kernel",
+                "Call it without, and use with_tiling on the kernel that calls it.",
+            )
         callers_tiling = active.tiling
         try:
             return self._call(list(map(self._inlined, self._bind(args, kwargs))), [], [])

@@ -1,15 +1,19 @@
-"""The compiled programs of this process, by their text and target."""
+"""Finds the program for a kernel's text: in memory, on disk, or by compiling it."""
 
 import os
 import threading
 from typing import NamedTuple
 
-from fractile import _core
+from fractile import _code_cache, _core
+from fractile._errors import CompileError
+from fractile._files import warn_once
+from fractile._tuning import records
+from fractile._tuning.tiling import Tiling, apply
 
 _MOST_PROGRAMS = 256
 
 _programs: dict[tuple[str, str], _core.Program] = {}
-_compiles = 0
+_compiles = _disk_hits = 0
 _lock = threading.RLock()
 os.register_at_fork(
     before=_lock.acquire,
@@ -25,17 +29,50 @@ class CacheInfo(NamedTuple):
 
 def cache_info() -> CacheInfo:
     """How many kernels this process has compiled, and how many it loaded from disk."""
-    return CacheInfo(_compiles, disk_hits=0)
+    return CacheInfo(_compiles, _disk_hits)
+
+
+def compile_program(text: str, target: str) -> _core.Program:
+    """Leaves the caches alone, as suits a candidate that is run once."""
+    global _compiles
+    with _lock:
+        program = _core.Program(text, target)
+        _compiles += 1
+        return program
+
+
+def _from_disk(text: str, target: str) -> _core.Program:
+    global _disk_hits
+    key = _code_cache.key_of(_core.identify_compiler(target), text)
+    if saved := _code_cache.load(key):
+        try:
+            program = _core.restore(text, target, saved)
+            _disk_hits += 1
+            return program
+        except CompileError as error:
+            warn_once(f"a cached kernel could not be loaded: {error}")
+    program = compile_program(text, target)
+    _code_cache.store(key, program.save())
+    return program
 
 
 def get_program(text: str, target: str) -> _core.Program:
-    global _compiles
     with _lock:
-        program = _programs.pop((text, target), None)
-        if program is None:
-            program = _core.Program(text, target)
-            _compiles += 1
+        program = _programs.pop((text, target), None) or _from_disk(text, target)
         _programs[text, target] = program
         if len(_programs) > _MOST_PROGRAMS:
             del _programs[next(iter(_programs))]
         return program
+
+
+def get_tuned_program(text: str, target: str, forced: Tiling | None) -> _core.Program:
+    """With the ``forced`` tiling, or else with the winner on record."""
+    if forced is not None:
+        return get_program(apply(forced, text), target)
+    key = records.key_of([text], target)
+    if tuned := records.best_of(key):
+        try:
+            return get_program(apply(tuned, text), target)
+        except CompileError as error:
+            warn_once(f"the tiling in {records.path_of(key)} is not used: {error}")
+    return get_program(text, target)

@@ -1,10 +1,13 @@
 import os
+import tempfile
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 # Inherited by the subprocesses that some tests start.
 os.environ["FRACTILE_VERIFY_PASSES"] = "1"
+os.environ["FRACTILE_CACHE_DIR"] = (_cache := tempfile.TemporaryDirectory()).name
+os.environ["FRACTILE_CACHE_MIB"] = "0"
 
 import fractile as ft
 
@@ -70,3 +73,11 @@ def chip(request):
 def cube():
     with ft.target("cube"):
         yield
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    """An empty cache folder of the test's own, which keeps code too."""
+    monkeypatch.setenv("FRACTILE_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.delenv("FRACTILE_CACHE_MIB")
+    return tmp_path / "cache"

@@ -135,19 +135,32 @@ def raises_here(error, message):
     assert "# here" in str(caught.value)
 
 
-def run_python(program, **options):
-    """Runs a program that could crash or hang, and gives what it prints."""
-    prelude = "import numpy as np, fractile as ft\nfrom support import *\n"
-    done = subprocess.run(
-        [sys.executable, "-c", prelude * options.pop("prelude", True) + textwrap.dedent(program)],
-        capture_output=True,
+def start_python(program, prelude=True, **options):
+    imports = "import numpy as np, fractile as ft\nfrom support import *\n"
+    return subprocess.Popen(
+        [sys.executable, "-c", imports * prelude + textwrap.dedent(program)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
         text=True,
-        timeout=300,
         cwd=Path(__file__).parent,
         **options,
     )
-    assert done.returncode == 0, done.stderr
-    return done.stdout.strip()
+
+
+def finish(process, typed=None):
+    """Gives what it prints."""
+    try:
+        printed, complaints = process.communicate(typed, timeout=300)
+    finally:
+        process.kill()
+    assert process.returncode == 0, complaints
+    return printed.strip()
+
+
+def run_python(program, typed=None, **options):
+    """Runs a program that could crash or hang, and gives what it prints."""
+    return finish(start_python(program, **options), typed)
 
 
 @ft.jit

@@ -14,7 +14,7 @@ def examples(page):
 
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
-def test_examples(page, tmp_path):
+def test_examples(page, tmp_path, cache):
     """A page's blocks are one program, whose own assertions check it."""
     program = "\n".join(examples(page))
     assert "assert" in program

@@ -33,7 +33,7 @@ def test_pdb():
             return y
         kernel(np.int32([2]))
     """
-    assert "[42]" in run_python(program, input="p y\nc\n")
+    assert "[42]" in run_python(program, typed="p y\nc\n")
 
 
 def test_what_was_never_written_shows():

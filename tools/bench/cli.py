@@ -1,7 +1,9 @@
 """The command line."""
 
 import argparse
+import os
 import re
+import tempfile
 from pathlib import Path
 
 from bench import (
@@ -16,6 +18,7 @@ from bench import (
     ops,
     quantised,
     report,
+    tuned,
 )
 from bench.timing import Row, Suite, measure
 
@@ -36,6 +39,7 @@ SUITES: dict[str, Suite] = {
     "compile": latency.compile_cases,
     "sharing": latency.sharing_cases,
     "cube": cube.cases,
+    "tuned": tuned.cases,
 }
 
 
@@ -58,6 +62,13 @@ def _parse() -> argparse.Namespace:
 
 def main() -> None:
     options = _parse()
+    # The user's tuning records have no part in the figures.
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["FRACTILE_CACHE_DIR"] = cache
+        _run(options)
+
+
+def _run(options: argparse.Namespace) -> None:
     print(machine.describe())
     rows: list[Row] = []
     for name in options.suites or SUITES:

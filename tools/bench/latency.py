@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -31,6 +32,15 @@ compiled(a, b, out)
 assert (out == k).all()
 """
 
+_FIRST_CALL = """
+import time, numpy as np, fractile as ft
+from bench import kernels
+a, out = np.ones((100, 100), np.float16), np.empty((100, 100), np.float32)
+start = time.perf_counter()
+{}
+print(time.perf_counter() - start)
+"""
+
 _YARDSTICK = """
 import statistics, timeit, numpy as np
 a = np.ones((512, 512), np.float32)
@@ -44,11 +54,25 @@ def _in_new_process(program: str, **variables: str) -> float:
     return float(subprocess.check_output([sys.executable, "-c", program], env=environment))
 
 
+def _without_cache(program: str) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        return _in_new_process(program, OPENBLAS_NUM_THREADS="1", FRACTILE_CACHE_DIR=folder)
+
+
+def _first_call_contest(call: str) -> Contest:
+    program = _FIRST_CALL.format(call)
+    warm = partial(_in_new_process, program, OPENBLAS_NUM_THREADS="1")
+    warm()
+    return Contest({"from disk": warm}, {"cold / 5": lambda: _without_cache(program) / 5})
+
+
 def _compile_contest(*problem: object) -> Contest:
     avx2 = {"OPENBLAS_CORETYPE": "Haswell"} if "avx2" in Path("/proc/cpuinfo").read_text() else {}
     yardstick = partial(_in_new_process, _YARDSTICK, OPENBLAS_NUM_THREADS="1", **avx2)
-    compiling = partial(_in_new_process, _COLD_COMPILE.format(problem), OPENBLAS_NUM_THREADS="1")
-    return Contest({"cold": compiling}, {"25 x 512^3": lambda: 25 * yardstick()})
+    return Contest(
+        {"cold": partial(_without_cache, _COLD_COMPILE.format(problem))},
+        {"25 x 512^3": lambda: 25 * yardstick()},
+    )
 
 
 def compile_cases(threads: int) -> Iterator[Case]:
@@ -65,6 +89,13 @@ def compile_cases(threads: int) -> Iterator[Case]:
         yield Case(name, partial(_compile_contest, m, k, n, [128, 256], transposed))
     for view in (16, 128, 4096):
         yield Case(f"views of {view}", partial(_compile_contest, 4096, 64, 4096, [view] * 2, False))
+    for name, call in {
+        "first call, matmul": "kernels.matmul(a, a, out)",
+        "first call, two loops": "kernels.by_views(a, a, out, kernels.Config([32, 64]))",
+        "first call, fused": "kernels.fused_linear(a, a, a[0], a, out)",
+        "first call, ops.matmul": "ft.ops.matmul(a, a, bias=a[0], act='gelu')",
+    }.items():
+        yield Case(name, partial(_first_call_contest, call))
 
 
 def _call_contest() -> Contest:

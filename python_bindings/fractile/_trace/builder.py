@@ -1,5 +1,6 @@
 """The text of the kernel being traced, and which of its values may be used where."""
 
+import functools
 import re
 from dataclasses import dataclass, field
 from types import FrameType
@@ -10,14 +11,16 @@ from fractile._guards import Guard
 from fractile._language.backend import backend
 
 _MOST_NESTED = 32
+_ESCAPED = re.compile(rb'[^ -~]|["\\]')
 
 
 def quote(text: str) -> str:
     """``text`` as an MLIR string."""
     raw = text.encode(errors="surrogateescape")
-    return '"' + re.sub(rb'[^ -~]|["\\]', lambda m: b"\\%02X" % m[0][0], raw).decode() + '"'
+    return '"' + _ESCAPED.sub(lambda m: b"\\%02X" % m[0][0], raw).decode() + '"'
 
 
+@functools.lru_cache(1024)
 def location(place: Place) -> str:
     return f"loc({quote(place.file)}:{place.line}:0)"
 
@@ -110,7 +113,7 @@ class Trace:
         )
 
     def emit_region(self, head: str, lines: list[str], place: Place | None = None) -> None:
-        body = "".join(re.sub("(?m)^", "  ", line) + "\n" for line in lines)
+        body = "".join("  " + line.replace("\n", "\n  ") + "\n" for line in lines)
         self.emit(f"{head} {{\n{body}}}", place)
 
     def open_scope(self, scope: Scope) -> Scope:

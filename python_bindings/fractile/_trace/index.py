@@ -46,6 +46,8 @@ class RunTime(Arithmetic):
 
 def _operator(name: str, function: Callable[[Any, Any], Any]) -> Any:
     def method(self: "Index", other: object) -> Any:
+        if type(other) is int or type(other) is Index:
+            return function(self, other)
         if isinstance(other, Condition):
             other = other.as_index()
         if not isinstance(other, Index | numbers.Integral):
@@ -153,9 +155,9 @@ def bounds(size: Size) -> tuple[int, int]:
     if isinstance(size, int):
         return size, size
     low = high = size._constant
-    for atom, factor in size._terms.items():
-        low += min(atom.low * factor, atom.high * factor)
-        high += max(atom.low * factor, atom.high * factor)
+    for (_, least, most), factor in size._terms.items():
+        low += (least if factor > 0 else most) * factor
+        high += (most if factor > 0 else least) * factor
     return low, high
 
 
@@ -206,8 +208,11 @@ def _atom(op: str, a: Size, b: Size, low: int, high: int) -> Index:
 def _add(a: Index, b: Size) -> Size:
     if isinstance(b, int):
         return Index(a._terms, a._constant + b)
-    terms = {atom: a._terms.get(atom, 0) + b._terms.get(atom, 0) for atom in a._terms | b._terms}
-    terms = {atom: factor for atom, factor in terms.items() if factor}
+    terms = dict(a._terms)
+    for atom, factor in b._terms.items():
+        terms[atom] = terms.get(atom, 0) + factor
+        if not terms[atom]:
+            del terms[atom]
     constant = a._constant + b._constant
     return Index(terms, constant) if terms else constant
 

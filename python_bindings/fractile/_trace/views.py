@@ -111,6 +111,8 @@ def _bound(value: Size, size: Size) -> Size:
 
 def _slice(entry: slice, size: Size) -> tuple[Size, Size, int]:
     """The offset, length and step of a slice. The offset of an empty one may be anything."""
+    if entry.start is None and entry.stop is None and entry.step == 1:
+        return 0, size, 1
     # A step past the end is as good as any longer one.
     most = max(bounds(size)[1], 1)
     step = max(-most, min(entry.step, most))

@@ -1,0 +1,97 @@
+"""``python -m fractile``."""
+
+import argparse
+import platform
+import sys
+from importlib import metadata
+from pathlib import Path
+
+import numpy as np
+
+from fractile import _code_cache, _core, _host
+from fractile._files import cache_root
+from fractile._tuning import records, transfer
+from fractile._tuning.tiling import show
+
+
+def _info(_: argparse.Namespace) -> None:
+    rows = {
+        "Fractile": f"{metadata.version('fractile')} (build {_core.build_id()[:12]})",
+        "LLVM": _core.llvm_version(),
+        "Python": platform.python_version(),
+        "NumPy": np.__version__,
+        "CPU": f"{_host.cpu_model()}, {_core.describe_target('cpu')}",
+        "Threads": _core.get_num_threads(),
+        "Targets": ", ".join(["cpu", "cpu:<LLVM CPU name>", *_core.chips(), "interpret"]),
+        "Cache": cache_root(),
+    }
+    print("\n".join(f"{name:10}{value}" for name, value in rows.items()))
+
+
+def _show(_: argparse.Namespace) -> None:
+    sizes, found = _code_cache.sizes(), records.read_all()
+    limit = _code_cache.limit_in_bytes() >> 20
+    print(
+        f"{cache_root()}\ncompiled kernels: {len(sizes)}, {sum(sizes) / 2**20:.1f} of {limit} MiB"
+    )
+    print(f"tuning records: {len(found)}")
+    for record in found:
+        kernel, target, machine = (record.get(name) for name in ("kernel", "target", "machine"))
+        best = show(dict(sorted((record["best"] or {}).items()))) or "the default"
+        print(f"  {record['key']}  {kernel} on {target}, {machine}\n    {best}")
+
+
+def _clear(options: argparse.Namespace) -> None:
+    count = len(_code_cache.sizes())
+    _code_cache.clear()
+    print(f"compiled kernels removed: {count}")
+    if options.records:
+        print(f"tuning records removed: {transfer.delete_records()}")
+    else:
+        print("tuning records are kept; --records removes them too")
+
+
+def _export(options: argparse.Namespace) -> None:
+    print(f"tuning records exported: {transfer.export_records(options.file)}")
+
+
+def _import(options: argparse.Namespace) -> None:
+    try:
+        print(f"tuning records imported: {transfer.import_records(options.file)}")
+    except records.UnreadableError as error:
+        sys.exit(f"fractile: cannot import {options.file}: {error}")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m fractile")
+    commands = parser.add_subparsers(required=True, metavar="{info,cache}")
+    commands.add_parser("info", help="the CPU, the targets and the versions").set_defaults(
+        run=_info
+    )
+    cache = commands.add_parser("cache", help="compiled code and tuning records")
+    cache.set_defaults(run=_show)
+    actions = cache.add_subparsers()
+    actions.add_parser("show", help="what is stored (the default)")
+    clear = actions.add_parser("clear", help="remove the compiled code")
+    clear.add_argument("--records", action="store_true", help="and the tuning records")
+    clear.set_defaults(run=_clear)
+    for name, run, summary in [
+        ("export", _export, "write all tuning records to a file"),
+        ("import", _import, "add the tuning records in a file"),
+    ]:
+        action = actions.add_parser(name, help=summary)
+        action.add_argument("file", type=Path)
+        action.set_defaults(run=run)
+    return parser
+
+
+def _main() -> None:
+    options = _parser().parse_args()
+    try:
+        options.run(options)
+    except OSError as error:
+        sys.exit(f"fractile: {getattr(options, 'file', cache_root())}: {error.strerror or error}")
+
+
+if __name__ == "__main__":
+    _main()

@@ -1,0 +1,1 @@
+"""Tilings, the search among them, and the records of what it found."""

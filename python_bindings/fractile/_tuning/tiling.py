@@ -1,0 +1,91 @@
+"""``ft.Tiling``."""
+
+import json
+import operator
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from fractile._errors import ArgumentError
+from fractile._trace.builder import quote
+
+Setting = bool | int | str
+
+
+def _as_setting(name: str, value: Any) -> Setting:
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if isinstance(value, str):
+        return value
+    if isinstance(value, int | np.integer) and abs(int(value)) < 2**63:
+        return operator.index(value)
+    raise ArgumentError._at(
+        f"the tiling's '{name}' must be an integer, a bool or a string, not {value!r}"
+    )
+
+
+class Tiling(Mapping[str, Setting]):
+    """Choices for the compiler to obey, such as ``Tiling(kc=128)``. It makes the others itself.
+
+    Fields read as attributes and as items, so ``Tiling(**{**tiling, "kc": 64})`` changes one.
+    """
+
+    __module__ = "fractile"
+
+    def __init__(self, /, **fields: Setting) -> None:
+        self._fields = {name: _as_setting(name, value) for name, value in fields.items()}
+
+    def __getitem__(self, name: str) -> Setting:
+        return self._fields[name]
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self.__dict__["_fields"][name]
+        except KeyError:
+            raise AttributeError(f"this tiling has no field {name!r}") from None
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._fields)
+
+    def __len__(self) -> int:
+        return len(self._fields)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Tiling) and self._fields == other._fields
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self._fields.items()))
+
+    def __repr__(self) -> str:
+        return f"ft.Tiling({show(self)})"
+
+    def to_json(self) -> str:
+        return json.dumps(self._fields)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> "Tiling":
+        try:
+            fields = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
+        except (ValueError, TypeError, RecursionError) as error:
+            raise ArgumentError._at(
+                f"a tiling is a JSON object, and this is not: {error}"
+            ) from None
+        if not isinstance(fields, dict):
+            raise ArgumentError._at(f"a tiling is a JSON object, not {type(fields).__name__}")
+        return cls(**fields)
+
+
+def show(fields: Mapping[str, Setting]) -> str:
+    return ", ".join(f"{name}={value!r}" for name, value in fields.items())
+
+
+def apply(tiling: Tiling, text: str) -> str:
+    """The text of a kernel with the tiling in force."""
+    if not tiling:
+        return text
+    fields = ", ".join(
+        f"{quote(name)} = {quote(value) if isinstance(value, str) else json.dumps(value)}"
+        for name, value in sorted(tiling.items())
+    )
+    return f"module attributes {{tile.tiling = {{{fields}}}}} {{\n{text}}}\n"

@@ -1,0 +1,110 @@
+"""Tuning records are the user's data, and ``python -m fractile`` looks after them."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import fractile as ft
+from support import assert_same, ints, reference, tiled
+from test_disk_cache import DAMAGE
+
+pytestmark = pytest.mark.usefixtures("cube")
+
+A = ints(64, 64, dtype=np.float16)
+ARGS = (A, A, np.zeros((64, 64), np.float32), [16, 16], [16, 16], [16, 16])
+
+
+def command(*words, succeeds=True):
+    done = subprocess.run(
+        [sys.executable, "-m", "fractile", *map(str, words)], capture_output=True, text=True
+    )
+    assert (done.returncode == 0) == succeeds and "Traceback" not in done.stderr, done.stderr
+    return done.stdout if succeeds else done.stderr
+
+
+def seconds():
+    """Of a kernel that has not been called yet."""
+    report = ft.jit(tiled.__wrapped__).profile(*ARGS)
+    assert_same(ARGS[2], reference(A, A))
+    return report.seconds
+
+
+@pytest.fixture
+def tuned(cache):
+    result = tiled.tune(*ARGS, budget_s=0.5)
+    assert seconds() == result.best_seconds < result.default_seconds
+    (path,) = cache.glob("tuning/*.json")
+    return result, path
+
+
+def edit(path, **fields):
+    path.write_text(json.dumps(json.loads(path.read_text()) | fields))
+
+
+def test_a_record_may_be_edited(tuned):
+    result, path = tuned
+    edit(path, best=dict(result.trials[2].tiling), note="mine")
+    assert seconds() == result.trials[2].seconds
+    tiled.tune(*ARGS, budget_s=0)
+    assert json.loads(path.read_text())["note"] == "mine"
+
+
+def test_a_tiling_that_is_not_legal_is_reported_and_ignored(tuned, caplog):
+    result, path = tuned
+    edit(path, best={"m_l0": 7})
+    assert seconds() == result.default_seconds
+    assert str(path) in caplog.text and "fractal" in caplog.text
+
+
+@pytest.mark.parametrize("damage", ["empty", "halve", "flip", "delete", "pipe"])
+def test_damage_gives_right_results(damage, tuned):
+    result, path = tuned
+    DAMAGE[damage](path)
+    assert seconds() in (result.default_seconds, result.best_seconds)
+    assert tiled.tune(*ARGS, budget_s=0.5).best_seconds == seconds()
+
+
+def test_an_unreadable_record_is_set_aside(tuned):
+    _, path = tuned
+    path.write_text("{ my typo")
+    tiled.tune(*ARGS, budget_s=0)
+    assert [kept.read_text() for kept in path.parent.glob("*.damaged")] == ["{ my typo"]
+
+
+def test_a_record_from_a_later_release_is_left_alone(tuned, caplog):
+    _, path = tuned
+    edit(path, format=99)
+    before = path.read_text()
+    tiled.tune(*ARGS, budget_s=0)
+    assert path.read_text() == before and "later release" in caplog.text
+
+
+def test_export_clear_and_import(tuned, cache, tmp_path):
+    result, path = tuned
+    before, file = json.loads(path.read_text()), tmp_path / "my records.json"
+    shown = command("cache", "show")
+    assert "tuning records: 1" in shown and "tiled on cube" in shown
+    assert "exported: 1" in command("cache", "export", file)
+    command("cache", "clear")
+    assert "compiled kernels: 0" in command("cache") and path.exists()
+    command("cache", "clear", "--records")
+    assert seconds() == result.default_seconds
+    for _ in range(2):
+        assert "imported: 1" in command("cache", "import", file)
+    assert json.loads(path.read_text()) == before and seconds() == result.best_seconds
+
+
+@pytest.mark.parametrize("text", [None, "", "[]3", '{"records": [{"format": 1, "key": "../x"}]}'])
+def test_a_bad_import_says_why(text, cache, tmp_path):
+    if text is not None:
+        (tmp_path / "bad.json").write_text(text)
+    assert "bad.json" in command("cache", "import", tmp_path / "bad.json", succeeds=False)
+    assert not cache.exists()
+
+
+def test_info():
+    lines = dict(line.split(maxsplit=1) for line in command("info").splitlines())
+    assert lines["LLVM"].startswith("22.") and "cube:910b" in lines["Targets"] and lines["CPU"]
