@@ -3,6 +3,7 @@ find_package(pybind11 CONFIG REQUIRED)
 
 pybind11_add_module(_core NO_EXTRAS
   module/Dispatcher.cpp
+  module/Export.cpp
   module/Hooks.cpp
   module/Keys.cpp
   module/Model.cpp

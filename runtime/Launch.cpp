@@ -5,7 +5,6 @@
 #include "runtime/Overlap.h"
 #include "runtime/Partition.h"
 #include "runtime/Threads.h"
-#include "runtime/cube/Emulator.h"
 
 #include <algorithm>
 #include <atomic>
@@ -17,10 +16,9 @@ namespace {
 /// What the threads of one call share.
 struct Call {
   const Signature &signature;
-  bool poison;
+  const LaunchOptions &options;
   Outcome outcome = {};
   std::atomic<Status> status = Status::Ok;
-  std::unique_ptr<cube::Emulator> emulator = {};
 };
 
 /// One thread's part in a call.
@@ -103,7 +101,7 @@ static void *allocateResult(Context *context, int64_t number, int64_t bytes,
   array.sizes.assign(sizes,
                      sizes + call.signature.results[number].order.size());
   array.memory = allocate(bytes);
-  if (call.poison && array.memory)
+  if (call.options.poison && array.memory)
     std::fill_n(array.memory.get(), bytes, std::byte{0xff});
   return array.memory.get();
 }
@@ -128,7 +126,7 @@ static Status fail(Context *context, Status status, const char *file,
 
 static Status issue(Context *context, const void *words) {
   Call &call = workerOf(context).call;
-  call.outcome.failure = call.emulator->issue(words);
+  call.outcome.failure = call.options.device->issue(words);
   return call.outcome.failure ? call.outcome.failure->status : Status::Ok;
 }
 
@@ -201,18 +199,13 @@ Outcome launch(const Signature &signature, Entry entry,
     if (auto failure = snapshotInputs(signature.parameters, arguments, copies))
       return {failure, {}};
 
-  Call call{signature, options.poison};
+  Call call{signature, options};
   call.outcome.results.resize(signature.results.size());
   Worker worker{{&kTable},
                 call,
                 Workspace::ofThisThread(),
                 options.threads > 0 ? options.threads : getNumThreads()};
-  if (options.chip != nullptr)
-    call.emulator = std::make_unique<cube::Emulator>(*options.chip, options);
-  if (entry(&worker, arguments.data()) == Status::Ok && call.emulator &&
-      options.profile)
-    call.outcome.profile =
-        std::make_unique<cube::Profile>(call.emulator->finishProfile());
+  entry(&worker, arguments.data());
   worker.workspace.reset();
   return std::move(call.outcome);
 }

@@ -32,14 +32,21 @@ struct Outcome {
   std::unique_ptr<cube::Profile> profile = {};
 };
 
-/// How to run a kernel for the cube.
+/// What takes the instructions of a kernel that is not for the CPU alone.
+class Device {
+public:
+  virtual ~Device() = default;
+
+  /// Takes an instruction as generated code lays it out.
+  virtual std::optional<Failure> issue(const void *words) = 0;
+};
+
 struct LaunchOptions {
-  /// The chip that it was compiled for; null for the CPU.
-  const cube::Chip *chip = nullptr;
+  Device *device = nullptr;
   /// If false, only indices are read from tensors, nothing is written, and no
   /// race is looked for.
   bool compute = true;
-  /// Whether to run the cycle model.
+  /// Whether to run the cube's cycle model.
   bool profile = false;
   /// The most threads to use; 0 for the process's setting.
   int threads = 0;

@@ -11,7 +11,7 @@ inline constexpr int kMaxThreads = 1024;
 /// else the cores that this process may use.
 int getNumThreads();
 
-/// `threads` is from 1 to `kMaxThreads`.
+/// `threads` is from 1 to `kMaxThreads`, or 0 for the default.
 void setNumThreads(int threads);
 
 /// A function that threads run together. It claims work from shared state until

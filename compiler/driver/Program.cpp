@@ -10,8 +10,10 @@
 #include "compiler/support/Choices.h"
 #include "compiler/support/Targets.h"
 #include "runtime/Encoding.h"
+#include "runtime/cube/Emulator.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Target/TargetMachine.h"
 
@@ -129,11 +131,41 @@ OrError<std::unique_ptr<Program>> Program::restore(Source source,
   return program;
 }
 
+Parts Program::parts() const {
+  runtime::Encoder encode;
+  encode(interface);
+  Parts parts{object, std::move(encode.bytes), "", {}};
+  Session::exclude([&] {
+    const llvm::TargetMachine &machine = *cpuOf(input.target).machine;
+    parts.architecture = machine.getTargetTriple().getArchName();
+    for (const llvm::SubtargetFeatureKV &feature :
+         machine.getMCSubtargetInfo()->getEnabledProcessorFeatures())
+      parts.features.emplace_back(feature.Key);
+  });
+  return parts;
+}
+
+OrError<std::unique_ptr<Program>>
+Program::adopt(Source source, const fractile_interface &library) {
+  using Adopted = std::unique_ptr<Program>;
+  return withKernel<Adopted>(source,
+                             [&](Session &, ModuleOp, func::FuncOp kernel) {
+                               auto program = std::make_unique<Program>(source);
+                               program->interface = readSignature(kernel);
+                               program->library = &library;
+                               return program;
+                             });
+}
+
 runtime::Outcome Program::run(std::span<runtime::Argument> arguments,
                               runtime::LaunchOptions options) const {
+  if (library != nullptr)
+    return runtime::callLibrary(*library, interface, arguments);
   if (!code)
     return {runtime::Failure{runtime::Status::WrongHost, whyNotRunnable}, {}};
-  options.chip = chip;
+  if (chip != nullptr)
+    return runtime::cube::emulate(*chip, interface, code->entry(), arguments,
+                                  options);
   return runtime::launch(interface, code->entry(), arguments, options);
 }
 

@@ -9,7 +9,7 @@
 #define FRACTILE_COMPILER_DRIVER_PROGRAM_H
 
 #include "compiler/support/Tilings.h"
-#include "runtime/Launch.h"
+#include "runtime/Client.h"
 
 #include <variant>
 
@@ -38,6 +38,17 @@ struct Source {
   std::string name = "<tile text>";
 };
 
+/// What an exported library is made of.
+struct Parts {
+  std::string object;
+  /// Encoded.
+  std::string signature;
+  /// As in a target triple.
+  std::string architecture;
+  /// All that the CPU has, by LLVM's names.
+  std::vector<std::string> features;
+};
+
 class Program {
 public:
   static OrError<std::unique_ptr<Program>> compile(Source source);
@@ -45,6 +56,10 @@ public:
   /// From what `save` gave for the same source, target and build.
   static OrError<std::unique_ptr<Program>> restore(Source source,
                                                    std::string_view saved);
+
+  /// Runs in `library`, which was exported from `source` and stays loaded.
+  static OrError<std::unique_ptr<Program>>
+  adopt(Source source, const fractile_interface &library);
 
   explicit Program(Source source);
   Program(const Program &) = delete;
@@ -59,6 +74,8 @@ public:
 
   std::string save() const;
 
+  Parts parts() const;
+
   /// Refuses if the host cannot execute the target's code.
   runtime::Outcome run(std::span<runtime::Argument> arguments,
                        runtime::LaunchOptions options = {}) const;
@@ -72,6 +89,7 @@ private:
   std::vector<Message> notes;
   std::string object;
   std::unique_ptr<LoadedCode> code;
+  const fractile_interface *library = nullptr;
   const runtime::cube::Chip *chip;
   /// Why there is no code, if there is none.
   std::string whyNotRunnable;

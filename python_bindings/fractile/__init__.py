@@ -7,6 +7,7 @@ from fractile._blocked import Blocked, format_cast, prepack
 from fractile._compiled import Compiled, compile_ir
 from fractile._dtypes import DataType
 from fractile._errors import ArgumentError, CapacityError, CompileError, Error, ExecutionError
+from fractile._export.loader import load
 from fractile._kernel import Kernel, jit
 from fractile._language.control import loop, when
 from fractile._language.creation import arange, empty_like, full, zeros
@@ -116,6 +117,7 @@ __all__ = [
     "gelu",
     "get_num_threads",
     "jit",
+    "load",
     "log",
     "loop",
     "matmul",

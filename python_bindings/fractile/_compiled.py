@@ -11,6 +11,7 @@ from fractile._core import Kind
 from fractile._dispatch import Args, Argument, Cached, Entry, Kwargs, require_data
 from fractile._dtypes import name_of
 from fractile._errors import ArgumentError, CompileError, Place
+from fractile._export.writer import PathLike, write_library
 from fractile._language.calls import Parameter
 from fractile._model import Model
 from fractile._programs import get_tuned_program
@@ -76,17 +77,22 @@ class Compiled(Cached):
         tiling: Tiling | None = None,
     ) -> None:
         self._text, self._tiling = text, tiling
-        self._program = get_tuned_program(text, target, tiling)
+        self._adopt(name, target, get_tuned_program(text, target, tiling), defaults or {})
+
+    def _adopt(
+        self, name: str, target: str, program: _core.Program, defaults: Mapping[str, object]
+    ) -> None:
+        self._program = program
         parameters = [
             Parameter(own, Description.from_core(dtype, axes), is_scalar=is_scalar)
-            for own, dtype, axes, is_scalar, _ in self._program.parameters()
+            for own, dtype, axes, is_scalar, _ in program.parameters()
         ]
-        self._declare(name, target, parameters, defaults or {})
+        self._declare(name, target, parameters, defaults)
 
     def _declare(
         self, name: str, target: str, parameters: list[Parameter], defaults: Mapping[str, object]
     ) -> None:
-        self._target = target
+        self._target, self._defaults = target, defaults
         self._expected = [
             p._replace(variation=tuple(() if n == _core.DYNAMIC else None for n in p.tensor.shape))
             for p in parameters
@@ -110,6 +116,12 @@ class Compiled(Cached):
         remarks = sorted(dict.fromkeys(self._program.remarks()), key=lambda remark: remark[1:])
         lines = [f"  {Place(file, line)}: {text}" for text, file, line in remarks]
         return "\n".join([f"{self._name} on {self._target}:", *(lines or ["  plain moves only"])])
+
+    def export(self, path: PathLike) -> None:
+        """Writes a shared library that needs neither Python nor LLVM, and its C header."""
+        if self._target == INTERPRET:
+            raise ArgumentError._at("the interpreter has no code to export", "Use another target.")
+        write_library(path, self._name, self._target, self.ir(), self.explain(), self._defaults)
 
     def profile(self, /, *args: Any, compute: bool = True, **kwargs: Any) -> Report:
         """Runs once, and reports the time: measured on the CPU, modelled on the cube.

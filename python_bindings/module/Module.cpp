@@ -2,6 +2,7 @@
 
 #include "compiler/driver/BuildId.h"
 #include "python_bindings/module/Dispatcher.h"
+#include "python_bindings/module/Export.h"
 #include "python_bindings/module/Keys.h"
 #include "python_bindings/module/Model.h"
 #include "python_bindings/module/Scalars.h"
@@ -155,6 +156,7 @@ PYBIND11_MODULE(_core, module) {
       .value("WRONG_HOST", runtime::Status::WrongHost)
       .value("CUBE_FAULT", runtime::Status::CubeFault);
   bindCompiler(module);
+  bindExport(module);
   bindTuning(module);
   bindValues(module);
 }

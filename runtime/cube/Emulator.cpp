@@ -242,4 +242,14 @@ Profile Emulator::finishProfile() {
   return profile;
 }
 
+Outcome emulate(const Chip &chip, const Signature &signature, Entry entry,
+                std::span<Argument> arguments, LaunchOptions options) {
+  auto emulator = std::make_unique<Emulator>(chip, options);
+  options.device = emulator.get();
+  Outcome outcome = launch(signature, entry, arguments, options);
+  if (!outcome.failure && options.profile)
+    outcome.profile = std::make_unique<Profile>(emulator->finishProfile());
+  return outcome;
+}
+
 } // namespace fractile::runtime::cube

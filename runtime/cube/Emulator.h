@@ -13,12 +13,11 @@ namespace fractile::runtime::cube {
 /// Takes each core's program in turn. An instruction runs as soon as its pipe
 /// is not held by a flag, and goes to three parts that know nothing of each
 /// other: the checker, the datapath and the timeline.
-class Emulator {
+class Emulator : public Device {
 public:
   Emulator(const Chip &chip, const LaunchOptions &options);
 
-  /// Takes an instruction as generated code lays it out.
-  std::optional<Failure> issue(const void *words);
+  std::optional<Failure> issue(const void *words) override;
 
   /// The options asked for one.
   Profile finishProfile();
@@ -56,6 +55,10 @@ private:
   BySpace<int64_t> used{};
   BySpace<int64_t> peak{};
 };
+
+/// As `launch`, on an emulator of `chip`.
+Outcome emulate(const Chip &chip, const Signature &signature, Entry entry,
+                std::span<Argument> arguments, LaunchOptions options);
 
 } // namespace fractile::runtime::cube
 

@@ -1,0 +1,1 @@
+"""Shared libraries that run a kernel with neither Python nor LLVM."""

@@ -1,0 +1,208 @@
+"""The C that is written for one library: its header, and the source of its entry points."""
+
+import re
+from typing import NamedTuple
+
+from fractile import _core
+from fractile._dtypes import DataType, name_of, width_of
+from fractile._export.toolchain import SDK
+from fractile._tensors import Axis, Description
+
+_C_TYPES = {
+    DataType.DT_FP32: "float",
+    DataType.DT_FP16: "uint16_t",
+    DataType.DT_BF16: "uint16_t",
+    DataType.DT_BOOL: "bool",
+}
+_USES = {
+    (True, False): "read",
+    (False, True): "written",
+    (True, True): "read and written",
+    (False, False): "unused",
+}
+
+
+def identifier(text: str) -> str:
+    return re.sub(r"\W", "_", text, flags=re.ASCII)
+
+
+def _in_comment(text: str) -> str:
+    """Nothing in it can end the comment, start another, or join two lines."""
+    printable = "".join(c if c.isprintable() and c != "\\" else "_" for c in text)
+    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", printable)
+
+
+def _literal(data: bytes) -> str:
+    """A C string. Octal escapes end after three digits, whatever follows."""
+    escaped = re.sub(rb'[^ -~]|["\\?]', lambda m: b"\\%03o" % m[0][0], data)
+    return f'"{escaped.decode()}"'
+
+
+def _constant(dtype: DataType) -> str:
+    return dtype.name.replace("DT_", "FRACTILE_")
+
+
+def _listed(numbers: list[int]) -> str:
+    return f"[{', '.join('any' if n == _core.DYNAMIC else str(n) for n in numbers)}]"
+
+
+def _strides(tensor: Description) -> list[str]:
+    def in_bytes(axis: Axis) -> int:
+        is_free = axis.stride == _core.DYNAMIC or 0 <= axis.size <= axis.block
+        return _core.DYNAMIC if is_free else axis.stride * width
+
+    width = width_of(tensor.dtype)
+    return [
+        f"strides in bytes {_listed(list(map(in_bytes, tensor.axes)))}",
+        *(
+            f"axis {i} is in blocks of {axis.block}, whose elements are {axis.inner * width} "
+            "bytes apart"
+            for i, axis in enumerate(tensor.axes)
+            if axis.block > 1
+        ),
+    ]
+
+
+class _Parameter(NamedTuple):
+    declaration: str
+    lines: list[str]
+    # A statement of the entry point.
+    code: str
+
+
+class Interface:
+    def __init__(self, prefix: str, name: str, target: str, program: _core.Program) -> None:
+        self.prefix, self._name, self._target = prefix, name, target
+        described = program.parameters()
+        names = [f"arg_{identifier(own)}" for own, *_ in described]
+        if len(set(names)) < len(names):
+            names = [f"arg{i}" for i in range(len(names))]
+        uses = _core.accesses(program)[0]
+        results = _core.result_types(program)
+        self._counts = len(names), len(results)
+        self._arguments = [
+            self._argument(i, names[i], Description.from_core(dtype, axes), is_scalar, uses[i])
+            for i, (_, dtype, axes, is_scalar, _) in enumerate(described)
+        ]
+        self._results = [
+            self._result(i, DataType(dtype), blocks)
+            for i, (argument, dtype, blocks) in enumerate(results)
+            if argument is None
+        ]
+
+    @staticmethod
+    def _argument(
+        i: int, name: str, tensor: Description, is_scalar: bool, use: tuple[bool, bool]
+    ) -> _Parameter:
+        dtype = tensor.dtype
+        if is_scalar:
+            c_type = _C_TYPES.get(dtype, f"{name_of(dtype)}_t")
+            bits = "the bits of " * (c_type == "uint16_t")
+            return _Parameter(
+                f"{c_type} {name}",
+                [f"{name}: {bits}a scalar, {name_of(dtype)}"],
+                f"arguments[{i}] = fractile_dense(&{name}, {_constant(dtype)}, 0, NULL);",
+            )
+        head = f"{name}: {_constant(dtype)}, shape {_listed(list(tensor.shape))}, {_USES[use]}"
+        return _Parameter(
+            f"const fractile_tensor *{name}",
+            [head, *(_strides(tensor) if tensor.axes else ())],
+            f"arguments[{i}] = {name} ? *{name} : absent;",
+        )
+
+    @staticmethod
+    def _result(i: int, dtype: DataType, blocks: list[int]) -> _Parameter:
+        lines = [
+            f"result{i}: receives a new {_constant(dtype)} tensor of rank {len(blocks)}",
+            "free() its data, which is null if the call fails",
+        ]
+        if max(blocks, default=1) > 1:
+            lines.append(f"it is in row-major blocks of {_listed(blocks)}")
+        code = f"if (result{i}) *result{i} = results[{i}]; else free(results[{i}].data);"
+        return _Parameter(f"fractile_tensor *result{i}", lines, code)
+
+    @property
+    def symbols(self) -> list[str]:
+        own = ("run", "error", "set_threads", "abi_version")
+        return ["fractile_library", *(f"{self.prefix}_{name}" for name in own)]
+
+    def _prototype(self) -> str:
+        listed = ",".join(f"\n    {p.declaration}" for p in self._arguments + self._results)
+        return f"fractile_status {self.prefix}_run({listed or 'void'})"
+
+    def header(self) -> str:
+        notes = "".join(
+            "\n   " + "\n       ".join(p.lines) for p in self._arguments + self._results
+        )
+        title = _in_comment(f"The kernel {self._name} for the target {self._target}")
+        return f"""\
+/* {title}, exported by Fractile. */
+
+{(SDK / "runtime/export/fractile.h").read_text()}
+#ifndef FRACTILE_EXPORTED_{self.prefix}_H
+#define FRACTILE_EXPORTED_{self.prefix}_H
+
+#ifdef __cplusplus
+extern "C" {{
+#endif
+
+/* Checks the arguments and runs the kernel. Any thread may call it.
+{notes} */
+{self._prototype()};
+
+/* Why this thread's last call failed. It is valid until the next call. */
+const char *{self.prefix}_error(void);
+
+/* With 0, as at the start: FRACTILE_NUM_THREADS, else OMP_NUM_THREADS, else
+   the cores that the process may use. */
+void {self.prefix}_set_threads(int threads);
+
+/* The FRACTILE_ABI_VERSION of the library. */
+int {self.prefix}_abi_version(void);
+
+#ifdef __cplusplus
+}}
+#endif
+
+#endif
+"""
+
+    def source(self, signature: bytes, features: list[str], manifest: bytes, on_cube: bool) -> str:
+        arguments, results = (max(count, 1) for count in self._counts)
+        gather, scatter = (
+            "\n  ".join(p.code for p in each) for each in (self._arguments, self._results)
+        )
+        return f"""\
+#include "runtime/export/Library.h"
+#include <stdlib.h>
+
+void fractile_entry(void);
+
+/* Exported, so that neither the linker nor strip drops it. */
+const char fractile_manifest[] = {_literal(manifest)};
+
+static const struct FractileKernel kernel = {{
+    fractile_entry, {_literal(self._target.encode())},
+    {_literal("".join(f"{feature}," for feature in features).encode())},
+    {_literal(signature)}, {len(signature)}}};
+
+static fractile_status call(const fractile_tensor *arguments, fractile_tensor *results) {{
+  return fractileCallOn{"Cube" if on_cube else "Cpu"}(&kernel, arguments, results);
+}}
+
+const fractile_interface fractile_library = {{
+    FRACTILE_ABI_VERSION, call, fractileFault, fractileSetThreads}};
+
+{self._prototype()} {{
+  const fractile_tensor absent = {{.rank = -1}};
+  fractile_tensor arguments[{arguments}], results[{results}] = {{{{0}}}};
+  {gather}
+  fractile_status status = call(arguments, results);
+  {scatter}
+  return status;
+}}
+
+const char *{self.prefix}_error(void) {{ return fractileFault()->text; }}
+void {self.prefix}_set_threads(int threads) {{ fractileSetThreads(threads); }}
+int {self.prefix}_abi_version(void) {{ return FRACTILE_ABI_VERSION; }}
+"""

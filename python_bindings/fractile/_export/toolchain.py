@@ -1,0 +1,93 @@
+"""Links a library with the system's C compiler, against the runtime that the package ships."""
+
+import functools
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from fractile import _code_cache, _core
+from fractile._errors import CompileError
+
+SDK = Path(_core.__file__).with_name("sdk")
+
+Command = tuple[str, ...]
+
+# The pool's threads run the library's code, so it must never be unloaded.
+_LINK_FLAGS = "-shared -Wl,--gc-sections,--version-script=symbols.map,-z,nodelete,-z,defs -s"
+_LIBRARIES = "-l:libstdc++.so.6 -lm -ldl -pthread"
+_CXX_FLAGS = "-x c++ -std=c++20 -O2 -fPIC -ffunction-sections -fvisibility=hidden -DFMT_HEADER_ONLY"
+
+
+def _run(command: Iterable[object], folder: str | None = None, remedy: str = "") -> str:
+    words = list(map(str, command))
+    try:
+        done = subprocess.run(words, cwd=folder, capture_output=True, text=True, errors="replace")
+    except OSError as error:
+        raise CompileError._at(f"cannot run {words[0]}: {error.strerror}", remedy) from None
+    if done.returncode != 0:
+        raise CompileError._at(f"{words[0]} failed:\n{done.stderr.strip()[-2000:]}", remedy)
+    return done.stdout
+
+
+def _find_compiler(architecture: str) -> Command:
+    """``CC``, or else the usual names. One for another architecture is passed over."""
+    is_native, cross = architecture == platform.machine(), f"{architecture}-linux-gnu-gcc"
+    package = "gcc" if is_native else f"g++-{architecture.replace('_', '-')}-linux-gnu"
+    remedy = f"Install {package}, or name a compiler in CC. Calling a kernel needs none."
+    try:
+        chosen = shlex.split(os.environ.get("CC", ""))
+    except ValueError as error:
+        raise CompileError._at(f"CC cannot be read: {error}", remedy) from None
+    if chosen and not shutil.which(chosen[0]):
+        raise CompileError._at(
+            f"export needs a C compiler, and CC={chosen[0]} is not found", remedy
+        )
+    usual = [[name] for name in (("cc", "gcc", "clang") if is_native else (cross,))]
+    for name, *flags in [chosen] * bool(chosen) + usual:
+        if found := shutil.which(name):
+            command = (os.path.abspath(found), *flags)
+            if _run([*command, "-dumpmachine"], remedy=remedy).startswith(architecture):
+                return command
+    raise CompileError._at(f"export needs a C compiler for {architecture}, and finds none", remedy)
+
+
+@functools.cache
+def _cross_runtime(compiler: Command) -> bytes:
+    """One object, built from the runtime's sources the first time."""
+    key = _code_cache.key_of("runtime", _core.build_id(), *compiler, _run([*compiler, "--version"]))
+    if stored := _code_cache.load(key):
+        return stored
+    remedy = "A cross build compiles the runtime once, so the compiler must take C++20."
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
+        commands = [
+            [*compiler, *_CXX_FLAGS.split(), "-I", SDK, "-c", source]
+            for source in sorted(SDK.rglob("*.cpp"))
+        ]
+        list(pool.map(lambda command: _run(command, folder, remedy), commands))
+        _run([*compiler, "-r", "-nostdlib", "-o", "all", *sorted(Path(folder).glob("*.o"))], folder)
+        built = Path(folder, "all").read_bytes()
+    _code_cache.store(key, built)
+    return built
+
+
+def link(architecture: str, kernel: bytes, source: str, symbols: list[str]) -> bytes:
+    """Works under fixed names, so that none of the user's reaches a command line."""
+    compiler = _find_compiler(architecture)
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "kernel.o").write_bytes(kernel)
+        Path(folder, "entry.c").write_text(source)
+        Path(folder, "symbols.map").write_text(f"{{ global: {'; '.join(symbols)}; local: *; }};")
+        runtime = SDK / "libFractileRuntime.a"
+        if architecture != platform.machine():
+            (runtime := Path(folder, "runtime.o")).write_bytes(_cross_runtime(compiler))
+        inputs = ["-fPIC", "-O1", "-I", SDK, "entry.c", "kernel.o", runtime]
+        _run(
+            [*compiler, *_LINK_FLAGS.split(), "-o", "out.so", *inputs, *_LIBRARIES.split()], folder
+        )
+        return Path(folder, "out.so").read_bytes()

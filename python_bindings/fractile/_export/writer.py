@@ -1,0 +1,60 @@
+"""``compiled.export``."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from fractile import _core
+from fractile._errors import ArgumentError
+from fractile._export import toolchain
+from fractile._export.interface import Interface, identifier
+from fractile._export.manifest import Manifest
+from fractile._files import publish
+from fractile._programs import get_program
+from fractile._targets import is_cube
+
+PathLike = str | os.PathLike[str]
+
+
+def as_path(path: object) -> Path:
+    if not isinstance(path, str | bytes | os.PathLike) or "\0" in os.fsdecode(path):
+        raise ArgumentError._at(f"a path is needed, not {path!r}")
+    return Path(os.fsdecode(path))
+
+
+def write_library(
+    where: PathLike,
+    name: str,
+    target: str,
+    text: str,
+    explanation: str,
+    defaults: Mapping[str, object],
+) -> None:
+    path = as_path(where)
+    if os.path.isdir(path) or path.suffix == ".h" or not os.path.isdir(path.parent):
+        raise ArgumentError._at(
+            f"cannot export to {str(path)!r}",
+            "Name a file such as kernel.so, in a folder that exists.",
+        )
+    stem = re.sub(r"\.so(\.\d+)*$", "", path.name)
+    prefix = identifier(stem.removeprefix("lib"))
+    program = get_program(text, target)
+    interface = Interface(
+        prefix if prefix[:1].isalpha() else f"kernel{prefix}", name, target, program
+    )
+    kernel, signature, architecture, features = _core.parts(program)
+    numbers = {own: np.asarray(value).item() for own, value in defaults.items()}
+    manifest = Manifest(name, target, architecture, text, explanation, numbers).to_bytes()
+    source = interface.source(signature, features, manifest, is_cube(target))
+    library = toolchain.link(
+        architecture, kernel, source, [*interface.symbols, "fractile_manifest"]
+    )
+    try:
+        # By rename, so that a process which has the old library loaded keeps running.
+        publish(path.with_name(f"{stem}.h"), interface.header().encode(), mode=0o666)
+        publish(path, library, mode=0o777)
+    except OSError as error:
+        raise ArgumentError._at(f"cannot export to {str(path)!r}: {error.strerror}") from None

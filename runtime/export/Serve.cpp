@@ -1,0 +1,128 @@
+//===- Serve.cpp - Answers a call from C ----------------------------------===//
+
+#include "runtime/export/Serve.h"
+
+#include "runtime/Encoding.h"
+#include "runtime/Threads.h"
+#include "runtime/export/Features.h"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace fractile::runtime {
+
+static_assert(FRACTILE_MAX_RANK == kMaxRank &&
+              FRACTILE_BOOL == static_cast<int>(DType::Bool) &&
+              FRACTILE_CUBE_FAULT == static_cast<int>(Status::CubeFault));
+
+static thread_local fractile_fault lastFault{"", "", "", 0};
+
+static fractile_status keep(Failure failure) {
+  thread_local Failure kept;
+  thread_local std::string text;
+  kept = std::move(failure);
+  text = kept.line > 0
+             ? fmt::format("{}:{}: {}", kept.file, kept.line, kept.message)
+             : kept.message;
+  lastFault = {text.c_str(), kept.message.c_str(), kept.file.c_str(),
+               kept.line};
+  return static_cast<fractile_status>(kept.status);
+}
+
+/// What makes the descriptor senseless for any parameter, if anything does.
+static const char *findFlaw(const fractile_tensor &tensor) {
+  if (tensor.rank < 0 || tensor.rank > kMaxRank)
+    return "is null, or has a rank outside 0 to 16";
+  if (tensor.dtype < 0 || tensor.dtype > FRACTILE_BOOL)
+    return "has a dtype that is no fractile_dtype";
+  std::span shape(tensor.shape, tensor.rank);
+  int64_t least = shape.empty() ? 1 : std::ranges::min(shape);
+  if (least < 0)
+    return "has a negative size";
+  return least > 0 && tensor.data == nullptr ? "has no data" : nullptr;
+}
+
+static fractile_tensor handOver(NewArray array, const Result &result) {
+  fractile_tensor tensor{};
+  tensor.dtype = static_cast<int32_t>(result.dtype);
+  tensor.rank = static_cast<int32_t>(array.sizes.size());
+  std::ranges::copy(array.sizes, tensor.shape);
+  std::vector<int64_t> stored = result.storageShape(array.sizes);
+  int64_t stride = byteSize(result.dtype);
+  for (size_t i = stored.size(); i-- > 0; stride *= stored[i])
+    if (i < result.order.size())
+      tensor.strides[result.order[i]] = stride;
+  tensor.data = array.memory.release();
+  return tensor;
+}
+
+static fractile_status call(const FractileKernel &kernel, Launcher launcher,
+                            const fractile_tensor *tensors,
+                            fractile_tensor *results) {
+  // A library holds one kernel, which may still be running at exit.
+  static const auto &missing = *new std::string(findMissing(kernel.features));
+  static const Signature &signature = *[&] {
+    auto *decoded = new Signature;
+    Decoder({kernel.signature, kernel.signatureBytes})(*decoded);
+    return decoded;
+  }();
+  if (!missing.empty())
+    return keep(
+        {Status::WrongHost,
+         fmt::format("this machine cannot run a library built for '{}': "
+                     "it lacks {}; export it for an older CPU",
+                     kernel.target, missing)});
+
+  std::vector<Argument> arguments;
+  arguments.reserve(signature.parameters.size());
+  for (const Parameter &parameter : signature.parameters) {
+    const fractile_tensor &tensor = tensors[arguments.size()];
+    if (const char *flaw = findFlaw(tensor))
+      return keep({Status::BadArgument,
+                   fmt::format("argument '{}' {}", parameter.name, flaw)});
+    arguments.push_back({tensor.data, static_cast<DType>(tensor.dtype),
+                         tensor.rank, true, std::to_array(tensor.shape),
+                         std::to_array(tensor.strides)});
+  }
+  Outcome outcome = launcher(kernel, signature,
+                             reinterpret_cast<Entry>(kernel.entry), arguments);
+  if (outcome.failure)
+    return keep(*outcome.failure);
+  for (size_t i = 0; i < signature.results.size(); ++i)
+    if (!signature.results[i].argument)
+      results[i] =
+          handOver(std::move(outcome.results[i]), signature.results[i]);
+  return FRACTILE_OK;
+}
+
+fractile_status serve(const FractileKernel &kernel, Launcher launcher,
+                      const fractile_tensor *tensors,
+                      fractile_tensor *results) {
+  lastFault = {"", "", "", 0};
+  try {
+    return call(kernel, launcher, tensors, results);
+  } catch (const std::exception &) {
+    lastFault = {"out of memory", "out of memory", "", 0};
+    return FRACTILE_NO_MEMORY;
+  }
+}
+
+} // namespace fractile::runtime
+
+using namespace fractile::runtime;
+
+fractile_status fractileCallOnCpu(const FractileKernel *kernel,
+                                  const fractile_tensor *arguments,
+                                  fractile_tensor *results) {
+  Launcher onCpu = [](const FractileKernel &, const Signature &signature,
+                      Entry entry, std::span<Argument> checked) {
+    return launch(signature, entry, checked);
+  };
+  return serve(*kernel, onCpu, arguments, results);
+}
+
+const fractile_fault *fractileFault() { return &lastFault; }
+
+void fractileSetThreads(int threads) {
+  setNumThreads(std::clamp(threads, 0, kMaxThreads));
+}
