@@ -11,7 +11,8 @@ import numpy as np
 
 _NUMPY = os.path.dirname(np.__file__) + os.sep
 _PACKAGE = os.path.dirname(__file__) + os.sep
-_OPS = os.path.join(_PACKAGE, "ops") + os.sep
+# These hold kernels of our own.
+_OPS = tuple(os.path.join(_PACKAGE, folder) + os.sep for folder in ("ops", "_torch"))
 
 
 class Place(NamedTuple):

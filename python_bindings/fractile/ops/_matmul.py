@@ -24,7 +24,7 @@ from fractile.ops._define import (
 from fractile.ops._epilogue import Precision, activation, keeps_integers
 
 # Each class of row counts is compiled apart, so that a compilation holds few plans.
-_ROWS = (1, 4, 8, 12, 16)
+ROW_CLASSES = (1, 4, 8, 12, 16)
 
 _SCALES = ("a_scale", "b_scale")
 _TERMS = ("bias", "c", "alpha", "beta", *_SCALES)
@@ -40,7 +40,7 @@ def _axes(ranks: Mapping[str, int], values: Mapping[str, Any]) -> Mapping[str, C
         name: leading(rank, static=has_columns) for name, rank in ranks.items()
     }
     variations["b"] = leading(ranks.get("b", 0), static=2)
-    matrix = (None, _ROWS) if values["a_trans"] else (_ROWS, None)
+    matrix = (None, ROW_CLASSES) if values["a_trans"] else (ROW_CLASSES, None)
     batch = leading(ranks.get("a", 0) - 2, static=0) or ()
     variations["a"] = batch + matrix if ranks.get("a", 0) > 1 else None
     # Unless the result can be an integer, 2 and 2.5 share a compilation.

@@ -1,0 +1,1 @@
+"""The back end of ``torch.compile``. Only PyTorch imports it, through an entry point."""
