@@ -8,7 +8,7 @@ SETUP := PYTHON=$(PYTHON) bash tools/setup/setup.sh
 CXX_FILES = $(shell find compiler dialect python_bindings runtime tests tools \
               -name '*.h' -o -name '*.cpp' -o -name '*.c')
 
-.PHONY: demo test fuzz bench lint format docs clean
+.PHONY: demo test fuzz bench wheel lint format docs clean
 
 demo:
 	@$(SETUP)
@@ -31,6 +31,13 @@ fuzz:
 bench:
 	@$(SETUP) bench
 	python tools/bench $(ARGS)
+
+wheel:
+	@$(SETUP) wheel
+	rm -rf build/wheel
+	pip wheel --quiet --no-deps --no-build-isolation -Cbuild-dir=build -w build/wheel .
+	auditwheel repair --strip -w dist build/wheel/*.whl
+	python tools/setup/try_install.py dist/$$(ls -t dist | head -1)
 
 lint:
 	@$(SETUP) test lint

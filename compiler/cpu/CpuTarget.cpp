@@ -124,7 +124,18 @@ static std::vector<std::string> findMissing(const TargetMachine &machine,
   return missing;
 }
 
+/// AVX-512's tiles and vectors, split into whatever the host has. It lets the
+/// tests run those shapes anywhere.
+static CpuTarget imitateAvx512(StringRef name) {
+  CpuTarget target{name.str(), kX86Isas.front(), createHostMachine(), {}};
+  target.isa.convertsHalves = findIsa(*target.machine)->convertsHalves;
+  target.isa.pairsIntrinsic = "";
+  return target;
+}
+
 static Expected<CpuTarget> describe(StringRef name) {
+  if (name == "cpu:_avx512_shapes")
+    return imitateAvx512(name);
   CpuTarget target{name.str(), kX86Isas.back(), nullptr, {}};
   StringRef cpu = name;
   if (name == "cpu")

@@ -1,6 +1,7 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
+import subprocess
 
 import pytest
 
@@ -9,8 +10,8 @@ from support import ROOT, run_python
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def examples(page):
-    return re.findall(r"```python\n(.*?)```", page.read_text(), re.S)
+def examples(page, language="python"):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.S)
 
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
@@ -30,3 +31,10 @@ def test_demo():
 def test_links(page):
     targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_c_example(tmp_path):
+    page = ROOT / "docs/deploying.md"
+    run_python(f"import os; os.chdir({str(tmp_path)!r})\n{examples(page)[0]}", prelude=False)
+    (tmp_path / "main.c").write_text(examples(page, "c")[0])
+    subprocess.run(examples(page, "sh")[0], shell=True, cwd=tmp_path, check=True)

@@ -1,8 +1,10 @@
 """What users stored with a release keeps working. The files in ``stored`` are never edited."""
 
+import platform
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import fractile as ft
 from support import assert_same, ints, reference, tiled
@@ -25,3 +27,12 @@ def test_tuning_records_of_version_1(cache, cube):
     command("cache", "import", STORED / "tuning-1.json")
     said = ft.jit(tiled.__wrapped__).compile(*ARGS).explain()
     assert "m = [32, 32], k = [64, 64], n = [16, 16]" in said
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the library is for x86-64")
+def test_a_library_of_version_1():
+    """It is ``return a @ b + s``, with any number of rows, for cpu:x86-64."""
+    loaded = ft.load(STORED / "library-1.so")
+    a, b = ints(11, 7), ints(7, 3, dtype=np.float16)
+    assert_same(loaded(a, b), reference(a, b) + 2)
+    assert_same(loaded(a[::2], b, s=5), reference(a[::2], b) + 5)

@@ -74,11 +74,9 @@ def test_a_small_gpt2_with_decoding(dtype, freeze, caplog):
     for step, length in enumerate([20, 1, 1, 1, 1]):
         tokens = torch.randint(101, (1, length))
         with compiling_at_most(0 if step > 2 else 20):
-            outputs = [
-                m(tokens, past_key_values=p) for m, p in zip([ours, exact], pasts, strict=True)
-            ]
+            outputs = [m(tokens, cache=p) for m, p in zip([ours, exact], pasts, strict=True)]
         assert_near(outputs[0].logits, outputs[1].logits, dtype)
-        pasts = [output.past_key_values for output in outputs]
+        pasts = [output.cache for output in outputs]
     assert not [op for op in kept(caplog) if re.search("mm|attention|norm|tanh", op)]
 
 
@@ -92,7 +90,7 @@ def test_a_small_resnet(dtype, layout, caplog):
     model = model.eval().to(dtype, memory_format=layout)
     x = torch.randn(2, 3, 32, 48).to(dtype, memory_format=layout)
     assert_near(compiled(model)(x), copy.deepcopy(model).float()(x.float()), dtype)
-    assert kept(caplog) == {"max_pool2d_with_indices"}
+    assert kept(caplog) == set()
 
 
 EPILOGUES = {
@@ -149,6 +147,23 @@ def test_attention(options, caplog):
 def test_convolutions(layer, shape, is_taken, caplog):
     check(layer, torch.randn(shape))
     assert ("convolution" not in kept(caplog)) == is_taken
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        nn.MaxPool2d(2),
+        nn.MaxPool2d((3, 2), (2, 1), (1, 0), dilation=(1, 2)),
+        nn.MaxPool2d(3, 3, 1, ceil_mode=True),
+    ],
+)
+def test_max_pooling(layer, caplog):
+    x = torch.randn(2, 5, 9, 20) - 3
+    x[0, 1, 2, 3] = torch.nan
+    for each in (x, x.to(memory_format=torch.channels_last), x[0], x[..., :3, :5].half()):
+        actual, expected = check(layer, each)
+        assert actual.stride() == expected.stride()
+    assert kept(caplog) == set()
 
 
 def test_the_rest_stays_with_pytorch(caplog):

@@ -55,11 +55,11 @@ def _prompt(model: Any, _: torch.dtype) -> Callable[[], torch.Tensor]:
 def _decode(model: Any, _: torch.dtype) -> Callable[[], torch.Tensor]:
     """Some tokens after the prompt, one at a time, with a cache that grows."""
     prompt, rest = torch.split(_tokens(_PROMPT + _STEPS), _PROMPT, 1)
-    past = model(prompt).past_key_values
+    past = model(prompt).cache
 
     def run() -> torch.Tensor:
         own = copy.deepcopy(past)
-        return torch.cat([model(t, past_key_values=own).logits for t in torch.split(rest, 1, 1)])
+        return torch.cat([model(t, cache=own).logits for t in torch.split(rest, 1, 1)])
 
     return run
 

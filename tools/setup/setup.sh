@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Makes .venv hold a current build of this checkout, with the named extras
-# (test, bench, lint). Run it from the project's root.
+# (test, bench, lint, wheel). Run it from the project's root.
 set -euo pipefail
 
 extras=" $* "
@@ -46,6 +46,11 @@ list_missing() {
     has_header gtest/gtest.h || need libgtest-dev gtest
     [[ -x $mlir/bin/FileCheck || -x $mlir/libexec/llvm/FileCheck ]] || have FileCheck ||
       need llvm-22-tools llvm-tools=22
+    # Conda has no QEMU, so without apt the tests for other CPUs are skipped.
+    if have apt-get && [[ $HOSTTYPE == x86_64 ]]; then
+      have aarch64-linux-gnu-g++ || debian+=(g++-aarch64-linux-gnu)
+      have qemu-aarch64 || debian+=(qemu-user)
+    fi
   fi
   if wants lint; then
     [[ -x /usr/lib/llvm-22/bin/clang-tidy || -x $mlir/bin/clang-tidy ]] ||

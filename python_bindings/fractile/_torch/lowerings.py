@@ -16,13 +16,14 @@ import fractile as ft
 from fractile._errors import OperandError
 from fractile._language.elementwise import in_dtype
 from fractile._language.tile import Tile
+from fractile._torch.pooling import max_pool
 from fractile.ops._convolution import Convolution
 
 aten = torch.ops.aten
 
 
 class Role(enum.Enum):
-    # These two start a kernel.
+    # These two start a kernel. A product, or a pool, reads its operands in their own dtype.
     PRODUCT = enum.auto()
     NORM = enum.auto()
     # These join the kernel that computes an operand.
@@ -150,6 +151,7 @@ _BY_ROLE: dict[Role, dict[Any, Any]] = {
         aten.baddbmm.default: _addmm,
         aten.convolution.default: _convolution,
         aten._scaled_dot_product_flash_attention_for_cpu.default: _attention,
+        aten.max_pool2d_with_indices.default: max_pool,
     },
     Role.NORM: {
         aten.native_layer_norm.default: _layer_norm,
@@ -190,6 +192,9 @@ _BY_ROLE: dict[Role, dict[Any, Any]] = {
     },
     Role.VIEW: {aten.view.default: ft.reshape, aten._unsafe_view.default: ft.reshape},
 }
+
+# Their code depends so much on their sizes that they are compiled for each.
+STATIC_OPS = (aten.convolution.default, aten.max_pool2d_with_indices.default)
 
 LOWERINGS = {
     op: Lowering(role, function) for role, ops in _BY_ROLE.items() for op, function in ops.items()

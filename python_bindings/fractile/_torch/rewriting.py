@@ -10,7 +10,7 @@ import fractile as ft
 from fractile._annotations import Variation
 from fractile._dtypes import as_dtype
 from fractile._torch.grouping import role_of, value_of
-from fractile._torch.lowerings import Role
+from fractile._torch.lowerings import STATIC_OPS, Role
 from fractile._torch.recipes import Output, Recipe, Step, Use, kernel_of
 from fractile.ops._define import ANY
 from fractile.ops._matmul import ROW_CLASSES
@@ -26,9 +26,8 @@ def _inputs(node: fx.Node) -> list[fx.Node]:
 
 
 def _variation(operand: fx.Node, first: fx.Node) -> Variation:
-    """A convolution is compiled for each size, since its code depends so much on them."""
     value = value_of(operand)
-    if not isinstance(value, torch.Tensor) or first.target is torch.ops.aten.convolution.default:
+    if not isinstance(value, torch.Tensor) or first.target in STATIC_OPS:
         return None
     is_left = "mm" in str(first.target) and operand is first.args[-2]
     return tuple(

@@ -1,0 +1,32 @@
+"""AVX-512's register tiles give right results, on a host with any vectors."""
+
+import numpy as np
+import pytest
+
+import fractile as ft
+from support import FLOATS, assert_same, check_matmul, full_range, ints, matmul, squares
+
+
+@pytest.fixture(autouse=True)
+def wide():
+    with ft.target("cpu:_avx512_shapes"):
+        yield
+
+
+def test_the_tilings_are_those_of_avx512():
+    imitated = next(matmul.tilings(*squares(512)))
+    with ft.target("cpu:x86-64-v4"):
+        assert imitated == next(matmul.tilings(*squares(512)))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("shape", [(1, 70, 129), (5, 33, 1), (13, 600, 65), (97, 31, 191)])
+def test_ragged_floats(shape, dtype):
+    m, k, n = shape
+    check_matmul(ints(m, k, dtype=dtype), ints(k, n, dtype=dtype))
+    check_matmul(ints(k, m, dtype=dtype).T, ints(n, k, dtype=dtype).T, dtype)
+
+
+def test_integers():
+    a, b = full_range(29, 131), full_range(131, 83)
+    assert_same(ft.ops.matmul(a, b), a.astype(np.int64) @ b)
