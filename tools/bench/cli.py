@@ -25,6 +25,9 @@ from bench.timing import Row, Suite, measure
 
 SUITES: dict[str, Suite] = {
     "matmul": matmul.cases,
+    "deepbench": matmul.deepbench_cases,
+    "small": matmul.small_cases,
+    "batches": matmul.batch_cases,
     "loops": loops.cases,
     "fusion": fusion.cases,
     "ops": ops.cases,

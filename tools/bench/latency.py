@@ -32,6 +32,16 @@ compiled(a, b, out)
 assert (out == k).all()
 """
 
+_COLD_LAYER = """
+import time, numpy as np, fractile as ft
+from bench import kernels
+shapes = [(128, 768), (3072, 768), (3072,), (128, 3072), (128, 3072)]
+operands = [np.zeros(shape, np.float32) for shape in shapes]
+start = time.perf_counter()
+kernels.fused_linear.compile(*operands)
+print(time.perf_counter() - start)
+"""
+
 _FIRST_CALL = """
 import time, numpy as np, fractile as ft
 from bench import kernels
@@ -66,13 +76,11 @@ def _first_call_contest(call: str) -> Contest:
     return Contest({"from disk": warm}, {"cold / 5": lambda: _without_cache(program) / 5})
 
 
-def _compile_contest(*problem: object) -> Contest:
+def _compile_contest(program: str, allowance: int = 25) -> Contest:
     avx2 = {"OPENBLAS_CORETYPE": "Haswell"} if "avx2" in Path("/proc/cpuinfo").read_text() else {}
     yardstick = partial(_in_new_process, _YARDSTICK, OPENBLAS_NUM_THREADS="1", **avx2)
-    return Contest(
-        {"cold": partial(_without_cache, _COLD_COMPILE.format(problem))},
-        {"25 x 512^3": lambda: 25 * yardstick()},
-    )
+    peer = {f"{allowance} x 512^3": lambda: allowance * yardstick()}
+    return Contest({"cold": partial(_without_cache, program)}, peer)
 
 
 def compile_cases(threads: int) -> Iterator[Case]:
@@ -86,9 +94,15 @@ def compile_cases(threads: int) -> Iterator[Case]:
         (1001, 999, 1003, True),
     ]:
         name = f"{m}x{k}x{n}{' A^T B^T' * transposed}"
-        yield Case(name, partial(_compile_contest, m, k, n, [128, 256], transposed))
+        yield Case(
+            name, partial(_compile_contest, _COLD_COMPILE.format((m, k, n, [128, 256], transposed)))
+        )
     for view in (16, 128, 4096):
-        yield Case(f"views of {view}", partial(_compile_contest, 4096, 64, 4096, [view] * 2, False))
+        yield Case(
+            f"views of {view}",
+            partial(_compile_contest, _COLD_COMPILE.format((4096, 64, 4096, [view] * 2, False))),
+        )
+    yield Case("fused linear layer", partial(_compile_contest, _COLD_LAYER, 16))
     for name, call in {
         "first call, matmul": "kernels.matmul(a, a, out)",
         "first call, two loops": "kernels.by_views(a, a, out, kernels.Config([32, 64]))",

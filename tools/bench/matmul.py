@@ -1,7 +1,9 @@
 """One ``matmul`` against the fp32 peer: the faster of NumPy and PyTorch."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import ml_dtypes
@@ -28,25 +30,27 @@ DTYPES: dict[str, Any] = {"fp32": np.float32, "fp16": np.float16, "bf16": ml_dty
 def operand(*shape: int) -> Array:
     """Random fp32 values that both half types hold exactly, so one reference serves all."""
     rng = np.random.default_rng(shape)
-    return (rng.integers(-127, 128, shape) / 64).astype(np.float32)
+    return rng.integers(-127, 128, shape, np.int8).astype(np.float32) / 64
 
 
 def fp32_peers(a: Array, b: Array, out: Array) -> "dict[str, partial[Any]]":
     torch_a, torch_b, torch_out = map(torch.from_numpy, (a, b, out))
+    multiply = torch.bmm if a.ndim == 3 else torch.mm
     return {
         "NumPy": partial(np.matmul, a, b, out=out),
-        "PyTorch": partial(torch.mm, torch_a, torch_b, out=torch_out),
+        "PyTorch": partial(multiply, torch_a, torch_b, out=torch_out),
     }
 
 
-def _contest(m: int, k: int, n: int, transposed: bool) -> Contest:
-    a, b = operand(m, k), operand(n, k).T if transposed else operand(k, n)
+def _contest(sizes: Sequence[int], transposed: bool, dtypes: Iterable[str]) -> Contest:
+    *batch, m, k, n = sizes
+    a, b = operand(*batch, m, k), operand(*batch, n, k).mT if transposed else operand(*batch, k, n)
     expected = a.astype(np.float64) @ b
-    out = np.empty((m, n), np.float32)
+    out = np.empty(expected.shape, np.float32)
     peers = fp32_peers(a, b, out)
     ours = {
-        name: partial(kernels.matmul, a.astype(dtype, copy=False), b.astype(dtype, copy=False), out)
-        for name, dtype in DTYPES.items()
+        name: partial(kernels.matmul, *(x.astype(DTYPES[name], copy=False) for x in (a, b)), out)
+        for name in dtypes
     }
     for name, call in (peers | ours).items():
         out.fill(np.nan)
@@ -55,11 +59,33 @@ def _contest(m: int, k: int, n: int, transposed: bool) -> Contest:
     return Contest(
         {name: timer(call) for name, call in ours.items()},
         {name: timer(call) for name, call in peers.items()},
-        flops=2 * m * k * n,
+        flops=2 * k * out.size,
     )
 
 
+def _cases(
+    shapes: Iterable[Sequence[int]], layouts: Sequence[bool], dtypes: Iterable[str]
+) -> Iterator[Case]:
+    for sizes in shapes:
+        for transposed in layouts:
+            name = "x".join(map(str, sizes)) + " B^T" * transposed
+            yield Case(name, partial(_contest, sizes, transposed, dtypes))
+
+
 def cases(threads: int) -> Iterator[Case]:
-    for m, k, n in SHAPES:
-        for transposed in (False, True):
-            yield Case(f"{m}x{k}x{n}{' B^T' * transposed}", partial(_contest, m, k, n, transposed))
+    return _cases(SHAPES, (False, True), DTYPES)
+
+
+def deepbench_cases(threads: int) -> Iterator[Case]:
+    listed = json.loads(
+        Path(__file__).with_name("shapes").joinpath("deepbench-gemm.json").read_text()
+    )
+    return _cases([(s["m"], s["k"], s["n"]) for s in listed["shapes"]], (False, True), DTYPES)
+
+
+def small_cases(threads: int) -> Iterator[Case]:
+    return _cases(np.random.default_rng(0).integers(8, 201, (40, 3)).tolist(), [False], ["fp32"])
+
+
+def batch_cases(threads: int) -> Iterator[Case]:
+    return _cases([(192, 128, 64, 128), (4096, 16, 16, 16)], [False], ["fp32"])
