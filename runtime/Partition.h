@@ -8,7 +8,7 @@
 namespace fractile::runtime {
 
 /// The cycles that starting and joining other threads costs.
-inline constexpr int64_t kWakeCost = 6000;
+inline constexpr int64_t kWakeCost = 9000;
 
 struct Rectangle {
   int64_t top;

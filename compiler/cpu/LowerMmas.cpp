@@ -21,6 +21,7 @@
 #include "compiler/cpu/Conversions.h"
 #include "compiler/cpu/Elementwise.h"
 #include "compiler/cpu/Functions.h"
+#include "compiler/cpu/LaneSums.h"
 #include "compiler/cpu/Prefetcher.h"
 #include "compiler/cpu/Products.h"
 
@@ -180,7 +181,8 @@ private:
   Sums sumOuterProducts(bool isMainTile) {
     bool isPadded = plan.getRhs() != Packing::InPlace;
     auto step = [&](Sums &sums, const LinearForm &k) {
-      if (plan.getPrefetch() && isMainTile && !isComputed(right))
+      if (plan.getPrefetch() && isMainTile && !isComputed(right) &&
+          plan.getKc() * plan.getNc() * 4 > isa.l1)
         prefetchLines(*this,
                       address(rhs, {(k + kPanelLead) * form.group,
                                     columns.front().offset}),
@@ -256,11 +258,22 @@ private:
       sums = fold(min(rest, 1), sums, [&](Sums &partial, const LinearForm &) {
         step(partial, trips * width, {width, rest});
       });
-    for (Value &sum : sums)
-      sum = vector::ReductionOp::create(*this, vector::CombiningKind::ADD, sum,
-                                        form.element.isF32()
-                                            ? arith::FastMathFlags::reassoc
-                                            : arith::FastMathFlags::none);
+    return addUpLanes(sums);
+  }
+
+  /// The totals of a row become one vector, if they are stored side by side.
+  Sums addUpLanes(const Sums &vectors) {
+    LaneSums totals(*this, vectors);
+    int64_t count = std::ssize(columns);
+    if (count > 1 && count <= isa.lanes && acc.runAlong(1) == Access::kUnbroken)
+      columns = {
+          {columns.front().offset,
+           {static_cast<int64_t>(llvm::bit_ceil(columns.size())), count}}};
+    else
+      count = 1;
+    Sums sums;
+    for (int64_t first = 0; first < std::ssize(vectors); first += count)
+      sums.push_back(totals.take(first, columns.front().lanes));
     return sums;
   }
 

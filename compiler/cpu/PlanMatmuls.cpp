@@ -111,7 +111,8 @@ static Problem::Operand describeOperand(IndexBuilder &builder, Value tile,
           panelWidthOf(tile, kAxis),
           {copyCycles(tile, stretches, kAxis, isa.lanes),
            copyCycles(tile, stretches, 1 - kAxis, isa.lanes)},
-          stripOf(stretches, 1 - kAxis)};
+          stripOf(stretches, 1 - kAxis),
+          isF32 ? access.pitchAlong(kAxis) : 0};
 }
 
 static Problem describe(MoveOp move, MatmulOp matmul, const VectorIsa &isa) {
@@ -145,6 +146,17 @@ static void explain(MatmulOp matmul, CpuPlanAttr plan, const VectorIsa &isa,
       plan.getNc(), how(plan.getLhs()), how(plan.getRhs()));
 }
 
+static void splitOffEdge(MoveOp move, int64_t columns, const Plan &plan) {
+  TileBuilder builder(move);
+  LinearForm left = sizesOf(move.getDest())[1] - columns;
+  builder.slice(move, 1, {0, left});
+  MatmulOp edge = matmulOf(builder.slice(move, 1, {left, columns}).getSource());
+  edge.setPlanAttr(plan.toAttr(move.getContext()));
+  emitRemark(edge.getLoc())
+      << "its last " << columns << " columns are dot products";
+  eraseWithTree(move);
+}
+
 static LogicalResult plan(MoveOp move, MatmulChoices &choices) {
   MatmulOp matmul = matmulOf(move.getSource());
   const VectorIsa &isa = CpuTarget::of(move).isa;
@@ -170,7 +182,9 @@ static LogicalResult plan(MoveOp move, MatmulChoices &choices) {
   matmul.setPlanAttr(plan->toAttr(move.getContext()));
   explain(matmul, matmul.getPlanAttr(), isa, plan->isTransposed);
   if (plan->isTransposed)
-    TileBuilder(move).transpose(move);
+    move = TileBuilder(move).transpose(move);
+  if (plan->edge > 0)
+    splitOffEdge(move, plan->edge, planEdge(problem, isa, *plan));
   return success();
 }
 

@@ -23,7 +23,7 @@ using Steps = Plan::Steps;
 /// More rows than this, at a power-of-two pitch, overflow one set of L1.
 constexpr int64_t kMostRows = 8;
 constexpr int64_t kMostVectors = 8;
-constexpr int64_t kMostDots = 4;
+constexpr int64_t kMostDots = 8;
 constexpr double kFmaLatency = 4;
 constexpr double kL2BytesPerCycle = 24;
 constexpr int64_t kFloatBytes = 4;
@@ -137,7 +137,7 @@ private:
     // each do much to it.
     const Problem::Operand &rhs = problem.rhs;
     bool rhsStays =
-        m <= 2 * mr ||
+        m <= 2 * mr || keepsPanelsInL1(vectors * isa.lanes) ||
         (rhs.isPlainF32 && (fitsL1(k, n) || n <= vectors * isa.lanes)) ||
         (rhs.panel == vectors * isa.lanes && (rhs.widening == 0 || m <= 16));
     // For so few rows memory is the limit, and a pack would not overlap with
@@ -157,7 +157,7 @@ private:
   }
 
   void considerDot(int64_t mr, int64_t nr) {
-    if (mr > kMostDots || mr * nr + std::min(mr, nr) + 1 > isa.registers)
+    if (mr * nr + std::min(mr, nr) + 1 > isa.registers)
       return;
     for (Packing left :
          packings("pack_lhs", problem.lhs.loadsAlongK, false, true))
@@ -169,6 +169,16 @@ private:
 
   bool fitsL1(int64_t rows, int64_t columns) const {
     return rows <= isa.l1 / kFloatBytes / columns;
+  }
+
+  /// Whether a small product can do without a pack, by taking B a few panels at
+  /// a time while A passes by from L2. Some pitches would use few sets of L1.
+  bool keepsPanelsInL1(int64_t nr) const {
+    const Problem::Operand &rhs = problem.rhs;
+    return rhs.isPlainF32 && problem.lhs.isPlainF32 && rhs.pitch < 4096 &&
+           rhs.pitch % 1024 != 0 && m <= 256 &&
+           m <= isa.l2 / 4 / kFloatBytes / k &&
+           fitsL1(k, divideCeilSigned(nr * 3, 4));
   }
 
   void consider(Plan c) {
@@ -195,14 +205,19 @@ private:
     double arithmetic = sums * (problem.isInteger ? 2 : 1) +
                         rows * widenings(c.lhs, problem.lhs) +
                         columns * widenings(c.rhs, problem.rhs);
-    double loads = rows + columns;
+    // A vector of the caller's is seldom aligned, and may take two loads.
+    double loads =
+        isDot ? 1.5 * rows + (c.rhs == Packing::InPlace ? 1.5 : 1) * columns
+              : rows + columns;
     // With no register to spare, one step cannot load while the last computes.
     if (sums + std::min(rows, columns) + 1 >=
         static_cast<double>(isa.registers))
       arithmetic += 1;
-    double streamed =
-        fitsL1(k, n) ? 0
-                     : columns * static_cast<double>(isa.lanes * kFloatBytes);
+    // Dot products read a strip of A once for each tile, and whole vectors of
+    // it.
+    double streamed = static_cast<double>(isa.lanes * kFloatBytes) *
+                      ((fitsL1(k, n) ? 0 : columns) +
+                       (isDot && !fitsL1(height, 2 * c.kc) ? rows : 0));
     // Short of these limits, fewer loads still mean fewer stalls.
     double step =
         std::max({arithmetic / 2, loads / 2, kFmaLatency,
@@ -210,7 +225,10 @@ private:
         0.05 * loads;
     auto steps = static_cast<double>(
         divideCeilSigned(k, (isDot ? isa.lanes : 1) * groupOf(c)));
-    return steps * step + 15 + sums * (isDot ? 6 : 1);
+    if (isDot)
+      return steps * step +
+             (25 + 2 * sums) * static_cast<double>(divideCeilSigned(k, c.kc));
+    return steps * step + 15 + sums;
   }
 
   double multiplyCycles(const Plan &c) const {
@@ -241,6 +259,12 @@ private:
     if (m > isa.l2 / kFloatBytes / k)
       cycles += vectorsIn(m, k) * (c.scheme == Scheme::Dot ? 4 : 0.5) *
                 static_cast<double>(divideCeilSigned(n, c.nc));
+    // Nothing hides the wait for a distant B in the first strip of dot
+    // products, or in a pack that transposes.
+    bool waits = c.scheme == Scheme::Dot ? m > c.rows.front()
+                                         : !rhs.loadsAlongOwn && rhs.isPlainF32;
+    if (waits && n > isa.l2 / kFloatBytes / k)
+      cycles += vectorsIn(k, n) * 4;
     if (c.rhs == Packing::PerBlock)
       cycles += vectorsIn(k, n) *
                 (c.scheme == Scheme::Dot ? rhs.copy.alongK : rhs.copy.alongOwn);
@@ -268,7 +292,8 @@ private:
       return static_cast<double>(rows) * static_cast<double>(columns) *
              kFloatBytes;
     };
-    return (c.rhs != Packing::InPlace || problem.rhs.panel > 0) &&
+    return (c.rhs != Packing::InPlace || problem.rhs.panel > 0 ||
+            n <= c.columns.front()) &&
            bytes(m, k) + bytes(m, n) > 2 * static_cast<double>(isa.l2);
   }
 
@@ -277,19 +302,35 @@ private:
     return isa.l2 / 2 / kFloatBytes * groupOf(c);
   }
 
+  /// Packs and dot products cut K between vectors.
+  int64_t depthUnit(const Plan &c) const {
+    bool isByRows = c.scheme == Scheme::Outer && c.lhs == Packing::InPlace &&
+                    c.rhs == Packing::InPlace;
+    return isByRows ? 4 : 16 * groupOf(c);
+  }
+
   int64_t chooseDepth(const Plan &c) const {
     int64_t budget = budgetOf(c);
     // Deeper blocks go over the sums less often, but over A more often.
     int64_t depth = (isa.l2 >= (1 << 20) ? 512 : 256) * groupOf(c);
     if (c.scheme == Scheme::Dot)
-      depth = 4096;
+      // A strip of A stays in L1, unless that would cut up B's rows in memory.
+      depth = n > c.columns.front() && n <= isa.l2 / kFloatBytes / k
+                  ? isa.l1 / 2 / kFloatBytes / c.rows.front() * groupOf(c)
+                  : 4096;
     else if (c.rhs == Packing::InPlace && problem.rhs.panel > 0)
       depth = m <= kMostRows ? 4096 : 2 * depth;
-    else if (c.rhs == Packing::InPlace && k > 4 * budget / n)
-      depth = 32; // Few rows at a time, so that the prefetcher can follow them.
+    // Few rows at a time, so that the prefetcher can follow them. One row of
+    // sums is cheap to go over again.
+    else if (c.rhs == Packing::InPlace && m == 1 && n > c.columns.front() &&
+             k > 2 * budget / n)
+      depth = problem.rhs.isPlainF32 ? 8 : 16;
+    else if (c.rhs == Packing::InPlace && n > c.columns.front() &&
+             k > 4 * budget / n)
+      depth = 32;
     else if (k <= std::max(2 * depth, budget / n))
       depth = std::max(depth, k); // One block has no partial sums at all.
-    return balance(k, depth, 16 * groupOf(c));
+    return balance(k, depth, depthUnit(c));
   }
 
   int64_t chooseHeight(const Plan &c) const {
@@ -313,8 +354,12 @@ private:
     };
     c.kc = forced.get<int64_t>("kc") >= k
                ? k
-               : std::min(block("kc", chooseDepth(c), 16 * groupOf(c), k), k);
-    c.nc = block("nc", budgetOf(c) / c.kc, c.columns.front(), n);
+               : std::min(block("kc", chooseDepth(c), depthUnit(c), k), k);
+    bool isInL1 = c.scheme == Scheme::Outer && c.rhs == Packing::InPlace &&
+                  m > 2 * c.rows.front() && keepsPanelsInL1(c.columns.front());
+    c.nc = block("nc",
+                 (isInL1 ? isa.l1 * 2 / 3 / kFloatBytes : budgetOf(c)) / c.kc,
+                 c.columns.front(), n);
     c.mc = block("mc", chooseHeight(c), c.rows.front(), m);
     c.prefetch =
         c.scheme == Scheme::Outer && forced.get("prefetch", shouldPrefetch(c));
@@ -346,8 +391,47 @@ Fields Plan::toFields() const {
           {"nc", nc},
           {"pack_lhs", lhs != Packing::InPlace},
           {"pack_rhs", rhs != Packing::InPlace},
+          {"edge_dots", edge > 0},
           {"prefetch", prefetch},
           {"threads", stringifySharing(threads).str()}};
+}
+
+static Problem withColumns(Problem problem, int64_t count) {
+  problem.n = {count, true, count};
+  return problem;
+}
+
+Plan planEdge(const Problem &problem, const VectorIsa &isa, const Plan &plan) {
+  Problem narrow = withColumns(
+      plan.isTransposed ? problem.transposed() : problem, plan.edge);
+  // So few columns are not transposed in registers.
+  if (!narrow.rhs.runsAlongK)
+    narrow.rhs.copy.alongK = static_cast<double>(isa.lanes);
+  Fields dots{{"scheme", "dot"},
+              {"threads", stringifySharing(plan.threads).str()}};
+  return *Planner(narrow, isa, dots).plan();
+}
+
+/// A last vector that is mostly empty costs as much as a full one.
+static std::optional<Plan> planWithEdge(const Problem &problem,
+                                        const VectorIsa &isa,
+                                        const Fields &forced) {
+  std::optional<Plan> whole = Planner(problem, isa, forced).plan();
+  int64_t edge = problem.n.size % isa.lanes;
+  std::optional<bool> wanted = forced.get<bool>("edge_dots");
+  if (wanted == false || !problem.n.isExact || edge == 0 ||
+      edge > isa.lanes / 2 || edge == problem.n.size ||
+      !problem.lhs.loadsAlongK || problem.rhs.panel > 0 ||
+      !problem.alongN.isDirect)
+    return whole;
+  Problem rest = withColumns(problem, problem.n.size - edge);
+  std::optional<Plan> split = Planner(rest, isa, forced).plan();
+  if (!split || split->scheme != Scheme::Outer)
+    return whole;
+  split->edge = edge;
+  split->cycles += planEdge(problem, isa, *split).cycles + 100;
+  return wanted || !whole || split->cycles < 0.98 * whole->cycles ? split
+                                                                  : whole;
 }
 
 std::optional<Plan> planMatmul(const Problem &problem, const VectorIsa &isa,
@@ -355,11 +439,10 @@ std::optional<Plan> planMatmul(const Problem &problem, const VectorIsa &isa,
   std::optional<bool> transposes = forced.get<bool>("transposed");
   std::optional<Plan> plain;
   if (transposes != true)
-    plain = Planner(problem, isa, forced).plan();
+    plain = planWithEdge(problem, isa, forced);
   if (transposes == false)
     return plain;
-  std::optional<Plan> turned =
-      Planner(problem.transposed(), isa, forced).plan();
+  std::optional<Plan> turned = planWithEdge(problem.transposed(), isa, forced);
   // The estimates are rough, so only a clear gain counts.
   if (!turned || (plain && turned->cycles >= 0.97 * plain->cycles))
     return plain;
@@ -375,7 +458,7 @@ TilingSpace spaceOfMatmul(const Problem &problem, const VectorIsa &isa,
     sizes.push_back(own);
     return toSettings(sizes);
   };
-  std::vector<int64_t> widths{1, 2, 3, kMostDots};
+  std::vector<int64_t> widths{1, 2, 3, 4, 6, kMostDots};
   for (int64_t vectors : llvm::seq_inclusive<int64_t>(1, kMostVectors))
     widths.push_back(vectors * isa.lanes);
   std::vector<Setting> flags{false, true};
@@ -387,7 +470,8 @@ TilingSpace spaceOfMatmul(const Problem &problem, const VectorIsa &isa,
            {"nr", toSettings(widths)},
            {"pack_lhs", flags},
            {"pack_rhs", flags},
-           {"kc", blocks(problem.k.size, 16, 4096, chosen.kc)},
+           {"edge_dots", flags},
+           {"kc", blocks(problem.k.size, 8, 4096, chosen.kc)},
            {"nc", blocks(widest, 64, 4096, chosen.nc)},
            {"mc", {int64_t{1}, int64_t{48}, int64_t{192}, chosen.mc}},
            {"prefetch", flags},

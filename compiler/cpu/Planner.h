@@ -50,6 +50,8 @@ struct Problem {
     Copy copy;
     /// If it is unfolded, the fewest rows that keep the pieces of a strip long.
     int64_t strip;
+    /// The bytes of one step along K, if it is plain.
+    int64_t pitch;
   };
 
   Extent m, k, n;
@@ -88,6 +90,9 @@ struct Plan {
   tile::Sharing threads = tile::Sharing::Any;
   /// Whether all this is for the transpose of the result.
   bool isTransposed = false;
+  /// The last columns, which would not fill a vector. This plan leaves them to
+  /// `planEdge`.
+  int64_t edge = 0;
   /// An estimate.
   double cycles = 0;
 
@@ -100,6 +105,9 @@ struct Plan {
 /// order of any sum.
 std::optional<Plan> planMatmul(const Problem &problem, const VectorIsa &isa,
                                const Fields &forced);
+
+/// Dot products for the `edge` of a plan.
+Plan planEdge(const Problem &problem, const VectorIsa &isa, const Plan &plan);
 
 /// The plans that are worth trying.
 TilingSpace spaceOfMatmul(const Problem &problem, const VectorIsa &isa,

@@ -7,7 +7,16 @@ import pytest
 import torch
 
 import fractile as ft
-from support import BF16, FLOATS, assert_same, check_matmul, guarded, ints, matmul, reference
+from support import (
+    BF16,
+    FLOATS,
+    assert_same,
+    check_matmul,
+    guarded,
+    ints,
+    matmul,
+    reference,
+)
 
 pytestmark = pytest.mark.usefixtures("target")
 

@@ -164,3 +164,19 @@ def test_workspace_is_bounded():
         assert out[::97].min() == out[::97].max() == 1100
     """)
     assert int(growth) < 64 * 1024
+
+
+@pytest.mark.parametrize("shape", [(60_000, 256, 512), (4, 28_160, 4224), (64, 256, 84_480)])
+def test_workspace_does_not_grow_with_the_operands(shape):
+    grown = run_python(f"""
+        import resource
+        m, k, n = {shape}
+        operands = [np.ones(shape, np.float16) for shape in [(m, k), (k, n), (m, n)]]
+        compiled = matmul.compile(*operands)
+        ft.set_num_threads(2)
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        compiled(*operands)
+        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
+        assert (operands[2] == k).all()
+    """)
+    assert int(grown) < 24 << 10

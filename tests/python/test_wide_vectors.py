@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fractile as ft
-from support import FLOATS, assert_same, check_matmul, full_range, ints, matmul, squares
+from support import FLOATS, assert_same, check_matmul, full_range, ints, matmul, reference, squares
 
 
 @pytest.fixture(autouse=True)
@@ -30,3 +30,18 @@ def test_ragged_floats(shape, dtype):
 def test_integers():
     a, b = full_range(29, 131), full_range(131, 83)
     assert_same(ft.ops.matmul(a, b), a.astype(np.int64) @ b)
+
+
+@pytest.mark.parametrize("n", [17, 34, 67, 72])
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_the_last_columns_as_dot_products(n, dtype):
+    @ft.jit
+    def accumulate(a, b, c):
+        c += ft.relu(ft.matmul(a, b, ft.DT_FP32))
+
+    forced = accumulate.with_tiling(ft.Tiling(edge_dots=True, transposed=False, scheme="outer"))
+    a, b, c = ints(29, 77, dtype=dtype), ints(77, n, dtype=dtype), ints(29, n)
+    expected = c + np.maximum(reference(a, b), 0)
+    assert f"last {n % 16} columns are dot products" in forced.compile(a, b, c).explain()
+    forced(a, b, c)
+    assert_same(c, expected)

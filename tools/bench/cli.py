@@ -28,6 +28,7 @@ SUITES: dict[str, Suite] = {
     "deepbench": matmul.deepbench_cases,
     "small": matmul.small_cases,
     "batches": matmul.batch_cases,
+    "scaling": matmul.scaling_cases,
     "loops": loops.cases,
     "fusion": fusion.cases,
     "ops": ops.cases,

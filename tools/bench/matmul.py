@@ -89,3 +89,22 @@ def small_cases(threads: int) -> Iterator[Case]:
 
 def batch_cases(threads: int) -> Iterator[Case]:
     return _cases([(192, 128, 64, 128), (4096, 16, 16, 16)], [False], ["fp32"])
+
+
+def _scaling_contest(sizes: list[int], axis: int) -> Contest:
+    timers = []
+    for factor in (10, 1):
+        m, k, n = (size * factor if i == axis else size for i, size in enumerate(sizes))
+        a, b, out = operand(m, k), operand(k, n), np.empty((m, n), np.float32)
+        kernels.matmul(a, b, out)
+        check("the last rows", out[-4:], a[-4:] @ b, 1e-4)
+        timers.append(timer(partial(kernels.matmul, a, b, out)))
+    return Contest({"ten times": timers[0]}, {"10 x ours": lambda: 10 * timers[1]()})
+
+
+def scaling_cases(threads: int) -> Iterator[Case]:
+    """Whether ten times the arithmetic takes ten times as long."""
+    for sizes, axes in [([1500, 2048, 1024], "MKN"), ([4, 2816, 8448], "KN")]:
+        for axis in axes:
+            name = f"{'x'.join(map(str, sizes))}, 10 {axis}"
+            yield Case(name, partial(_scaling_contest, sizes, "MKN".index(axis)))
