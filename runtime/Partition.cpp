@@ -28,6 +28,26 @@ static Partition cutFinely(const Grid &grid, int threads, double total) {
   return {rowParts, std::min(grid.columns, ceilDiv(parts, rowParts))};
 }
 
+/// Cores of a shared machine differ in speed from moment to moment, so long
+/// parts are halved again where that adds next to no work.
+static Partition halveIfCheap(const Grid &grid, Partition partition) {
+  auto work = [&](const Partition &each) {
+    return longestPart(grid, each) * static_cast<double>(each.size());
+  };
+  double most = 1.015 * work(partition);
+  for (int times = 0;
+       times < 3 && longestPart(grid, partition) > 200 * kWakeCost; ++times) {
+    auto [rows, columns] = partition;
+    Partition finer = std::ranges::min(
+        {Partition{rows, 2 * columns}, Partition{2 * rows, columns}}, {}, work);
+    if (work(finer) > most || finer.rowParts > grid.rows ||
+        finer.columnParts > grid.columns)
+      break;
+    partition = finer;
+  }
+  return partition;
+}
+
 Partition Partition::choose(const Grid &grid, int threads) {
   Partition best;
   double bestTime = longestPart(grid, best);
@@ -48,7 +68,7 @@ Partition Partition::choose(const Grid &grid, int threads) {
         bestTime = time;
       }
     }
-  return best;
+  return best.size() > 1 ? halveIfCheap(grid, best) : best;
 }
 
 /// Where band `number` of `parts` starts. The longer bands come last, since the

@@ -59,6 +59,44 @@ static ThreadPool *pool = nullptr;
       teamIsBusy.clear();
     });
 
+/// A thread that is woken is often put on its waker's core, though another is
+/// idle. The two would then take turns, a time slice at a time.
+static void leaveCore(int core, int threads) {
+  cpu_set_t allowed;
+  if (core < 0 || sched_getcpu() != core ||
+      sched_getaffinity(0, sizeof(allowed), &allowed) != 0 ||
+      CPU_COUNT(&allowed) < threads)
+    return;
+  cpu_set_t others = allowed;
+  CPU_CLR(core, &others);
+  if (sched_setaffinity(0, sizeof(others), &others) == 0)
+    sched_setaffinity(0, sizeof(allowed), &allowed);
+}
+
+namespace {
+struct Team {
+  TeamFunction function;
+  void *state;
+  int threads;
+  pthread_t leader = pthread_self();
+  int leadersCore = sched_getcpu();
+  std::atomic<int> arrived = 1;
+
+  static void join(void *self) {
+    Team &team = *static_cast<Team *>(self);
+    bool leads = pthread_equal(pthread_self(), team.leader) != 0;
+    if (!leads) {
+      leaveCore(team.leadersCore, team.threads);
+      ++team.arrived;
+    }
+    team.function(team.state);
+    // OpenMP would now spin, on the core that a late member may be waiting for.
+    if (leads && team.arrived < team.threads)
+      sched_yield();
+  }
+};
+} // namespace
+
 void runOnTeam(int threads, TeamFunction function, void *state) {
   // A second caller works alone: the cores are taken already.
   if (teamIsBusy.test_and_set(std::memory_order_acquire)) {
@@ -66,10 +104,11 @@ void runOnTeam(int threads, TeamFunction function, void *state) {
     return;
   }
   // OpenMP rebuilds its team whenever the size changes, so it always gets all.
-  if (!runOnLoadedOpenMP(getNumThreads(), function, state)) {
+  Team team{function, state, threads};
+  if (!runOnLoadedOpenMP(getNumThreads(), Team::join, &team)) {
     if (pool == nullptr)
       pool = new ThreadPool;
-    pool->run(threads, function, state);
+    pool->run(threads, Team::join, &team);
   }
   teamIsBusy.clear(std::memory_order_release);
 }

@@ -34,8 +34,8 @@ TEST(Partition, SharesALargeMatmulEvenly) {
     Partition partition = Partition::choose(grid, threads);
     auto [top, bottom, left, right] =
         partition.part(grid, partition.size() - 1);
-    EXPECT_EQ(partition.size(), threads);
-    EXPECT_LE((bottom - top) * (right - left) * threads,
+    EXPECT_EQ(partition.size() % threads, 0);
+    EXPECT_LE((bottom - top) * (right - left) * partition.size(),
               grid.rows * grid.columns * 21 / 20);
   }
 }
