@@ -7,8 +7,10 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cstdlib>
 #include <fstream>
+#include <optional>
 #include <pthread.h>
 #include <sched.h>
 #include <thread>
@@ -73,6 +75,8 @@ static void leaveCore(int core, int threads) {
     sched_setaffinity(0, sizeof(allowed), &allowed);
 }
 
+using Clock = std::chrono::steady_clock;
+
 namespace {
 struct Team {
   TeamFunction function;
@@ -81,21 +85,53 @@ struct Team {
   pthread_t leader = pthread_self();
   int leadersCore = sched_getcpu();
   std::atomic<int> arrived = 1;
+  Clock::time_point began = Clock::now();
+  /// How long the leader took to start, and when it finished if it was then
+  /// alone.
+  Clock::duration delay = {};
+  std::optional<Clock::time_point> waitingSince = {};
 
   static void join(void *self) {
     Team &team = *static_cast<Team *>(self);
-    bool leads = pthread_equal(pthread_self(), team.leader) != 0;
-    if (!leads) {
+    if (pthread_equal(pthread_self(), team.leader) == 0) {
       leaveCore(team.leadersCore, team.threads);
       ++team.arrived;
+      team.function(team.state);
+      return;
     }
+    team.delay = Clock::now() - team.began;
     team.function(team.state);
     // OpenMP would now spin, on the core that a late member may be waiting for.
-    if (leads && team.arrived < team.threads)
+    if (team.arrived < team.threads) {
+      team.waitingSince = Clock::now();
       sched_yield();
+    }
   }
 };
 } // namespace
+
+/// OpenMP waits for every member, even one that is not being given a core. If
+/// that keeps happening, the pool, which waits for none, takes over for a
+/// while.
+static bool runOnOpenMP(Team &team) {
+  using namespace std::chrono_literals;
+  static int stalls = 0;
+  static Clock::time_point resume;
+  if (stalls >= 2 && Clock::now() < resume)
+    return false;
+  // It rebuilds its team whenever the size changes, so it always gets all.
+  if (!runOnLoadedOpenMP(getNumThreads(), Team::join, &team))
+    return false;
+  if (team.waitingSince)
+    team.delay += Clock::now() - *team.waitingSince;
+  if (team.delay > 200us) {
+    stalls = std::min(stalls + 1, 2);
+    resume = Clock::now() + 50ms;
+  } else {
+    stalls = 0;
+  }
+  return true;
+}
 
 void runOnTeam(int threads, TeamFunction function, void *state) {
   // A second caller works alone: the cores are taken already.
@@ -103,9 +139,8 @@ void runOnTeam(int threads, TeamFunction function, void *state) {
     function(state);
     return;
   }
-  // OpenMP rebuilds its team whenever the size changes, so it always gets all.
   Team team{function, state, threads};
-  if (!runOnLoadedOpenMP(getNumThreads(), Team::join, &team)) {
+  if (!runOnOpenMP(team)) {
     if (pool == nullptr)
       pool = new ThreadPool;
     pool->run(threads, Team::join, &team);
