@@ -20,6 +20,13 @@ namespace fractile {
 std::optional<int64_t> lowerBound(const LinearForm &form);
 std::optional<int64_t> upperBound(const LinearForm &form);
 
+/// For estimates: the upper bound, or else a size that is neither small nor
+/// huge.
+template <typename T = int64_t>
+T guessSize(const LinearForm &size) {
+  return static_cast<T>(upperBound(size).value_or(1024));
+}
+
 bool provablyAtMost(const LinearForm &a, const LinearForm &b);
 
 /// A number that always divides the form; 0 for the form 0.

@@ -4,6 +4,7 @@
 
 #include "dialect/tile/Tile.h"
 #include "runtime/cube/Chip.h"
+#include "runtime/export/Features.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "llvm/MC/MCSubtargetInfo.h"
@@ -36,12 +37,6 @@ constexpr std::array kArmIsas{
   VectorIsa{"NEON",    "+neon",                         4,    28,  1,     false, true,  64 * kKiB, 512 * kKiB},
 };
 // clang-format on
-
-/// The features that generated code may use, beyond each architecture's base.
-constexpr std::array kFeaturesThatMatter{
-    "sse3",  "ssse3", "sse4", "sse4a",   "popcnt",   "lzcnt", "bmi",
-    "movbe", "avx",   "fma",  "f16c",    "xop",      "tbm",   "gfni",
-    "egpr",  "ndd",   "sve",  "dotprod", "fullfp16", "bf16",  "i8mm"};
 
 /// Does nothing the second time.
 static void initializeBackEnd(const Triple &triple) {
@@ -108,20 +103,19 @@ static void readHostCaches([[maybe_unused]] VectorIsa &isa) {
 #endif
 }
 
-static std::vector<std::string> findMissing(const TargetMachine &machine,
-                                            const TargetMachine &host) {
-  const Triple &triple = machine.getTargetTriple();
-  if (triple.getArch() != host.getTargetTriple().getArch())
-    return {triple.getArchName().str()};
-  std::vector<std::string> missing;
+std::string CpuTarget::features() const {
+  std::string list;
   for (const SubtargetFeatureKV &feature :
-       machine.getMCSubtargetInfo()->getEnabledProcessorFeatures())
-    if (!host.getMCSubtargetInfo()->hasFeature(feature.Value) &&
-        any_of(kFeaturesThatMatter, [&](StringRef prefix) {
-          return StringRef(feature.Key).starts_with(prefix);
-        }))
-      missing.emplace_back(feature.Key);
-  return missing;
+       machine->getMCSubtargetInfo()->getEnabledProcessorFeatures())
+    list += std::string(feature.Key) + ",";
+  return list;
+}
+
+static std::string findMissing(const CpuTarget &target) {
+  const Triple &triple = target.machine->getTargetTriple();
+  return triple.getArch() == Triple(sys::getProcessTriple()).getArch()
+             ? runtime::findMissing(target.features())
+             : triple.getArchName().str();
 }
 
 /// AVX-512's tiles and vectors, split into whatever the host has. It lets the
@@ -153,7 +147,7 @@ static Expected<CpuTarget> describe(StringRef name) {
   if (name == "cpu")
     readHostCaches(target.isa);
   else
-    target.missingOnHost = findMissing(*target.machine, *createHostMachine());
+    target.missingOnHost = findMissing(target);
   return target;
 }
 

@@ -8,7 +8,6 @@
 
 #include <memory>
 #include <string>
-#include <vector>
 
 namespace llvm {
 class TargetMachine;
@@ -19,6 +18,8 @@ class Operation;
 } // namespace mlir
 
 namespace fractile {
+
+inline constexpr int64_t kFloatBytes = 4;
 
 /// A family of vector instructions.
 struct VectorIsa {
@@ -42,6 +43,14 @@ struct VectorIsa {
   llvm::StringLiteral pairsIntrinsic = "";
   /// Whether it multiplies bytes and adds each four.
   bool hasByteDots = false;
+
+  /// Of a matrix of 32-bit elements.
+  bool fitsL1(int64_t rows, int64_t columns) const {
+    return rows <= l1 / kFloatBytes / columns;
+  }
+
+  /// The columns in a panel that micro-kernels read fastest in place.
+  int64_t panelWidth() const { return lanes * (registers >= 28 ? 4 : 2); }
 };
 
 struct CpuTarget {
@@ -52,11 +61,14 @@ struct CpuTarget {
   /// names a chip that the host emulates.
   static const CpuTarget &of(mlir::Operation *op);
 
+  /// LLVM's names for all that the CPU has, each followed by a comma.
+  std::string features() const;
+
   std::string name;
   VectorIsa isa;
   std::shared_ptr<llvm::TargetMachine> machine;
   /// What the host lacks to run this target's code.
-  std::vector<std::string> missingOnHost;
+  std::string missingOnHost;
 };
 
 } // namespace fractile

@@ -38,10 +38,6 @@ constexpr int64_t kPlenty = 256;
 /// The cycles to bring one vector in from a distant cache.
 constexpr double kFetchCycles = 6;
 
-static double guess(const LinearForm &size) {
-  return static_cast<double>(upperBound(size).value_or(1024));
-}
-
 static int64_t asCost(double cycles) {
   return static_cast<int64_t>(std::clamp(cycles, 1.0, 1e15));
 }
@@ -57,13 +53,15 @@ static double elementCycles(MoveOp move, const VectorIsa &isa) {
       cycles += isComputed(node.tile) ? 0 : 1;
   cycles = (cycles + 1) / lanes;
   if (auto reduce = move.getSource().getDefiningOp<ReduceOp>())
-    cycles *= guess(sizesOf(reduce.getSource())[reduce.getAxes().front()]);
+    cycles *= guessSize<double>(
+        sizesOf(reduce.getSource())[reduce.getAxes().front()]);
   if (MatmulOp matmul = matmulOf(move.getSource())) {
     // Narrow products are bound by loads, not by FMAs.
     Forms sizes = sizesOf(move.getDest());
-    double fetch = kFetchCycles / std::min(guess(sizes[0]), guess(sizes[1]));
-    cycles +=
-        guess(sizesOf(matmul.getLhs())[1]) * std::max(0.5, fetch / 2) / lanes;
+    double fetch = kFetchCycles / std::min(guessSize<double>(sizes[0]),
+                                           guessSize<double>(sizes[1]));
+    cycles += guessSize<double>(sizesOf(matmul.getLhs())[1]) *
+              std::max(0.5, fetch / 2) / lanes;
   }
   return cycles;
 }
@@ -72,7 +70,7 @@ static double cyclesOf(Operation *op, const VectorIsa &isa) {
   if (auto move = dyn_cast<MoveOp>(op)) {
     double cycles = elementCycles(move, isa);
     for (const LinearForm &size : sizesOf(move.getDest()))
-      cycles *= guess(size);
+      cycles *= guessSize<double>(size);
     return cycles;
   }
   double cycles = 0;
@@ -81,7 +79,7 @@ static double cyclesOf(Operation *op, const VectorIsa &isa) {
       for (Operation &inner : region.getOps())
         cycles += cyclesOf(&inner, isa);
   if (auto loop = dyn_cast<LoopOp>(op))
-    return (cycles + 2) * guess(LinearForm::of(loop.getCount()));
+    return (cycles + 2) * guessSize<double>(LinearForm::of(loop.getCount()));
   return cycles;
 }
 
@@ -117,15 +115,15 @@ static void distributeStatement(MoveOp move, const VectorIsa &isa) {
     granules = {plan.getMr(), plan.getNr()};
     auto mr = static_cast<double>(plan.getMr());
     auto nr = static_cast<double>(plan.getNr());
-    double fetch = guess(sizesOf(matmul.getLhs())[1]) * kFetchCycles /
-                   static_cast<double>(isa.lanes);
+    double fetch = guessSize<double>(sizesOf(matmul.getLhs())[1]) *
+                   kFetchCycles / static_cast<double>(isa.lanes);
     cost = {asCost(mr * nr * elementCycles(move, isa)), asCost(mr * fetch / 4),
             asCost(nr * fetch)};
   } else {
     auto pieces = [&](unsigned axis) {
       return dest.sizes[axis] == 1
                  ? 0
-                 : guess(dest.sizes[axis]) /
+                 : guessSize<double>(dest.sizes[axis]) /
                        static_cast<double>(granuleOf(move, axis));
     };
     if (dest.rank() == 0 || dest.sizes == Forms(dest.rank(), 1) ||
@@ -144,7 +142,8 @@ static void distributeStatement(MoveOp move, const VectorIsa &isa) {
       only != Sharing::Any) {
     unsigned whole = only == Sharing::Rows ? 1 : 0;
     auto times = [&](int64_t cycles) {
-      return asCost(static_cast<double>(cycles) * guess(extents[whole]));
+      return asCost(static_cast<double>(cycles) *
+                    guessSize<double>(extents[whole]));
     };
     cost[0] = times(cost[0]);
     cost[1 + whole] = times(cost[1 + whole]);
@@ -201,7 +200,8 @@ static void distributeLoop(LoopOp loop, const VectorIsa &isa) {
   LoopOp inner = perfectlyNested(loop);
   LinearForm rows = LinearForm::of(loop.getCount());
   LinearForm columns = inner ? LinearForm::of(inner.getCount()) : 1;
-  double cellCycles = cyclesOf(loop, isa) / guess(rows) / guess(columns);
+  double cellCycles = cyclesOf(loop, isa) / guessSize<double>(rows) /
+                      guessSize<double>(columns);
   if (!provablyAtMost(kPlenty, rows) && !provablyAtMost(kPlenty, columns))
     distribute(*(inner ? inner : loop).getBody(), isa, kWorthNesting);
 

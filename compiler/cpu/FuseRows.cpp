@@ -38,7 +38,8 @@ constexpr int64_t kLeastRun = 256;
 /// again.
 constexpr double kFarBytes = 256 << 10;
 
-/// A size without a bound is taken to be this.
+/// A size without a bound is taken to be this, which is more than `guessSize`:
+/// too low a guess would leave a large buffer whole.
 constexpr int64_t kGuess = 1 << 12;
 
 static int64_t guess(const LinearForm &size) {

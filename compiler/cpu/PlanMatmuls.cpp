@@ -1,7 +1,8 @@
 //===- PlanMatmuls.cpp - Plans each matmul --------------------------------===//
 //
 // Needs statements with two axes. Guarantees a `#tile.cpu_plan` on each matmul,
-// and transposes the statement where vectors run better along its rows.
+// and transposes the statement where vectors run better along its rows. Columns
+// that the plan leaves to dot products become a statement of their own.
 //
 //   tile.matmul %a, %b   ->   tile.matmul %a, %b {plan = #tile.cpu_plan<...>}
 //
@@ -26,8 +27,7 @@ using namespace tile;
 #include "compiler/Passes.h.inc"
 
 static Problem::Extent describeExtent(const LinearForm &size) {
-  constexpr int64_t guess = 1024;
-  int64_t most = upperBound(size).value_or(guess);
+  int64_t most = guessSize(size);
   if (size.asConstant() && most > 0)
     return {most, true, most};
   return {std::clamp<int64_t>(most, 1, kMaxElements), false,
@@ -176,8 +176,7 @@ static LogicalResult plan(MoveOp move, MatmulChoices &choices) {
            << "the tiling does not suit this matmul: its sums overflow the "
            << isa.registers << " " << isa.name
            << " registers, or it leaves in place an operand that must be "
-              "packed; "
-              "kernel.tilings() gives those that do";
+              "packed; kernel.tilings() gives those that do";
   choices.offer([&] { return spaceOfMatmul(problem, isa, *plan); });
   matmul.setPlanAttr(plan->toAttr(move.getContext()));
   explain(matmul, matmul.getPlanAttr(), isa, plan->isTransposed);

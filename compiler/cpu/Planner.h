@@ -13,6 +13,11 @@ namespace fractile {
 /// about as good as each size's own.
 inline constexpr std::array<int64_t, 6> kSizeClasses{1, 4, 6, 8, 12, 16};
 
+/// More rows than this, at a power-of-two pitch, overflow one set of L1.
+inline constexpr int64_t kMostRows = 8;
+inline constexpr int64_t kMostVectors = 8;
+inline constexpr int64_t kMostDots = 8;
+
 /// All that planning knows about a matmul.
 struct Problem {
   struct Extent {
@@ -96,9 +101,15 @@ struct Plan {
   /// An estimate.
   double cycles = 0;
 
+  /// The elements along K that one lane of its products holds.
+  int64_t groupIn(const Problem &problem) const;
+
   tile::CpuPlanAttr toAttr(mlir::MLIRContext *context) const;
   Fields toFields() const;
 };
+
+double estimateCycles(const Problem &problem, const VectorIsa &isa,
+                      const Plan &plan);
 
 /// The plan with the lowest estimate among those that have the `forced` fields,
 /// if any has. It does not depend on the thread count, so neither does the

@@ -36,10 +36,6 @@ bool isAddressable(IndexBuilder &builder, const Access &access) {
   return selectsFromMemory(map) && hasFewDigits(map);
 }
 
-static double guess(const LinearForm &size) {
-  return static_cast<double>(upperBound(size).value_or(1024));
-}
-
 static Forms countsOf(ArrayRef<Digit> digits) {
   return llvm::map_to_vector<2>(digits, std::mem_fn(&Digit::count));
 }
@@ -71,7 +67,8 @@ static void chooseChannel(Image &image, const IndexMap &whole) {
                    (!whole.clips(along) && along != image.plane[0].walk.axis &&
                     along != image.plane[1].walk.axis);
     std::optional<int64_t> weight = axis.weightOf(number);
-    if (isApart && weight && guess(digit.count) > guess(side.length())) {
+    if (isApart && weight &&
+        guessSize<double>(digit.count) > guessSize<double>(side.length())) {
       side.free = number;
       side.weight = *weight;
     }
@@ -92,7 +89,8 @@ std::optional<Image> Image::of(IndexBuilder &builder, Value tile) {
     chooseChannel(image, map);
   }
   return std::ranges::max(images, {}, [](const Image &image) {
-    return guess(image.sides[0].length()) * guess(image.sides[1].length());
+    return guessSize<double>(image.sides[0].length()) *
+           guessSize<double>(image.sides[1].length());
   });
 }
 

@@ -8,12 +8,10 @@
 #include "compiler/driver/Session.h"
 #include "compiler/driver/Signature.h"
 #include "compiler/support/Choices.h"
-#include "compiler/support/Targets.h"
+#include "compiler/transforms/Targets.h"
 #include "runtime/Encoding.h"
 #include "runtime/cube/Emulator.h"
 
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Target/TargetMachine.h"
 
@@ -96,7 +94,7 @@ std::optional<Message> Program::link() {
   const CpuTarget &target = cpuOf(input.target);
   if (!target.missingOnHost.empty()) {
     whyNotRunnable = "this machine cannot run code for '" + target.name +
-                     "': it lacks " + llvm::join(target.missingOnHost, ", ") +
+                     "': it lacks " + target.missingOnHost +
                      "; use the target 'cpu'";
     return std::nullopt;
   }
@@ -134,13 +132,11 @@ OrError<std::unique_ptr<Program>> Program::restore(Source source,
 Parts Program::parts() const {
   runtime::Encoder encode;
   encode(interface);
-  Parts parts{object, std::move(encode.bytes), "", {}};
+  Parts parts{object, std::move(encode.bytes), "", ""};
   Session::exclude([&] {
-    const llvm::TargetMachine &machine = *cpuOf(input.target).machine;
-    parts.architecture = machine.getTargetTriple().getArchName();
-    for (const llvm::SubtargetFeatureKV &feature :
-         machine.getMCSubtargetInfo()->getEnabledProcessorFeatures())
-      parts.features.emplace_back(feature.Key);
+    const CpuTarget &cpu = cpuOf(input.target);
+    parts.architecture = cpu.machine->getTargetTriple().getArchName();
+    parts.features = cpu.features();
   });
   return parts;
 }
@@ -237,10 +233,7 @@ std::string hostCpuName() {
 
 int64_t hostPanelWidth() {
   int64_t width = 0;
-  Session::exclude([&] {
-    const VectorIsa &isa = cantFail(CpuTarget::get("cpu")).isa;
-    width = isa.lanes * (isa.registers >= 28 ? 4 : 2);
-  });
+  Session::exclude([&] { width = cpuOf("cpu").isa.panelWidth(); });
   return width;
 }
 

@@ -45,8 +45,8 @@ struct Parts {
   std::string signature;
   /// As in a target triple.
   std::string architecture;
-  /// All that the CPU has, by LLVM's names.
-  std::vector<std::string> features;
+  /// As `runtime::findMissing` takes them.
+  std::string features;
 };
 
 class Program {

@@ -32,7 +32,7 @@ static double elementsOf(const IndexMap &map) {
   double elements = 1;
   for (auto [number, axis] : llvm::enumerate(map.axes))
     if (!map.isBroadcast(number))
-      elements *= static_cast<double>(upperBound(axis.size).value_or(1024));
+      elements *= guessSize<double>(axis.size);
   return elements;
 }
 

@@ -7,7 +7,7 @@
 
 #include "compiler/Passes.h"
 #include "compiler/support/Choices.h"
-#include "compiler/support/Targets.h"
+#include "compiler/transforms/Targets.h"
 
 using namespace mlir;
 

@@ -42,7 +42,7 @@ def _signature(names: list[str], defaults: Mapping[str, object]) -> inspect.Sign
 def _fits(given: Description, expected: Description) -> bool:
     """Whether code for the one layout is right for the other."""
     return all(
-        a[2:] == b[2:] and (b.stride in (a.stride, _core.DYNAMIC) or 0 <= a.size <= a.block)
+        a[2:] == b[2:] and (b.stride in (a.stride, _core.DYNAMIC) or a.is_one_block)
         for a, b in zip(given.axes, expected.axes, strict=True)
     )
 

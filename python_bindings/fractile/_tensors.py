@@ -20,6 +20,11 @@ class Axis(NamedTuple):
     block: int = 1
     inner: int = 0
 
+    @property
+    def is_one_block(self) -> bool:
+        """If so, its stride is never used."""
+        return 0 <= self.size <= self.block
+
 
 class Description(NamedTuple):
     """All that compiled code depends on."""

@@ -48,7 +48,7 @@ def _listed(numbers: list[int]) -> str:
 
 def _strides(tensor: Description) -> list[str]:
     def in_bytes(axis: Axis) -> int:
-        is_free = axis.stride == _core.DYNAMIC or 0 <= axis.size <= axis.block
+        is_free = axis.stride == _core.DYNAMIC or axis.is_one_block
         return _core.DYNAMIC if is_free else axis.stride * width
 
     width = width_of(tensor.dtype)
@@ -167,7 +167,7 @@ int {self.prefix}_abi_version(void);
 #endif
 """
 
-    def source(self, signature: bytes, features: list[str], manifest: bytes, on_cube: bool) -> str:
+    def source(self, signature: bytes, features: str, manifest: bytes, on_cube: bool) -> str:
         arguments, results = (max(count, 1) for count in self._counts)
         gather, scatter = (
             "\n  ".join(p.code for p in each) for each in (self._arguments, self._results)
@@ -183,7 +183,7 @@ const char fractile_manifest[] = {_literal(manifest)};
 
 static const struct FractileKernel kernel = {{
     fractile_entry, {_literal(self._target.encode())},
-    {_literal("".join(f"{feature}," for feature in features).encode())},
+    {_literal(features.encode())},
     {_literal(signature)}, {len(signature)}}};
 
 static fractile_status call(const fractile_tensor *arguments, fractile_tensor *results) {{

@@ -1,7 +1,7 @@
 //===- Targets.h - The names of targets -------------------------*- C++ -*-===//
 
-#ifndef FRACTILE_COMPILER_SUPPORT_TARGETS_H
-#define FRACTILE_COMPILER_SUPPORT_TARGETS_H
+#ifndef FRACTILE_COMPILER_TRANSFORMS_TARGETS_H
+#define FRACTILE_COMPILER_TRANSFORMS_TARGETS_H
 
 #include "compiler/cpu/CpuTarget.h"
 #include "runtime/cube/Chip.h"
@@ -23,4 +23,4 @@ inline llvm::Expected<std::string> describeTargetNamed(llvm::StringRef name) {
 
 } // namespace fractile
 
-#endif // FRACTILE_COMPILER_SUPPORT_TARGETS_H
+#endif // FRACTILE_COMPILER_TRANSFORMS_TARGETS_H
