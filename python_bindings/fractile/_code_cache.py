@@ -46,7 +46,7 @@ def load(key: str) -> bytes | None:
 
 
 def store(key: str, data: bytes) -> None:
-    if not (limit := limit_in_bytes()):
+    if len(data) >= (limit := limit_in_bytes()):
         return
     try:
         folder = private_folder(_FOLDER, create=True)

@@ -24,11 +24,16 @@ def _map(library: bytes) -> int:
     """Loads a private copy. The system would answer a path that it has seen with the old code."""
     digest = hashlib.sha256(library).digest()
     if digest not in _interfaces:
-        # The descriptor stays open, so that its number names no second library.
-        with open(os.memfd_create("fractile"), "wb", closefd=False) as file:
+        with open(os.memfd_create("fractile"), "wb") as file:
             file.write(library)
             file.flush()
-            loaded = ctypes.CDLL(f"/proc/self/fd/{file.fileno()}")
+            # This one stays open, so that its number names no second library.
+            kept = os.dup(file.fileno())
+        try:
+            loaded = ctypes.CDLL(f"/proc/self/fd/{kept}")
+        except OSError:
+            os.close(kept)
+            raise
         _interfaces[digest] = ctypes.addressof(ctypes.c_char.in_dll(loaded, "fractile_library"))
     return _interfaces[digest]
 

@@ -133,18 +133,21 @@ def trusted_searches(record: Record) -> list[Any]:
     return list(filter(is_intact, record["searches"]))
 
 
+def _search_under(record: Record, conditions: dict[str, Any]) -> Any:
+    """The first. One that was imported later has times from another machine."""
+    return next((s for s in trusted_searches(record) if s["conditions"] == conditions), None)
+
+
 def trials_of(record: Record | None, conditions: dict[str, Any]) -> list[Trial]:
+    search = _search_under(record, conditions) if record else None
     return [
         Trial(Tiling(**trial["tiling"]), trial.get("seconds", math.inf), trial.get("problem"))
-        for search in (trusted_searches(record) if record else [])
-        if search["conditions"] == conditions
-        for trial in search["trials"]
+        for trial in (search["trials"] if search else [])
     ]
 
 
 def add_trial(record: Record, conditions: dict[str, Any], trial: Trial) -> None:
-    search = next((s for s in trusted_searches(record) if s["conditions"] == conditions), None)
-    if search is None:
+    if (search := _search_under(record, conditions)) is None:
         record["searches"].append(search := {"conditions": conditions, "trials": []})
     outcome = {"problem": trial.problem} if trial.problem else {"seconds": trial.seconds}
     search["trials"].append({**outcome, "tiling": dict(trial.tiling)})

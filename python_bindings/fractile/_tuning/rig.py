@@ -83,6 +83,10 @@ class Rig:
                 own.append(times[i] / times[len(rivals)])
         return ratios
 
+    def ratio(self, rival: _core.Program, holder: _core.Program) -> float:
+        """A quick look, which only ranks the rival."""
+        return statistics.median(self.ratios([rival], holder, range(2, 5), 0.03)[0])
+
     def winner(
         self, rivals: list[_core.Program], holder: _core.Program, seconds: float
     ) -> tuple[int, float] | None:

@@ -1,7 +1,6 @@
 """One trial, which may run in another process or on another machine."""
 
 import math
-import statistics
 import threading
 from typing import NamedTuple
 
@@ -65,8 +64,7 @@ class Judge:
             if self.rig.is_modelled:
                 score = self.rig.seconds(program)
             elif not (problem := self.find_fault(program)):
-                (ratios,) = self.rig.ratios([program], self.start, range(2, 5), 0.03)
-                score = statistics.median(ratios)
+                score = self.rig.ratio(program, self.start)
         except Error as error:
             problem = str(error).splitlines()[0]
         return Verdict(score, problem, origin_of(self.job.target))
