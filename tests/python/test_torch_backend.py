@@ -174,6 +174,11 @@ def test_the_rest_stays_with_pytorch(caplog):
     assert {"cumsum", "mm"} <= kept(caplog)
 
 
+def test_a_region_ends_before_a_form_that_it_cannot_take(caplog):
+    check(lambda x: ((x @ x) ** 1.5, (x @ x.T).sum(1, dtype=torch.float16)), torch.ones(5, 5))
+    assert kept(caplog) == {"pow", "sum"}
+
+
 def test_strides_and_aliases_are_as_in_eager():
     def function(x, w):
         y = functional.conv2d(x, w).relu()

@@ -43,7 +43,7 @@ def _is_plain(value: object, dtypes: tuple[torch.dtype, ...]) -> bool:
 def _is_supported(node: fx.Node) -> bool:
     if node.op != "call_function" or node.target not in LOWERINGS:
         return False
-    if not _is_plain(value := value_of(node), _FLOATS):
+    if not (_is_plain(value := value_of(node), _FLOATS) and LOWERINGS[node.target].accepts(node)):
         return False
     if isinstance(node.meta["val"], tuple | list) and any(
         user.target is not operator.getitem or user.args[1] != 0 for user in node.users

@@ -35,6 +35,8 @@ class Role(enum.Enum):
 class Lowering(NamedTuple):
     role: Role
     function: Callable[..., Tile]
+    # Takes the op's node. A region ends before a form that this refuses.
+    accepts: Callable[[Any], object]
 
 
 def wide(x: Any) -> Any:
@@ -110,8 +112,6 @@ def _batch_norm(
 
 
 def _power(x: Any, exponent: float) -> Any:
-    """PyTorch is faster at the exponents that need ``pow``."""
-    _require(exponent in (2, 3, 0.5, -0.5, -1))
     if exponent > 1:
         return math.prod([x] * int(exponent - 1), start=x)
     return ft.sqrt(x) if exponent == 0.5 else ft.rsqrt(x) if exponent == -0.5 else 1 / x
@@ -123,8 +123,7 @@ def _clamp(x: Any, min: Any = None, max: Any = None) -> Any:
 
 
 def _reduction(reduce: Callable[..., Tile]) -> Callable[..., Tile]:
-    def lower(x: Tile, dim: Any = None, keepdim: bool = False, dtype: object = None) -> Tile:
-        _require(dtype is None)
+    def lower(x: Tile, dim: Any = None, keepdim: bool = False) -> Tile:
         return reduce(x, dim or None, keepdim)
 
     return lower
@@ -196,6 +195,15 @@ _BY_ROLE: dict[Role, dict[Any, Any]] = {
 # Their code depends so much on their sizes that they are compiled for each.
 STATIC_OPS = (aten.convolution.default, aten.max_pool2d_with_indices.default)
 
+_ACCEPTS: dict[Any, Callable[[Any], object]] = {
+    # PyTorch is faster at the exponents that need `pow`.
+    aten.pow.Tensor_Scalar: lambda node: node.args[1] in (2, 3, 0.5, -0.5, -1),
+    aten.mean.dim: lambda node: not node.kwargs,
+    aten.sum.dim_IntList: lambda node: not node.kwargs,
+}
+
 LOWERINGS = {
-    op: Lowering(role, function) for role, ops in _BY_ROLE.items() for op, function in ops.items()
+    op: Lowering(role, function, _ACCEPTS.get(op, bool))
+    for role, ops in _BY_ROLE.items()
+    for op, function in ops.items()
 }

@@ -50,7 +50,7 @@ class Recipe(NamedTuple):
     def follow(self, operands: tuple[Any, ...]) -> tuple[Tile, ...]:
         values = list(operands)
         for op, args, kwargs, _ in self.steps:
-            role, lower = LOWERINGS[op]
+            role, lower, _ = LOWERINGS[op]
 
             def fetch(argument: Any, role: Role = role) -> Any:
                 if not isinstance(argument, Use):
