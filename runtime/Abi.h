@@ -26,7 +26,8 @@ enum class Status : int32_t {
   BadShape,
   NoMemory,
   WrongHost,
-  CubeFault
+  CubeFault,
+  Interrupted
 };
 
 enum class DType : int32_t {

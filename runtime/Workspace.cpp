@@ -6,11 +6,11 @@
 
 #include <algorithm>
 #include <sys/mman.h>
+#include <unistd.h>
 
 namespace fractile::runtime {
 
 constexpr int64_t kHugePage = 2 << 20;
-constexpr int64_t kMostBytes = int64_t{1} << 60;
 constexpr int64_t kMostKept = 32 << 20;
 
 /// From this size a block gets a huge page to itself: a packed panel on small
@@ -30,7 +30,10 @@ static void adviseHugePages(std::byte *memory, int64_t bytes) {
 }
 
 static Memory allocateAligned(int64_t bytes, int64_t alignment) {
-  if (bytes < 0 || bytes > kMostBytes)
+  // A system that overcommits would grant more, and kill the process later.
+  static const int64_t physical =
+      sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  if (bytes < 0 || bytes > physical)
     return nullptr;
   bytes = roundUp(bytes, alignment);
   Memory memory(static_cast<std::byte *>(std::aligned_alloc(alignment, bytes)));

@@ -2,9 +2,13 @@
 
 #include "python_bindings/module/Hooks.h"
 
+#include <unistd.h>
 #include <unordered_map>
 
 namespace fractile::python {
+
+/// What a signal's handler raised, until the kernel has returned.
+static py::error_already_set *interruption = nullptr;
 
 py::object hook(const char *name) {
   static PyObject *hooks = nullptr;
@@ -48,7 +52,21 @@ void raise(const Message &compileError) {
       decode(compileError.remedy), compileError.isCapacity));
 }
 
+bool attendToSignals() {
+  // Python handles them on its main thread alone.
+  if (gettid() != getpid())
+    return false;
+  py::gil_scoped_acquire acquired;
+  if (PyErr_CheckSignals() == 0)
+    return false;
+  interruption = new py::error_already_set;
+  return true;
+}
+
 void raise(const runtime::Failure &failure) {
+  if (failure.status == runtime::Status::Interrupted)
+    throw py::error_already_set(*std::unique_ptr<py::error_already_set>(
+        std::exchange(interruption, nullptr)));
   raise(hook("launch_error")(failure.status, decode(failure.message),
                              decode(failure.file), failure.line));
 }

@@ -38,6 +38,10 @@ Kind kindOf(py::handle value);
 /// Text from the compiler, whose file names need not be UTF-8.
 py::str decode(const std::string &text);
 
+/// Runs Python's signal handlers from inside a kernel. If one raises, gives
+/// true, and `raise` passes that on.
+bool attendToSignals();
+
 [[noreturn]] void raise(const Message &compileError);
 [[noreturn]] void raise(const runtime::Failure &failure);
 

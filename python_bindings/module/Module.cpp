@@ -9,6 +9,7 @@
 #include "python_bindings/module/Tensors.h"
 #include "python_bindings/module/Tuning.h"
 #include "runtime/Threads.h"
+#include "runtime/cube/Interrupts.h"
 
 #include <pybind11/stl.h>
 
@@ -141,6 +142,7 @@ static void bindValues(py::module_ &module) {
 }
 
 PYBIND11_MODULE(_core, module) {
+  runtime::cube::isInterrupted = attendToSignals;
   module.attr("DYNAMIC") = runtime::kDynamic;
   module.attr("SIZE_LIMIT") = runtime::kSizeLimit;
   module.attr("MAX_RANK") = runtime::kMaxRank;

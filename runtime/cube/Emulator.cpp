@@ -39,7 +39,10 @@ std::optional<Failure> Emulator::issue(const void *words) {
   Instruction instruction{header->site, header->pipe, {}};
   decode(instruction.operation, header->opcode, header + 1);
   try {
+    interrupts.step();
     accept(instruction);
+  } catch (const Interrupted &) {
+    return Failure{Status::Interrupted, "interrupted"};
   } catch (const Fault &fault) {
     return Failure{Status::CubeFault, fault.message, fault.site.file,
                    static_cast<int>(fault.site.line)};

@@ -6,6 +6,7 @@
 #include "runtime/Launch.h"
 #include "runtime/cube/Checker.h"
 #include "runtime/cube/Datapath.h"
+#include "runtime/cube/Interrupts.h"
 #include "runtime/cube/Timeline.h"
 
 namespace fractile::runtime::cube {
@@ -42,6 +43,7 @@ private:
   void useOperands(const Mmad &mmad);
 
   const Chip &chip;
+  InterruptPoll interrupts;
   Ordering ordering;
   std::optional<Checker> checker;
   std::optional<Datapath> datapath;

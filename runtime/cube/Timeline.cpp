@@ -4,6 +4,7 @@
 
 #include "runtime/cube/Costs.h"
 #include "runtime/cube/Fault.h"
+#include "runtime/cube/Interrupts.h"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -169,7 +170,7 @@ void Timeline::endPhase(Unit phaseUnit) {
 
   // Only transfers of GM couple the cores, so only they are taken in time
   // order.
-  while (!requests.empty()) {
+  for (InterruptPoll interrupts; !requests.empty(); interrupts.step()) {
     auto [start, core, pipe] = requests.top();
     requests.pop();
     PipeState &state = cores[core].pipes[pipe];

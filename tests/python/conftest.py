@@ -10,6 +10,7 @@ os.environ["FRACTILE_CACHE_DIR"] = (_cache := tempfile.TemporaryDirectory()).nam
 os.environ["FRACTILE_CACHE_MIB"] = "0"
 
 import fractile as ft
+from support import host_runs
 
 settings.register_profile(
     "quick", deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)
@@ -17,22 +18,11 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
-def _host_runs(name):
-    import numpy as np
-
-    try:
-        with ft.target(name):
-            ft.jit(lambda x: x.move(0))(np.empty(1, np.float32))
-    except ft.ExecutionError:
-        return False
-    return True
-
-
 COMPILED = ["cpu", "cpu:x86-64-v3", "cpu:x86-64", "cube:910b", "cube:950"]
 
 
 def _on(name):
-    if not _host_runs(name):
+    if not host_runs(name):
         pytest.skip(f"this machine cannot run {name}")
     with ft.target(name):
         yield name

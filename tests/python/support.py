@@ -1,7 +1,9 @@
 """Operands, kernels and checks that the tests share."""
 
 import contextlib
+import ctypes
 import inspect
+import mmap
 import re
 import subprocess
 import sys
@@ -42,6 +44,15 @@ def full_range(*shape, dtype=np.int8):
     return np.clip(values, limits.min, limits.max).astype(dtype)
 
 
+def host_runs(target):
+    try:
+        with ft.target(target):
+            ft.jit(lambda x: x.move(0))(np.empty(1, np.float32))
+    except ft.ExecutionError:
+        return False
+    return True
+
+
 def run(function, *args, **kwargs):
     return ft.jit(function)(*args, **kwargs)
 
@@ -77,6 +88,23 @@ def guarded(*shape, dtype=np.float32):
     out[...] = np.nan
     yield out
     assert (memory[:margin] == -77).all() and (memory[margin + size :] == -77).all()
+
+
+def fenced(x, at_end=True):
+    """A copy with the same strides, that ends or starts at a page which faults when touched."""
+    if isinstance(x, ft.Blocked):
+        return ft.Blocked(fenced(x.data, at_end), x.shape, x.format)
+    low, high = np.lib.array_utils.byte_bounds(x)
+    page = mmap.PAGESIZE
+    room = -((low - high) // page) * page
+    memory = mmap.mmap(-1, room + 2 * page)
+    base = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+    for fence in (base, base + page + room):
+        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(fence), page, 0) == 0
+    start = page + (room - (high - low)) * at_end + x.ctypes.data - low
+    placed = np.ndarray(x.shape, x.dtype, memory, start, x.strides)
+    placed[...] = x
+    return placed
 
 
 @ft.jit
@@ -148,19 +176,19 @@ def start_python(program, prelude=True, **options):
     )
 
 
-def finish(process, typed=None):
+def finish(process, typed=None, timeout=300):
     """Gives what it prints."""
     try:
-        printed, complaints = process.communicate(typed, timeout=300)
+        printed, complaints = process.communicate(typed, timeout)
     finally:
         process.kill()
     assert process.returncode == 0, complaints
     return printed.strip()
 
 
-def run_python(program, typed=None, **options):
+def run_python(program, typed=None, timeout=300, **options):
     """Runs a program that could crash or hang, and gives what it prints."""
-    return finish(start_python(program, **options), typed)
+    return finish(start_python(program, **options), typed, timeout)
 
 
 @ft.jit

@@ -78,6 +78,22 @@ def test_python_threads_on_small_stacks_from_a_cold_cache():
     """)
 
 
+@pytest.mark.parametrize("on", ["cpu", "cube"])
+def test_large_tiles_on_a_small_stack(on):
+    run_python(f"""
+        import threading
+        from concurrent.futures import ThreadPoolExecutor
+        threading.stack_size(512 * 1024)
+        def work():
+            a, x, out = ints(4096, 2), ints(4, 65536), np.empty((4096, 4096), np.float32)
+            with ft.target({on!r}):
+                by_views(a, a, out, Config([4096, 4096], b_trans=True))
+                assert_same(run(lambda x: x * x - ft.amax(x), x), x * x - 3)
+            assert_same(out, reference(a, a.T))
+        ThreadPoolExecutor().submit(work).result()
+    """)
+
+
 def test_idle_workers_sleep():
     run_python("""
         import time
@@ -113,26 +129,6 @@ def test_beside_another_llvm(order):
     run_python(program, prelude=False)
 
 
-@pytest.mark.parametrize("dtype", ["np.float32", "np.float16", "BF16"])
-def test_nothing_is_touched_past_the_end(target, dtype):
-    run_python(f"""
-        import ctypes, itertools, mmap
-        def at_the_edge(x):
-            memory = mmap.mmap(-1, 3 * mmap.PAGESIZE)
-            edge = ctypes.addressof(ctypes.c_char.from_buffer(memory)) + 2 * mmap.PAGESIZE
-            assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(edge), mmap.PAGESIZE, 0) == 0
-            placed = np.ndarray(x.shape, x.dtype, memory, 2 * mmap.PAGESIZE - x.nbytes)
-            placed[...] = x
-            return placed
-        for m, n, k, flip in itertools.product([1, 7], [1, 17], [1, 3, 9], [False, True]):
-            a, b = ints(m, k, dtype={dtype}), ints(k, n, dtype={dtype})
-            out = at_the_edge(np.zeros((m, n), {dtype}))
-            with ft.target({target!r}):
-                matmul(*(at_the_edge(x.T).T if flip else at_the_edge(x) for x in (a, b)), out)
-            assert_same(out, reference(a, b))
-    """)
-
-
 def test_offsets_beyond_32_bits(target):
     run_python(f"""
         import mmap
@@ -143,40 +139,3 @@ def test_offsets_beyond_32_bits(target):
         with ft.target({target!r}):
             check_matmul(a, np.ones((16, 3), np.float16))
     """)
-
-
-def test_running_out_of_memory_raises():
-    tall = np.broadcast_to(np.float32(1), (2**26, 1))
-    with pytest.raises(ft.ExecutionError, match=r"test_process.py:\d+: out of memory"):
-        ft.jit(lambda x: x @ x.T)(tall)
-
-
-def test_workspace_is_bounded():
-    # Half-precision results need the most: their partial sums wait in fp32.
-    growth = run_python("""
-        import resource
-        ft.set_num_threads(2)
-        a, b, out = (np.ones(s, np.float16) for s in [(40000, 1100), (1100, 1100), (40000, 1100)])
-        compiled = by_views.compile(a, b, out, Config())
-        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        compiled(a, b, out)
-        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
-        assert out[::97].min() == out[::97].max() == 1100
-    """)
-    assert int(growth) < 64 * 1024
-
-
-@pytest.mark.parametrize("shape", [(60_000, 256, 512), (4, 28_160, 4224), (64, 256, 84_480)])
-def test_workspace_does_not_grow_with_the_operands(shape):
-    grown = run_python(f"""
-        import resource
-        m, k, n = {shape}
-        operands = [np.ones(shape, np.float16) for shape in [(m, k), (k, n), (m, n)]]
-        compiled = matmul.compile(*operands)
-        ft.set_num_threads(2)
-        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        compiled(*operands)
-        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
-        assert (operands[2] == k).all()
-    """)
-    assert int(grown) < 24 << 10

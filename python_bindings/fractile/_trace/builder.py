@@ -11,6 +11,7 @@ from fractile._guards import Guard
 from fractile._language.backend import backend
 
 _MOST_NESTED = 32
+_MOST_OPS = 50_000
 _ESCAPED = re.compile(rb'[^ -~]|["\\]')
 
 
@@ -53,6 +54,7 @@ class Trace:
         # The frames inside this one are the kernel's.
         self.frame = frame
         self.counter = 0
+        self._ops = 0
         # The line of all that is emitted, while no line of the kernel is running.
         self.fixed_place: Place | None = None
         # The attributes that `set_*_tile_shapes` has put in force.
@@ -70,6 +72,12 @@ class Trace:
 
     def emit(self, op: str, place: Place | None = None) -> None:
         self.require_innermost(self.scopes[-1])
+        self._ops += not self.is_repeat
+        if self._ops > _MOST_OPS:
+            raise CompileError._at(
+                f"this kernel has more than {_MOST_OPS:,} ops",
+                "A Python `for` makes a copy of its body for each iteration. Use ft.loop.",
+            )
         self.scopes[-1].lines.append(
             f"{op} {location(place or self.fixed_place or source_place())}"
         )
