@@ -12,11 +12,24 @@ import numpy as np
 from hypothesis import strategies as st
 
 import fractile as ft
-from support import BF16, ints
+from support import BF16, fenced, ints
 
 FLOATS = {"DT_FP32": np.float32, "DT_FP16": np.float16, "DT_BF16": BF16}
 INTEGERS = {"DT_INT8": np.int8, "DT_UINT8": np.uint8, "DT_INT32": np.int32, "DT_INT64": np.int64}
 LAYOUTS = ["rows", "rows", "columns", "strided", "reversed", "NZ", "prepacked"]
+
+# Of a small integer, each is far enough from a whole number for its floor to be sure.
+CURVES = [
+    *(
+        f"ft.{name}({{}})"
+        for name in ("exp", "sin", "cos", "tanh", "erf", "sigmoid", "silu", "gelu")
+    ),
+    *(f"ft.{name}(abs({{}}) + 1)" for name in ("log", "sqrt", "rsqrt")),
+    *(f"ft.{name}({{}} / 2)" for name in ("round", "ceil", "trunc")),
+    "2 ** {}",
+    "ft.bitcast(ft.bitcast({}, ft.DT_INT32) & 0x7FFFFFFF, ft.DT_FP32)",
+    "ft.mean(ft.concatenate([{}[None]] * 2), 0)",
+]
 
 # What every tensor stays within, and what bf16 and fp32 hold exactly.
 SMALL, HALF_EXACT, FP32_EXACT = 3, 256, 2**22
@@ -62,17 +75,21 @@ class Case:
                 x = x[::-1].copy()[::-1]
             elif layout == "prepacked":
                 x = ft.prepack(x)
-            arrays.append(ft.format_cast(x, ft.Format.NZ) if layout == "NZ" else x)
+            x = ft.format_cast(x, ft.Format.NZ) if layout == "NZ" else x
+            arrays.append(fenced(x, at_end=(seed + len(self.source)) % 3 > 0))
         positions = np.random.default_rng(0).integers(0, self.side, self.side, np.int32)
         return [*arrays, positions, 2.0, 3]
 
-    def run(self, target):
-        """The results, and then the tensors as the kernel left them."""
+    def kernel(self):
         scope = {"ft": ft}
         exec(self.source, scope)
+        return ft.jit(scope["kernel"])
+
+    def run(self, target):
+        """The results, and then the tensors as the kernel left them."""
         arguments = self.arguments()
         with ft.target(target):
-            results = ft.jit(scope["kernel"])(*arguments)
+            results = self.kernel()(*arguments)
         return [getattr(x, "_data", x) for x in (*results, *arguments[:-3])]
 
 
@@ -212,7 +229,10 @@ class Writer:
 
     def rearranged(self, shape, depth):
         rows, columns = shape
-        kind = self.choose("transpose", "gather", "reshape", "concatenate")
+        kind = self.choose("transpose", "gather", "reshape", "concatenate", "broadcast")
+        if kind == "broadcast" and not rows.part:
+            x = self.expression((Dim(1), columns), depth)
+            return x._replace(text=f"(+ft.broadcast_to({x.text}, ({rows.length}, -1)))")
         if kind == "gather":
             x = self.expression((Dim(self.side), columns), depth)
             return x._replace(text=f"{x.text}[at{''.join(f'[{s}]' for s in self.span(rows))}]")
@@ -226,11 +246,43 @@ class Writer:
         x = self.expression((columns, rows), depth)
         return x._replace(text=f"{x.text}.T")
 
+    def curve(self, shape, depth):
+        x = self.cast(self.small(self.expression(shape, depth)), "DT_FP32")
+        return Expr(f"ft.floor({self.choose(*CURVES).format(x.text)} * 0.9 + 0.27)", "DT_FP32", 20)
+
+    def op(self, shape, depth):
+        """A window or a ready kernel."""
+        rows, columns = shape
+        kind = self.choose("unfold", "conv2d", "batch", "requant")
+        x = self.cast(self.small(self.expression(shape, depth)), self.choose(*FLOATS))
+        if kind == "requant":
+            scaled = (
+                f"ft.ops.requant(ft.cast({x.text}, ft.DT_INT32), {int(ft.ops.pack_scale(0.5, 1))})"
+            )
+            return Expr(scaled, "DT_INT8", SMALL)
+        if kind == "batch":
+            w = self.real(self.view((columns, columns)))
+            text = (
+                f"ft.sum(ft.matmul(ft.concatenate([{x.text}[None]] * 2), {w.text}, ft.DT_FP32), 0)"
+            )
+            return Expr(text, "DT_FP32", 2 * SMALL * SMALL * columns.length)
+        if rows.part or columns.part:
+            return x
+        image, dilation = f"{x.text}[None, None]", self.choose(1, 2)
+        window = f"padding={dilation}, dilation={dilation}"
+        if kind == "unfold":
+            tap = f"ft.unfold({image}, 3, {window})[0, {self.number(0, 8)}]"
+            return x._replace(text=f"(+ft.reshape({tap}, ({rows.length}, -1)))")
+        w = f"ft.reshape({self.real(self.view((Dim(2), Dim(9)))).text}, (2, 1, 3, 3))"
+        text = f"ft.ops.conv2d({image}, {w}, {window}, out_dtype=ft.DT_FP32)[0, 1]"
+        return Expr(f"(+{text})", "DT_FP32", 9 * SMALL * SMALL)
+
     def expression(self, shape, depth):
         named = [value for own, value in self.values if own == shape]
         if named and self.choose(True, True, False):
             return self.choose(*named)
-        kind = self.choose("view", "binary", "binary", "matmul", "unary", "cast", "rearranged")
+        kinds = ["view", "binary", "binary", "matmul", "matmul", "unary", "cast", "rearranged"]
+        kind = self.choose(*kinds, "curve", "op")
         if depth == 0 or kind == "view":
             return self.view(shape)
         if kind not in ("unary", "cast"):

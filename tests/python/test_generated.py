@@ -10,11 +10,12 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from generator import kernels
-from support import assert_same
+from support import assert_same, host_runs
 
 KERNELS = int(os.environ.get("FRACTILE_FUZZ_KERNELS", "40"))
 SEED = int(os.environ.get("FRACTILE_FUZZ_SEED", "0"))
 SHARDS = 2
+CPUS = ["cpu", "cpu", "cpu:x86-64", "cpu:x86-64-v3", "cpu:_avx512_shapes"]
 
 
 @pytest.mark.parametrize("shard", range(SHARDS))
@@ -22,7 +23,7 @@ def test_targets_agree(shard):
     @seed(SEED * SHARDS + shard)
     @settings(max_examples=KERNELS // SHARDS, derandomize=False, database=None)
     @given(
-        kernels(), st.sampled_from(["cpu", "cpu", "cpu:x86-64"]), st.sampled_from(["910b", "950"])
+        kernels(), st.sampled_from(list(filter(host_runs, CPUS))), st.sampled_from(["910b", "950"])
     )
     def check(case, cpu, chip):
         expected = case.run("interpret")

@@ -146,6 +146,11 @@ register_contents(Tile, lambda tile: getattr(tile._value, "name", None))
 def as_tile(value: Any, what: str) -> Tile:
     if isinstance(value, Tile):
         return value
+    if isinstance(value, list | tuple):
+        raise OperandError._at(
+            f"{what} must be a tile, not a {type(value).__name__}",
+            "Pass it to the kernel as a NumPy array or a torch tensor.",
+        )
     if not _core.is_tensor(value):
         raise OperandError._at(f"{what} must be a tile, not {value!r}")
     raise OperandError._at(

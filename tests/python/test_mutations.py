@@ -1,0 +1,80 @@
+"""Damaged text, records and cache files compile or get a diagnostic. Nothing crashes or hangs."""
+
+import json
+import random
+
+import pytest
+
+import fractile as ft
+from support import run_python, tiled
+from test_generated import KERNELS, SEED
+from test_records import ARGS, seconds
+
+
+@pytest.mark.parametrize("shard", range(2))
+def test_text(shard, tmp_path):
+    """If it fails, the mutant is left in last.mlir."""
+    count = 8 * KERNELS
+    compiled = run_python(
+        f"""
+        import faulthandler, mutator
+        compiled = 0
+        for text, target, args in mutator.mutants({2 * SEED + shard}, {count}):
+            Path({str(tmp_path)!r}, "last.mlir").write_text(f"// {{target}}\\n{{text}}")
+            faulthandler.dump_traceback_later(30, exit=True)
+            compiled += mutator.attempt(text, target, args)
+        print(compiled)
+    """,
+        timeout=300 + count,
+    )
+    assert count / 10 < int(compiled) < count
+
+
+ODD = [None, True, -1, 0, 2**70, 1e400, "", "x", [], {}, [[]], {"m_l0": []}, {"\ud800": 1}]
+
+
+def damaged(rng, value):
+    if not isinstance(value, dict | list) or not value or rng.random() < 0.1:
+        return rng.choice(ODD)
+    copy = value.copy()
+    key = rng.choice(list(copy) if isinstance(copy, dict) else range(len(copy)))
+    if rng.random() < 0.2:
+        del copy[key]
+    else:
+        copy[key] = damaged(rng, copy[key])
+    return copy
+
+
+def test_records(cache, cube):
+    tiled.tune(*ARGS, budget_s=0.2)
+    (path,) = cache.glob("tuning/*.json")
+    record, rng = json.loads(path.read_text()), random.Random(SEED)
+    for _ in range(min(2 * KERNELS, 600)):
+        mutant = damaged(rng, record)
+        # The tiling is what reaches the compiler.
+        if rng.random() < 0.3:
+            mutant = record | {"best": damaged(rng, record["best"])}
+        path.write_text(json.dumps(mutant))
+        assert seconds() > 0
+        assert isinstance(tiled.tune(*ARGS, budget_s=0).best, ft.Tiling)
+
+
+def test_cache_files(cache):
+    hits = run_python(f"""
+        import random
+        from fractile import _programs
+        rng, a = random.Random({SEED}), ints(5, 5)
+        def call():
+            _programs._programs.clear()
+            assert_same(ft.jit(lambda a: a @ a)(a), reference(a, a))
+        call()
+        (path,) = Path({str(cache)!r}).glob("code/*/*")
+        for _ in range({min(KERNELS, 600)}):
+            data = bytearray(path.read_bytes())
+            at = rng.choice([rng.randrange(64), rng.randrange(len(data))])
+            data[at : at + rng.choice([1, 1, 8, 10**6])] = [data[at] ^ 1] * rng.randint(1, 2)
+            path.write_bytes(data)
+            call()
+        print(ft.cache_info().disk_hits)
+    """)
+    assert hits == "0"
