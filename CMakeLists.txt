@@ -3,6 +3,8 @@ project(fractile LANGUAGES C CXX)
 
 option(FRACTILE_BUILD_TESTS "Build the GoogleTest and lit suites" OFF)
 
+set(FRACTILE_SANITIZE "" CACHE STRING "Sanitizers, for a build without Python")
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -22,6 +24,12 @@ add_compile_options(-Wall -Wextra -Wno-unused-parameter -ffunction-sections
                     -fdata-sections)
 # The disk cache is keyed on the build id.
 add_link_options(LINKER:--build-id=sha1 LINKER:--gc-sections LINKER:--as-needed)
+if(FRACTILE_SANITIZE)
+  # Generated code has no signature to check, and LLVM has no type information.
+  add_compile_options(-fsanitize=${FRACTILE_SANITIZE} -fno-sanitize-recover=all
+    $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function> -fno-sanitize=vptr -O1 -g1)
+  add_link_options(-fsanitize=${FRACTILE_SANITIZE})
+endif()
 include_directories(${PROJECT_SOURCE_DIR})
 # Generated code is not ours to warn about.
 include_directories(SYSTEM ${PROJECT_BINARY_DIR})
@@ -29,7 +37,9 @@ include_directories(SYSTEM ${PROJECT_BINARY_DIR})
 add_subdirectory(runtime)
 add_subdirectory(dialect)
 add_subdirectory(compiler)
-add_subdirectory(python_bindings)
+if(NOT FRACTILE_SANITIZE)
+  add_subdirectory(python_bindings)
+endif()
 add_subdirectory(tools)
 if(FRACTILE_BUILD_TESTS)
   add_subdirectory(tests)

@@ -8,7 +8,7 @@ SETUP := PYTHON=$(PYTHON) bash tools/setup/setup.sh
 CXX_FILES = $(shell find compiler dialect python_bindings runtime tests tools \
               -name '*.h' -o -name '*.cpp' -o -name '*.c')
 
-.PHONY: demo test fuzz bench wheel lint format docs clean
+.PHONY: demo test sanitize fuzz bench wheel lint format docs clean
 
 demo:
 	@$(SETUP)
@@ -20,13 +20,17 @@ test:
 	build/bin/fractile-unit-tests --gtest_brief=1
 	pytest -q -n auto
 
+sanitize:
+	@$(SETUP) test sanitize
+	bash tools/setup/sanitize.sh
+
 KERNELS ?= 2000
 SEED ?= 1
 
 fuzz:
 	@$(SETUP) test
 	FRACTILE_FUZZ_KERNELS=$(KERNELS) FRACTILE_FUZZ_SEED=$(SEED) \
-	  pytest -q -n 2 tests/python/test_generated.py
+	  pytest -q -n 2 tests/python/test_generated.py tests/python/test_mutations.py
 
 bench:
 	@$(SETUP) bench

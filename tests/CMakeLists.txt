@@ -6,4 +6,10 @@ target_precompile_headers(fractile-unit-tests PRIVATE <gtest/gtest.h>)
 target_link_libraries(fractile-unit-tests PRIVATE FractileCompiler
   GTest::gtest_main)
 
+# The same, less those that need the compiler, for ThreadSanitizer.
+list(FILTER sources EXCLUDE REGEX "(Bounds|Sharing)Test")
+add_executable(fractile-runtime-tests EXCLUDE_FROM_ALL ${sources})
+target_link_libraries(fractile-runtime-tests PRIVATE FractileRuntime
+  GTest::gtest_main)
+
 configure_file(lit/lit.site.cfg.py.in lit/lit.site.cfg.py @ONLY)

@@ -14,6 +14,9 @@ config.substitutions += [
     ("%root", config.source_root),
 ]
 config.environment["FRACTILE_VERIFY_PASSES"] = "1"
+for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
+    # A report must not pass for the failure that `not` expects.
+    config.environment[name] = f"{os.environ.get(name, '')}:abort_on_error=1"
 config.environment["PATH"] = os.pathsep.join(
     [
         f"{config.build_root}/bin",

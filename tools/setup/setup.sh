@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Makes .venv hold a current build of this checkout, with the named extras
-# (test, bench, lint, wheel). Run it from the project's root.
+# (test, bench, lint, sanitize, wheel). Run it from the project's root.
 set -euo pipefail
 
 extras=" $* "
@@ -52,6 +52,10 @@ list_missing() {
       have qemu-aarch64 || debian+=(qemu-user)
     fi
   fi
+  if wants sanitize && [[ $mlir != /* || $mlir == /usr/lib/* ]]; then
+    compgen -G '/usr/lib/llvm-22/lib/clang/22/lib/*/libclang_rt.tsan*' >/dev/null ||
+      need libclang-rt-22-dev compiler-rt=22
+  fi
   if wants lint; then
     [[ -x /usr/lib/llvm-22/bin/clang-tidy || -x $mlir/bin/clang-tidy ]] ||
       need clang-tidy-22 clang-tools=22
@@ -89,6 +93,8 @@ fi
 list_missing
 if ((${#debian[@]})); then
   install_missing
+  # A package may bring newer system headers with older dates, which Ninja would miss.
+  [[ ! -d build ]] || find build -name '*.[pg]ch' -delete
   mlir=$(find_mlir)
 fi
 
