@@ -42,6 +42,25 @@ kernels.fused_linear.compile(*operands)
 print(time.perf_counter() - start)
 """
 
+_COLD_ELEMENTWISE = """
+import time, numpy as np, fractile as ft
+x = np.ones((4, {}), np.float32)
+start = time.perf_counter()
+ft.jit(lambda x: ft.gelu(x + 1)).compile(x)
+print(time.perf_counter() - start)
+"""
+
+_COLD_STATEMENTS = """
+import time, numpy as np, fractile as ft
+@ft.jit(target={!r})
+def kernel(x, y):
+    for i in range({}):
+        x[i % 7] = x[i % 5] * y[i] + i
+start = time.perf_counter()
+kernel.compile(np.ones((8, 64), np.float32), np.ones((2000, 64), np.float32))
+print(time.perf_counter() - start)
+"""
+
 _FIRST_CALL = """
 import time, numpy as np, fractile as ft
 from bench import kernels
@@ -83,6 +102,11 @@ def _compile_contest(program: str, allowance: int = 25) -> Contest:
     return Contest({"cold": partial(_without_cache, program)}, peer)
 
 
+def _growth_contest(large: str, small: str, allowance: int) -> Contest:
+    peer = {f"{allowance} x the small one": lambda: allowance * _without_cache(small)}
+    return Contest({"cold": partial(_without_cache, large)}, peer)
+
+
 def compile_cases(threads: int) -> Iterator[Case]:
     """The first compilation of a new process, tracing included."""
     if threads > 1:
@@ -102,6 +126,11 @@ def compile_cases(threads: int) -> Iterator[Case]:
             f"views of {view}",
             partial(_compile_contest, _COLD_COMPILE.format((4096, 64, 4096, [view] * 2, False))),
         )
+    wide, narrow = (_COLD_ELEMENTWISE.format(width) for width in (65536, 128))
+    yield Case("elementwise 4x65536", partial(_growth_contest, wide, narrow, 1))
+    for target in ("cpu", "cube"):
+        long, short = (_COLD_STATEMENTS.format(target, count) for count in (2000, 250))
+        yield Case(f"2000 statements, {target}", partial(_growth_contest, long, short, 8))
     yield Case("fused linear layer", partial(_compile_contest, _COLD_LAYER, 16))
     for name, call in {
         "first call, matmul": "kernels.matmul(a, a, out)",
