@@ -102,6 +102,11 @@ OwningOpRef<ModuleOp> Session::parse(const Source &source) {
   passes.addPass(createForwardLoads());
   if (!module || failed(runPasses(passes, *module)))
     return nullptr;
+  // The steps of a map are on its line, wherever fusion takes them.
+  module->walk([](tile::MapOp map) {
+    for (Operation &step : map.getRegion().front())
+      step.setLoc(map.getLoc());
+  });
   return module;
 }
 

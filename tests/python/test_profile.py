@@ -104,6 +104,17 @@ def test_time_by_line(cube):
     assert first[1].keys() == {"MTE2", "MTE1", "M", "FIX"} and second[1].keys() == {"V", "MTE3"}
 
 
+def test_fused_steps_keep_their_lines(cube):
+    @ft.jit
+    def fused(a, out):
+        scaled = a * 2
+        out[...] = ft.exp(scaled)
+
+    lines = fused.profile(*squares(512)[:2], compute=False).lines
+    line = fused.__wrapped__.__code__.co_firstlineno + 2
+    assert lines.keys() == {f"{__file__}:{line}", f"{__file__}:{line + 1}"}
+
+
 def test_the_trace_is_the_timeline(cube, tmp_path):
     report = two_lines.profile(*squares(512)[:2], compute=False)
     report.save_trace(tmp_path / "trace.json")
