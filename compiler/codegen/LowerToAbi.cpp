@@ -158,7 +158,7 @@ public:
     // One stack area serves every instruction, since the runtime copies it.
     if (!instruction)
       instruction = reserveSlots(runtime::cube::kMostWords);
-    storeSlots(instruction, words);
+    storeFromTemplate(instruction, words);
     BailOp::create(*this,
                    call(offsetof(Table, issue), getI32Type(), instruction));
     issue.erase();
@@ -228,18 +228,35 @@ private:
     return arith::SelectOp::create(*this, fits, bytes, i64(INT64_MAX));
   }
 
-  Value text(StringRef string) {
-    LLVM::GlobalOp &global = strings[string];
+  /// The address of a constant with these bytes.
+  Value data(StringRef bytes) {
+    LLVM::GlobalOp &global = constants[bytes];
     if (!global) {
       InsertionGuard guard(*this);
       setInsertionPoint(function);
-      std::string bytes = string.str() + '\0';
       global = LLVM::GlobalOp::create(
           *this, LLVM::LLVMArrayType::get(getI8Type(), bytes.size()),
           /*isConstant=*/true, LLVM::Linkage::Private,
-          "text" + std::to_string(strings.size()), getStringAttr(bytes));
+          "data" + std::to_string(constants.size()), getStringAttr(bytes));
     }
     return LLVM::AddressOfOp::create(*this, global);
+  }
+
+  Value text(StringRef string) { return data(string.str() + '\0'); }
+
+  /// Most words are constants. A store for each would be most of the code.
+  void storeFromTemplate(Value slots, ArrayRef<Value> words) {
+    SmallVector<int64_t> known = llvm::map_to_vector(words, [](Value word) {
+      return getConstantIntValue(word).value_or(0);
+    });
+    StringRef bytes(reinterpret_cast<const char *>(known.data()),
+                    known.size_in_bytes());
+    LLVM::MemcpyOp::create(*this, slots, data(bytes),
+                           i64(static_cast<int64_t>(bytes.size())),
+                           /*isVolatile=*/false);
+    for (auto [slot, word] : llvm::enumerate(words))
+      if (!getConstantIntValue(word))
+        storeSlot(slots, slot, word);
   }
 
   void require(Value condition, Status status, StringRef message,
@@ -261,7 +278,7 @@ private:
                          call(offsetof(Table, fail), getI32Type(), arguments));
   }
 
-  llvm::StringMap<LLVM::GlobalOp> strings;
+  llvm::StringMap<LLVM::GlobalOp> constants;
   int64_t stackBytes = 0;
   Value instruction;
 };

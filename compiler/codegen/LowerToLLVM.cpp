@@ -15,6 +15,7 @@
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Rewrite/PatternApplicator.h"
 
 using namespace mlir;
 
@@ -42,15 +43,35 @@ static LogicalResult lowerBail(BailOp bail, PatternRewriter &rewriter) {
   return success();
 }
 
+/// Outer ops come first, and within a block the last: each split moves all that
+/// follows it, so the other order would take quadratic time.
+static void lowerToBlocks(Operation *root) {
+  RewritePatternSet patterns(root->getContext());
+  patterns.add(lowerBail);
+  populateSCFToControlFlowConversionPatterns(patterns);
+  FrozenRewritePatternSet frozen(std::move(patterns));
+  PatternApplicator applicator(frozen);
+  applicator.applyDefaultCostModel();
+
+  SmallVector<Operation *> ops = collect<Operation *>(root);
+  llvm::erase_if(ops, [](Operation *op) {
+    return !isa<BailOp, scf::IfOp, scf::ForOp, scf::WhileOp,
+                scf::IndexSwitchOp>(op);
+  });
+  PatternRewriter rewriter(root->getContext());
+  for (Operation *op : llvm::reverse(ops))
+    // What is left fails the conversion that follows.
+    (void)applicator.matchAndRewrite(op, rewriter);
+}
+
 namespace {
 struct LowerToLLVM : impl::LowerToLLVMBase<LowerToLLVM> {
   void runOnOperation() override {
     MLIRContext *context = &getContext();
+    lowerToBlocks(getOperation());
 
     LLVMTypeConverter converter(context);
     RewritePatternSet patterns(context);
-    patterns.add(lowerBail);
-    populateSCFToControlFlowConversionPatterns(patterns);
     cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
     arith::populateCeilFloorDivExpandOpsPatterns(patterns);
     arith::populateArithToLLVMConversionPatterns(converter, patterns);

@@ -37,15 +37,15 @@ Value RuntimeBuilder::reserveSlots(int64_t count) {
   return LLVM::AllocaOp::create(*this, pointerType(), getI64Type(), size);
 }
 
-void RuntimeBuilder::storeSlots(Value slots, ValueRange values) {
-  for (auto [slot, value] : llvm::enumerate(values))
-    LLVM::StoreOp::create(*this, toAbi(value),
-                          fieldAddress(slots, slot * sizeof(int64_t)));
+void RuntimeBuilder::storeSlot(Value slots, size_t slot, Value value) {
+  LLVM::StoreOp::create(*this, toAbi(value),
+                        fieldAddress(slots, slot * sizeof(int64_t)));
 }
 
 Value RuntimeBuilder::spill(ValueRange values) {
   Value slots = reserveSlots(std::ssize(values));
-  storeSlots(slots, values);
+  for (auto [slot, value] : llvm::enumerate(values))
+    storeSlot(slots, slot, value);
   return slots;
 }
 

@@ -32,7 +32,7 @@ public:
 
   /// Slots are 64 bits on the stack. `spill` reserves and stores.
   mlir::Value reserveSlots(int64_t count);
-  void storeSlots(mlir::Value slots, mlir::ValueRange values);
+  void storeSlot(mlir::Value slots, size_t slot, mlir::Value value);
   mlir::Value spill(mlir::ValueRange values);
 
   /// Calls the function at `offset` in a `runtime::Table`, with the context

@@ -8,6 +8,7 @@
 #include "llvm/Analysis/LoopAnalysisManager.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
+#include "llvm/MC/TargetRegistry.h"
 #include "llvm/Pass.h"
 #include "llvm/PassInfo.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -67,6 +68,14 @@ static void optimize(Module &module, TargetMachine &machine) {
   passes.run(module, modules);
 }
 
+/// A copy, since a machine that has selected instructions hastily stays so.
+static std::shared_ptr<TargetMachine> unoptimizing(const TargetMachine &model) {
+  return std::shared_ptr<TargetMachine>(model.getTarget().createTargetMachine(
+      model.getTargetTriple(), model.getTargetCPU(),
+      model.getTargetFeatureString(), model.Options, model.getRelocationModel(),
+      model.getCodeModel(), CodeGenOptLevel::None));
+}
+
 namespace {
 
 /// Leaves out `kNeedlessPasses`. LLVM's own flags for that are global.
@@ -89,17 +98,20 @@ private:
 
 std::optional<std::string> emitMachineCode(mlir::Operation *module,
                                            const CpuTarget &target,
-                                           Format format) {
+                                           Format format, Effort effort) {
   LLVMContext context;
   context.setDiscardValueNames(true);
   std::unique_ptr<Module> translated = mlir::translateModuleToLLVMIR(
       module, context, "kernel", /*disableVerification=*/true);
   if (!translated)
     return std::nullopt;
-  TargetMachine &machine = *target.machine;
+  std::shared_ptr<TargetMachine> chosen =
+      effort == Effort::Full ? target.machine : unoptimizing(*target.machine);
+  TargetMachine &machine = *chosen;
   translated->setTargetTriple(machine.getTargetTriple());
   translated->setDataLayout(machine.createDataLayout());
-  optimize(*translated, machine);
+  if (effort == Effort::Full)
+    optimize(*translated, machine);
 
   SmallString<0> bytes;
   raw_svector_ostream stream(bytes);

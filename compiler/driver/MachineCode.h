@@ -11,11 +11,14 @@ namespace fractile {
 
 enum class Format { LLVMIR, Assembly, Object };
 
+/// `Least` is for code that only hands instructions to an emulator.
+enum class Effort { Least, Full };
+
 /// Translates and optimises a module in the LLVM dialect. On failure it has
 /// emitted a diagnostic.
 std::optional<std::string> emitMachineCode(mlir::Operation *module,
                                            const CpuTarget &target,
-                                           Format format);
+                                           Format format, Effort effort);
 
 } // namespace fractile
 

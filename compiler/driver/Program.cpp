@@ -42,7 +42,9 @@ static std::optional<std::string> generate(Session &session, ModuleOp module,
                                            StringRef target, Format format) {
   if (failed(session.lower(module, target, Stage::Lowered)))
     return std::nullopt;
-  return emitMachineCode(module, CpuTarget::of(module), format);
+  return emitMachineCode(module, CpuTarget::of(module), format,
+                         runtime::cube::findChip(target) ? Effort::Least
+                                                         : Effort::Full);
 }
 
 static std::string print(Operation *op, bool withLocations) {
