@@ -153,7 +153,8 @@ static void splitOffEdge(MoveOp move, int64_t columns, const Plan &plan) {
   MatmulOp edge = matmulOf(builder.slice(move, 1, {left, columns}).getSource());
   edge.setPlanAttr(plan.toAttr(move.getContext()));
   emitRemark(edge.getLoc())
-      << "its last " << columns << " columns are dot products";
+      << "dot products give its last "
+      << (columns > 1 ? std::to_string(columns) + " columns" : "column");
   eraseWithTree(move);
 }
 

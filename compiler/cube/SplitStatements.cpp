@@ -32,6 +32,10 @@ static void storeOperand(TileBuilder &builder, OpOperand &operand, Type type,
   Value tile = operand.get();
   if (!isComputed(tile) && typeOf(tile).getElementType() == type)
     return;
+  emitRemark(operand.getOwner()->getLoc())
+      << "the vector cores compute the matmul's "
+      << (operand.getOperandNumber() == 0 ? "left" : "right")
+      << " operand first, and store it in GM";
   Value stored = builder.alloc(sizesOf(tile), type);
   builder.move(tile, stored, statement);
   operand.set(stored);

@@ -2,6 +2,7 @@
 
 import inspect
 import keyword
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -113,8 +114,11 @@ class Compiled(Cached):
 
     def explain(self) -> str:
         """Says what was merged, packed and made parallel, and why a loop stayed serial."""
-        remarks = sorted(dict.fromkeys(self._program.remarks()), key=lambda remark: remark[1:])
-        lines = [f"  {Place(file, line)}: {text}" for text, file, line in remarks]
+        counts = Counter(sorted(self._program.remarks(), key=lambda remark: remark[1:]))
+        lines = [
+            f"  {Place(file, line)}: {text}{f' ({count} times)' if count > 1 else ''}"
+            for (text, file, line), count in counts.items()
+        ]
         return "\n".join([f"{self._name} on {self._target}:", *(lines or ["  plain moves only"])])
 
     def export(self, path: PathLike) -> None:

@@ -69,7 +69,8 @@ def test_code_does_not_grow_with_the_view():
 
 
 def test_explain():
-    @ft.jit
+    # What is packed depends on the CPU.
+    @ft.jit(target="cpu:znver5")
     def kernel(a, b, out):
         for i in ft.loop(0, 400, 100, name="gaps"):
             out[i : i + 90] = a[i : i + 90] @ b.T
@@ -82,6 +83,19 @@ def test_explain():
     assert "loop 'shift' stays serial: it writes 'out'" in text
     text = by_views.compile(spec(400, 9), spec(9, 400), spec(400, 400), Config()).explain()
     assert text.count("is merged") == 2
+
+
+def test_explain_counts_the_matmuls_on_a_line():
+    x = spec(64, 64)
+    text = ft.jit(lambda a, b, c: (a @ b) * (a @ c)).compile(x, x, x).explain()
+    (plan,) = (line for line in text.splitlines() if "sums in" in line)
+    assert plan.endswith("(2 times)")
+
+
+def test_explain_names_an_operand_that_the_cube_stores():
+    x = spec(64, 64)
+    text = ft.jit(lambda a, b: a @ ft.exp(b), target="cube").compile(x, x).explain()
+    assert "compute the matmul's right operand first" in text and "left operand first" not in text
 
 
 def test_tile_text_round_trips(compiled_target):

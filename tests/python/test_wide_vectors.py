@@ -42,6 +42,7 @@ def test_the_last_columns_as_dot_products(n, dtype):
     forced = accumulate.with_tiling(ft.Tiling(edge_dots=True, transposed=False, scheme="outer"))
     a, b, c = ints(29, 77, dtype=dtype), ints(77, n, dtype=dtype), ints(29, n)
     expected = c + np.maximum(reference(a, b), 0)
-    assert f"last {n % 16} columns are dot products" in forced.compile(a, b, c).explain()
+    last = "column" if n % 16 == 1 else f"{n % 16} columns"
+    assert f"dot products give its last {last}" in forced.compile(a, b, c).explain()
     forced(a, b, c)
     assert_same(c, expected)
