@@ -37,7 +37,7 @@ from fractile._language.functions import (
 )
 from fractile._language.matmul import matmul
 from fractile._language.reductions import amax, amin, argmax, mean, sum
-from fractile._language.shapes import broadcast_to, concatenate, reshape, transpose
+from fractile._language.shapes import broadcast_to, concatenate, reshape, stack, transpose
 from fractile._language.tiling import set_cube_tile_shapes, set_vec_tile_shapes
 from fractile._language.windows import unfold
 from fractile._programs import cache_info
@@ -137,6 +137,7 @@ __all__ = [
     "silu",
     "sin",
     "sqrt",
+    "stack",
     "sum",
     "tanh",
     "target",

@@ -90,6 +90,16 @@ def scalar_array(name: str, number: object, dtype: DataType) -> np.ndarray[Any, 
     return bits.astype(f"u{width_of(dtype)}")
 
 
+def _how_to_cast(tensor: Any, name: str, dtype: str) -> str:
+    if dtype.startswith("complex"):
+        return f"Pass {name}.real and {name}.imag as two arguments."
+    if not dtype.startswith(("float", "int", "uint")):
+        return f"The dtypes are {', '.join(BY_NAME)}."
+    wide, method = ("float32", "float") if dtype.startswith("float") else ("int32", "int")
+    cast = f"{method}()" if is_torch(tensor) else f"astype(np.{wide})"
+    return f"Cast it first: {name}.{cast}."
+
+
 def _diagnose(tensor: Any, name: str) -> tuple[str, str]:
     """What is wrong with a tensor that cannot be described, and the remedy."""
     if hasattr(tensor, "_axes"):
@@ -97,8 +107,7 @@ def _diagnose(tensor: Any, name: str) -> tuple[str, str]:
         return "no longer has the storage that it was made with", "Make a new ft.Blocked."
     dtype = foreign_name(getattr(tensor, "dtype", "float32"))
     if dtype not in BY_NAME:
-        cast = f"{name}.float()" if is_torch(tensor) else f"{name}.astype(np.float32)"
-        return f"has dtype {dtype}, which is not supported", f"Cast it first: {cast}."
+        return f"has dtype {dtype}, which is not supported", _how_to_cast(tensor, name, dtype)
     if getattr(tensor, "ndim", 0) > _core.MAX_RANK:
         return f"has {tensor.ndim} axes, and the limit is {_core.MAX_RANK}", ""
     if isinstance(tensor, np.ndarray):

@@ -193,6 +193,20 @@ def test_python_state_cannot_leave_a_when():
         run(counts, ints(3))
 
 
+def test_adding_to_an_outer_name_under_when_gets_a_hint(kind):
+    def kernel(x):
+        acc = ft.zeros(())
+
+        @ft.when(x[0] > 0)
+        def _():
+            acc += x[0]  # noqa: F823, F841
+
+        return acc
+
+    with pytest.raises(UnboundLocalError, match=r"acc\[\.\.\.\] \+= x"):
+        run(kernel, np.ones(1, np.float32))
+
+
 def test_a_value_cannot_leave_a_when():
     def rebinds(x):
         y = x

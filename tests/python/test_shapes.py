@@ -82,6 +82,35 @@ def test_broadcast_and_concatenate(kind):
     assert_same(run(kernel, X, n), np.concatenate([X[0], X[1, :, [0, 0, 0]].T, n], -1))
 
 
+@pytest.mark.parametrize("axis", [0, 1, -1])
+def test_stack(kind, axis):
+    def kernel(x):
+        return ft.stack([x[0], -x[1], x[2] * 2], axis=axis)
+
+    assert_same(run(kernel, X), np.stack([X[0], -X[1], X[2] * 2], axis))
+
+
+def test_numpy_keywords(kind):
+    def kernel(x):
+        return ft.concatenate([ft.amax(x, axis=1, keepdims=True), x], axis=1)
+
+    assert_same(run(kernel, X), np.concatenate([X.max(1, keepdims=True), X], 1))
+
+
+def test_one_keyword_under_both_names():
+    with pytest.raises(TypeError, match="takes dim or axis, not both"):
+        run(lambda x: ft.sum(x, dim=0, axis=0), X)
+
+
+def test_unary_plus_copies(kind):
+    def kernel(x):
+        copy = +x
+        copy[0] = 0
+        return copy + x
+
+    assert_same(run(kernel, X.copy()), np.concatenate([X[:1], 2 * X[1:]]))
+
+
 def test_local_tiles_carry_state(target):
     def kernel(x, n: ft.Scalar):
         total, steps = ft.zeros(x.shape[1:], ft.DT_FP32), ft.arange(n)
@@ -159,6 +188,8 @@ def test_a_gather_out_of_range_writes_nothing(kind, bad):
         (lambda x: ft.broadcast_to(x, (4, 10)), "cannot broadcast"),
         (lambda x: ft.concatenate([x, x[0]]), "cannot concatenate"),
         (lambda x: ft.concatenate([]), "one tile or more"),
+        (lambda x: ft.stack([x, x[:2]]), "cannot stack"),
+        (lambda x: x.reshape(-1), "no attribute 'reshape'.*ft.reshape"),
         (lambda x: ft.transpose(x, 0, 3), "axis 3 is out of range"),
         (lambda x: ft.zeros((2, -1)), "negative size"),
         (lambda x: x[x > 0], "cannot be indexed with bool.*ft.where"),

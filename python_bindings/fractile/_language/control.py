@@ -38,7 +38,12 @@ class _When:
 
     def __call__(self, function: Callable[[], object]) -> None:
         def body() -> None:
-            if function() is not None:
+            try:
+                returned = function()
+            except UnboundLocalError as error:
+                error.add_note("Under ft.when, write to an outer tile with `acc[...] += x`.")
+                raise
+            if returned is not None:
                 raise CompileError._at(
                     "a function under ft.when cannot return a value",
                     "Write it into a tile made before, as in `acc[...] = value`.",

@@ -61,7 +61,8 @@ def apply(
         if shape is None:
             raise OperandError._at(
                 f"the shapes {' and '.join(map(show, shapes))} do not broadcast",
-                "Add axes with None, or reduce with keepdim=True.",
+                "Add axes with None, or reduce with keepdim=True. Only a compile-time size of 1 "
+                "broadcasts.",
             )
     if function not in ("copy", "convert"):
         for term, wanted in operands:

@@ -9,6 +9,7 @@ from fractile._language import arithmetic
 from fractile._language.backend import backend
 from fractile._language.elementwise import in_dtype
 from fractile._language.functions import where
+from fractile._language.keywords import numpy_keywords
 from fractile._language.sizes import as_axis, is_constant
 from fractile._language.tile import Tile, as_tile, show
 
@@ -43,6 +44,7 @@ def _reduce(function: str, x: Tile, dtype: DataType, dim: Dims, keepdim: bool) -
     return result[tuple(None if axis in axes else slice(None) for axis in range(x.ndim))]
 
 
+@numpy_keywords
 def sum(x: object, dim: Dims = None, keepdim: bool = False) -> Tile:
     """The sum. Floats add up in fp32 and round once; integers give int64, or uint64."""
     tile = as_tile(x, "the operand of ft.sum")
@@ -53,6 +55,7 @@ def sum(x: object, dim: Dims = None, keepdim: bool = False) -> Tile:
     return _reduce("add", tile, dtype, dim, keepdim)
 
 
+@numpy_keywords
 def mean(x: object, dim: Dims = None, keepdim: bool = False) -> Tile:
     """The mean, taken in fp32. That of integers is fp32."""
     tile = as_tile(x, "the operand of ft.mean")
@@ -67,16 +70,19 @@ def _extreme(function: str, x: object, dim: Dims, keepdim: bool) -> Tile:
     return in_dtype(_reduce(function, tile, dtype, dim, keepdim), tile.dtype)
 
 
+@numpy_keywords
 def amax(x: object, dim: Dims = None, keepdim: bool = False) -> Tile:
     """The greatest element. A NaN wins."""
     return _extreme("max", x, dim, keepdim)
 
 
+@numpy_keywords
 def amin(x: object, dim: Dims = None, keepdim: bool = False) -> Tile:
     """The least element. A NaN wins."""
     return _extreme("min", x, dim, keepdim)
 
 
+@numpy_keywords
 def argmax(x: object, dim: Dims = None, keepdim: bool = False) -> Tile:
     """The int64 position of the first greatest element, or of the first NaN. Over several
     axes it counts in row-major order."""

@@ -7,6 +7,7 @@ from fractile._errors import OperandError
 from fractile._language.backend import backend
 from fractile._language.creation import new_shape
 from fractile._language.elementwise import in_dtype
+from fractile._language.keywords import numpy_keywords
 from fractile._language.promotion import promote
 from fractile._language.sizes import as_axis, as_shape, can_broadcast, differ, is_constant
 from fractile._language.tile import Shape, Tile, as_tile, show
@@ -74,20 +75,29 @@ def broadcast_to(x: object, shape: object) -> Tile:
     return result
 
 
+def _parts(tiles: Iterable[object], op: str) -> list[Tile]:
+    is_list = isinstance(tiles, Iterable) and not isinstance(tiles, Tile)
+    parts = [as_tile(part, f"a part of {op}") for part in tiles] if is_list else []
+    if not parts:
+        raise OperandError._at(f"{op} takes a list of one tile or more")
+    return parts
+
+
+def _disagree(shapes: list[Shape]) -> bool:
+    """Whether shapes of one rank are unequal for sure."""
+    return any(differ(a, b) for sizes in zip(*shapes, strict=True) for a in sizes for b in sizes)
+
+
+@numpy_keywords
 def concatenate(tiles: Iterable[object], dim: int = 0) -> Tile:
     """A new tile of the parts, one after another along an axis."""
-    is_list = isinstance(tiles, Iterable) and not isinstance(tiles, Tile)
-    parts = [as_tile(part, "a part of ft.concatenate") for part in tiles] if is_list else []
-    if not parts:
-        raise OperandError._at("ft.concatenate takes a list of one tile or more")
+    parts = _parts(tiles, "ft.concatenate")
     axis, dtype = as_axis(dim, parts[0].ndim), promote(parts)
     shapes = [part.shape[:axis] + part.shape[axis + 1 :] for part in parts]
-    columns = list(zip(*shapes, strict=False))
-    if any(part.ndim != parts[0].ndim for part in parts) or any(
-        differ(a, b) for sizes in columns for a in sizes for b in sizes
-    ):
+    if any(part.ndim != parts[0].ndim for part in parts) or _disagree(shapes):
         listed = ", ".join(show(part.shape) for part in parts)
         raise OperandError._at(f"cannot concatenate the shapes {listed} along axis {axis}")
+    columns = zip(*shapes, strict=True)
     shape = [min(sizes, key=lambda size: type(size) is not int) for sizes in columns]
     shape.insert(axis, sum(part.shape[axis] for part in parts))
     result = backend().empty(tuple(shape), dtype)
@@ -98,3 +108,14 @@ def concatenate(tiles: Iterable[object], dim: int = 0) -> Tile:
         backend().move(in_dtype(part, dtype), room)
         start = stop
     return result
+
+
+@numpy_keywords
+def stack(tiles: Iterable[object], dim: int = 0) -> Tile:
+    """A new tile of parts of one shape, side by side along a new axis."""
+    parts = _parts(tiles, "ft.stack")
+    shapes = [part.shape for part in parts]
+    if any(part.ndim != parts[0].ndim for part in parts) or _disagree(shapes):
+        raise OperandError._at(f"cannot stack the shapes {', '.join(map(show, shapes))}")
+    axis = as_axis(dim, parts[0].ndim + 1)
+    return concatenate([part[(slice(None),) * axis + (None,)] for part in parts], axis)

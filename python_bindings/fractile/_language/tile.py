@@ -17,6 +17,23 @@ from fractile._values import register_contents
 
 Shape = tuple[Size, ...]
 
+# What stands for the methods of arrays and tensors that users try most.
+_INSTEAD = {
+    name: spelling
+    for names, spelling in {
+        "astype to float half": "ft.cast(x, dtype)",
+        "copy clone contiguous": "+x, which is a copy",
+        "reshape view flatten ravel": "ft.reshape(x, shape)",
+        "max": "ft.amax(x, dim)",
+        "min": "ft.amin(x, dim)",
+        "any": "ft.amax(x != 0, dim)",
+        "all": "ft.amin(x != 0, dim)",
+        "split chunk": "slices, as in x[..., :half]",
+        "squeeze unsqueeze": "a subscript, as in x[:, 0] or x[:, None]",
+    }.items()
+    for name in names.split()
+}
+
 
 def show(shape: Shape) -> str:
     return f"[{', '.join(str(size) if isinstance(size, int) else '?' for size in shape)}]"
@@ -101,10 +118,8 @@ class Tile(Arithmetic):
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("_"):
             raise AttributeError(name)
-        raise MemberError._at(
-            f"a tile has no attribute '{name}'",
-            "Use the functions in ft, such as ft.sum(x) and ft.cast(x, dtype).",
-        )
+        instead = _INSTEAD.get(name, "the functions in ft, such as ft.sum(x) and ft.exp(x)")
+        raise MemberError._at(f"a tile has no attribute '{name}'", f"Use {instead}.")
 
     def __len__(self) -> int:
         if not self._shape:

@@ -152,7 +152,9 @@ class Tracer(Trace):
 
     def peek(self, x: Tile) -> NoReturn:
         index.refuse_control_flow(
-            "a tile's data", " An array must be an argument of its own, not part of one."
+            "a tile's data",
+            " NumPy's functions cannot take a tile, so use those in ft. An array must be an "
+            "argument of its own, not part of one.",
         )
 
     def loop(
