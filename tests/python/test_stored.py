@@ -1,5 +1,6 @@
 """What users stored with a release keeps working. The files in ``stored`` are never edited."""
 
+import lzma
 import platform
 from pathlib import Path
 
@@ -30,9 +31,11 @@ def test_tuning_records_of_version_1(cache, cube):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the library is for x86-64")
-def test_a_library_of_version_1():
+def test_a_library_of_version_1(tmp_path):
     """It is ``return a @ b + s``, with any number of rows, for cpu:x86-64."""
-    loaded = ft.load(STORED / "library-1.so")
+    library = tmp_path / "library-1.so"
+    library.write_bytes(lzma.decompress((STORED / "library-1.so.xz").read_bytes()))
+    loaded = ft.load(library)
     a, b = ints(11, 7), ints(7, 3, dtype=np.float16)
     assert_same(loaded(a, b), reference(a, b) + 2)
     assert_same(loaded(a[::2], b, s=5), reference(a[::2], b) + 5)
