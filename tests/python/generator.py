@@ -232,7 +232,8 @@ class Writer:
         kind = self.choose("transpose", "gather", "reshape", "concatenate", "broadcast")
         if kind == "broadcast" and not rows.part:
             x = self.expression((Dim(1), columns), depth)
-            return x._replace(text=f"(+ft.broadcast_to({x.text}, ({rows.length}, -1)))")
+            # The 1 may be a slice of a dynamic size, which does not broadcast.
+            return x._replace(text=f"(+ft.broadcast_to({x.text}[0], ({rows.length}, -1)))")
         if kind == "gather":
             x = self.expression((Dim(self.side), columns), depth)
             return x._replace(text=f"{x.text}[at{''.join(f'[{s}]' for s in self.span(rows))}]")

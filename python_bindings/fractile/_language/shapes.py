@@ -66,7 +66,10 @@ def broadcast_to(x: object, shape: object) -> Tile:
             asked[axis] = tile.shape[axis]
     sizes = new_shape(asked)
     if len(sizes) < tile.ndim or not can_broadcast(tile.shape, sizes):
-        raise OperandError._at(f"cannot broadcast shape {show(tile.shape)} to {show(sizes)}")
+        raise OperandError._at(
+            f"cannot broadcast shape {show(tile.shape)} to {show(sizes)}",
+            "Only a compile-time size of 1 broadcasts.",
+        )
     stretched = backend().broadcast(tile, sizes)
     for own, size in zip(stretched.shape, sizes, strict=True):
         require_equal(own, size, "cannot broadcast an axis of size {0} to size {1}")
