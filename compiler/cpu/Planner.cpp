@@ -120,12 +120,11 @@ private:
     // it.
     bool isLight = rhs.widening <= 2 && !problem.isInteger;
     bool streams = m <= 4 && rhs.widening < 8;
+    bool isCheapInPlace = isLight && (rhsStays || (rhs.panel > 0 && m <= 16));
     for (Packing left :
          packings("pack_lhs", lhs.isPlainF32, !lhsStays, lhsStays))
       for (Packing right : packings("pack_rhs", rhs.loadsAlongOwn,
-                                    !streams && !(rhsStays && isLight) &&
-                                        !(isLight && rhs.panel > 0 && m <= 16),
-                                    rhsStays)) {
+                                    !streams && !isCheapInPlace, rhsStays)) {
         c.lhs = left;
         c.rhs = right;
         consider(c);

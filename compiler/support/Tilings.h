@@ -27,7 +27,7 @@ public:
   }
 
   template <typename T>
-  T get(std::string_view name, T otherwise) const {
+  T get(std::string_view name, const T &otherwise) const {
     return get<T>(name).value_or(otherwise);
   }
 };
