@@ -201,8 +201,9 @@ private:
 
   void prefetch(int64_t elements) {
     for (Value tile : move.getUpcoming())
-      prefetchLines(*this, address(Access::of(tile), index),
-                    elements * typeOf(tile).getElementBytes(), CacheLevel::L2);
+      if (Access access = Access::of(tile); !access.isIota())
+        prefetchLines(*this, address(access, index),
+                      elements * access.elementBytes(), CacheLevel::L2);
   }
 
   /// LLVM splits a vector of several registers into interleaved instructions,

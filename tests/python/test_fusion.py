@@ -133,6 +133,19 @@ def test_the_cube_s_own_epilogue(chip, epilogue, steps, is_all):
     assert_same(kernel(*arguments), expected)
 
 
+def test_a_range_is_not_prefetched(compiled_target):
+    def chain(x):
+        shifted = x * x + ft.arange(300)
+        return shifted - ft.amax(shifted, 0, keepdim=True)
+
+    def product(x):
+        return x @ (ft.zeros((300, 1)) + ft.arange(2000) % 3)
+
+    x = ints(100, 300)
+    assert_same(run(chain, x), x * x - (x * x).max(0))
+    assert_same(run(product, x), reference(x, np.zeros((300, 1)) + np.arange(2000) % 3))
+
+
 def test_vector_tiles_are_binding_on_the_cube(cube):
     @ft.jit
     def kernel(x, *sizes):
