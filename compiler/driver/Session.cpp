@@ -3,9 +3,9 @@
 #include "compiler/driver/Session.h"
 
 #include "compiler/Passes.h"
+#include "compiler/driver/Parser.h"
 #include "compiler/support/Diagnostics.h"
 
-#include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
 
 #include <mutex>
@@ -95,8 +95,7 @@ static LogicalResult runPasses(PassManager &passes, ModuleOp module) {
 }
 
 OwningOpRef<ModuleOp> Session::parse(const Source &source) {
-  OwningOpRef<ModuleOp> module =
-      parseSourceString<ModuleOp>(source.text, &context, source.name);
+  OwningOpRef<ModuleOp> module = parseModule(source.text, source.name, context);
   PassManager passes(&context);
   passes.addPass(createVerifyKernel());
   passes.addPass(createForwardLoads());

@@ -120,6 +120,9 @@ def test_tile_text_round_trips(compiled_target):
         ("", "one func.func"),
         ("\nnonsense", "<tile text>:2: "),
         ("func.func @f(%x: f32) { return }", "arguments are tiles"),
+        ("\nmodule attributes {a.b = array<index: 1>} {}", ":2: an array needs an element type"),
+        ("!i = index\nmodule attributes {a.b = array< // c\n!i: 1>} {}", ":3: an array needs"),
+        ('module attributes {a.b = "\\"array<index"} {} // array<index', "one func.func"),
     ],
 )
 def test_bad_text(text, message):
