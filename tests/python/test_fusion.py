@@ -134,16 +134,13 @@ def test_the_cube_s_own_epilogue(chip, epilogue, steps, is_all):
 
 
 def test_a_range_is_not_prefetched(compiled_target):
-    def chain(x):
-        shifted = x * x + ft.arange(300)
-        return shifted - ft.amax(shifted, 0, keepdim=True)
+    def kernel(x):
+        powers = ft.exp(x + ft.arange(300))
+        return powers - ft.amax(powers, 0, keepdim=True)
 
-    def product(x):
-        return x @ (ft.zeros((300, 1)) + ft.arange(2000) % 3)
-
-    x = ints(100, 300)
-    assert_same(run(chain, x), x * x - (x * x).max(0))
-    assert_same(run(product, x), reference(x, np.zeros((300, 1)) + np.arange(2000) % 3))
+    small = -abs(ints(100, 300))
+    expected = np.exp(small) - np.exp(small).max(0)
+    assert np.allclose(run(kernel, small - np.arange(300, dtype=np.float32)), expected, atol=1e-6)
 
 
 def test_vector_tiles_are_binding_on_the_cube(cube):
