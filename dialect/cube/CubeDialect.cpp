@@ -2,6 +2,8 @@
 
 #include "dialect/cube/Cube.h"
 
+#include "dialect/Body.h"
+
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
 

@@ -111,7 +111,8 @@ def Cube_PhaseOp : Cube_Op<"phase", [SingleBlock, NoTerminator]> {
   let arguments = (ins Cube_Unit:$unit, Index:$cores, UnitAttr:$unscheduled);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
-    $unit `on` $cores (`unscheduled` $unscheduled^)? attr-dict-with-keyword $region
+    $unit `on` $cores (`unscheduled` $unscheduled^)? attr-dict-with-keyword
+    custom<Body>($region)
   }];
   let hasVerifier = 1;
 }

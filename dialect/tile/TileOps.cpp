@@ -2,6 +2,8 @@
 
 #include "dialect/tile/Tile.h"
 
+#include "dialect/Body.h"
+
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/PatternMatch.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"
@@ -21,6 +23,19 @@ static ParseResult parseInlineMap(OpAsmParser &parser, AffineMapAttr &attr) {
 static void printInlineMap(OpAsmPrinter &printer, Operation *,
                            AffineMapAttr attr) {
   attr.getValue().print(printer.getStream());
+}
+
+static ParseResult parseParallelBody(OpAsmParser &parser, Region &region) {
+  if (fractile::parseBody(parser, region))
+    return failure();
+  ParallelOp::ensureTerminator(region, parser.getBuilder(),
+                               parser.getEncodedSourceLoc(parser.getNameLoc()));
+  return success();
+}
+
+static void printParallelBody(OpAsmPrinter &printer, Operation *op,
+                              Region &region) {
+  fractile::printBody(printer, op, region);
 }
 
 #define GET_OP_CLASSES

@@ -216,7 +216,7 @@ def Tile_MapOp : Tile_Op<"map", [SingleBlock, AttrSizedOperandSegments]> {
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
     `(` ($inputs^ `:` type($inputs))? `)` (` ` `[` $sizes^ `]`)? `->` type($result)
-    attr-dict-with-keyword $region
+    attr-dict-with-keyword custom<Body>($region)
   }];
   let hasRegionVerifier = 1;
 }
@@ -408,7 +408,8 @@ def Tile_ParallelOp : Tile_Op<"parallel", [Tile_Body, RecursiveMemoryEffects]> {
     ::mlir::Value getEnd(unsigned axis) { return getBody()->getArgument(2 * axis + 1); }
   }];
   let assemblyFormat = [{
-    $rows `x` $columns `cost` $cost attr-dict-with-keyword $region
+    $rows `x` $columns `cost` $cost attr-dict-with-keyword
+    custom<ParallelBody>($region)
   }];
   let hasVerifier = 1;
 }
