@@ -208,6 +208,9 @@ class Writer:
         if function == "sum" and x.is_float:
             x = self.cast(self.small(x), "DT_FP32")
         text = f"ft.{function}({x.text}, {axis}, keepdim=True)"
+        if function == "sum" and not x.is_float:
+            # That of unsigned integers is uint64, which does not mix with signed ones.
+            text = f"ft.cast({text}, ft.DT_INT64)"
         if function == "argmax" or not x.is_float:
             return Expr(text, "integer", math.inf)
         return Expr(text, x.dtype, x.bound * (other.length**2 if function == "sum" else 1))
