@@ -78,8 +78,9 @@ void VectorBuilder::storeBits(Value bits, Value pointer, const Lanes &lanes) {
 bool loadsVectorsAlong(Value tile, unsigned axis, int64_t width) {
   return llvm::all_of(leavesOf(tile), [&](const Node &leaf) {
     Access access = Access::of(leaf.tile);
-    return std::max(access.runAlong(axis), access.repeatAlong(axis)) % width ==
-           0;
+    int64_t group = std::max(access.runAlong(axis), access.repeatAlong(axis));
+    // Even one repeated element of an unfold may be padding, with no address.
+    return group % width == 0 && !goesThroughUnfold(leaf.tile);
   });
 }
 

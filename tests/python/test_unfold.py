@@ -111,3 +111,14 @@ def test_errors(kind):
         run(lambda x: ft.unfold(x, 2), ints(3, 4))
     with pytest.raises(ft.Error, match="dilation must be from 1"):
         run(lambda x: ft.unfold(x, 2, dilation=0), ints(1, 3, 4))
+
+
+@pytest.mark.parametrize("shape", [(17, 1), (1, 17)])
+def test_a_matmul_by_a_broadcast_tap(compiled_target, shape):
+    def kernel(a, x):
+        tap = ft.unfold(x[None, None], 3, padding=1)[0, 1]
+        return a @ +ft.broadcast_to(ft.reshape(tap, shape), (17, 17))
+
+    a, x = ints(1, 17), ints(*shape)
+    above = np.concatenate([np.zeros_like(x[:1]), x[:-1]])
+    assert_same(run(kernel, a, x), a @ np.broadcast_to(above, (17, 17)))
