@@ -85,6 +85,9 @@ run(const Program &program, const py::list &tensors, bool compute) {
     outcome = program.run(arguments, {.compute = compute, .profile = true});
     elapsed = std::chrono::steady_clock::now() - start;
   }
+  for (size_t i = 0; i < parameters.size(); ++i)
+    if (compute && infos[i].isTorch && parameters[i].written)
+      markWritten(tensors[i]);
   if (outcome.failure)
     raise(*outcome.failure);
   return {std::move(outcome), elapsed.count()};

@@ -338,3 +338,19 @@ def test_autograd_sees_a_write(kind):
     run(lambda z: z.move(5), z)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         y.backward()
+
+
+def test_autograd_sees_a_write_by_a_profiled_run(target):
+    w, z = torch.ones(2, requires_grad=True), torch.ones(2)
+    y = (w * z).sum()
+    ft.jit(lambda z: z.move(5)).profile(z)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        y.backward()
+
+
+def test_autograd_sees_no_write_when_only_time_is_modelled(cube):
+    w, z = torch.ones(2, requires_grad=True), torch.ones(2)
+    y = (w * z).sum()
+    ft.jit(lambda z: z.move(5)).profile(z, compute=False)
+    y.backward()
+    assert w.grad.tolist() == [1, 1]
