@@ -80,10 +80,9 @@ static Fields readTiling(Operation *op) {
   return fields;
 }
 
-/// What `field` takes, in words, if it does not take `value`.
+/// What `field` takes, in words, if it does not take `setting`.
 static std::optional<std::string> findMisfit(const Field &field,
-                                             Attribute value) {
-  Setting setting = toSetting(value).value_or(Setting(-1L));
+                                             const Setting &setting) {
   if (field.takes == "flag")
     return std::holds_alternative<bool>(setting)
                ? std::nullopt
@@ -100,6 +99,22 @@ static std::optional<std::string> findMisfit(const Field &field,
       llvm::is_contained(llvm::split(field.takes, ", "), *word))
     return std::nullopt;
   return "one of " + field.takes.str();
+}
+
+/// The planners count on values that `verifyTiling` would pass, and a search
+/// also asks about those in a record that was edited.
+static TilingSpace refusingMisfits(TilingSpace space) {
+  space.resolve = [resolve = std::move(space.resolve)](const Fields &fields) {
+    auto misfits = [&](const Field &field) {
+      auto found = fields.find(std::string_view(field.name));
+      return found != fields.end() && findMisfit(field, found->second);
+    };
+    return llvm::any_of(kCpuFields, misfits) ||
+                   llvm::any_of(kCubeFields, misfits)
+               ? std::nullopt
+               : resolve(fields);
+  };
+  return space;
 }
 
 static Location placeOfKernel(ModuleOp module) {
@@ -128,7 +143,8 @@ LogicalResult verifyTiling(ModuleOp module, bool isCube) {
                     llvm::map_range(
                         known, [](const Field &each) { return each.name; }),
                     ", ");
-    if (std::optional<std::string> takes = findMisfit(*field, entry.getValue()))
+    if (std::optional<std::string> takes = findMisfit(
+            *field, toSetting(entry.getValue()).value_or(Setting(-1L))))
       return emitError(loc) << "the tiling's '" << entry.getName().getValue()
                             << "' must be " << *takes;
   }
@@ -164,7 +180,7 @@ Fields MatmulChoices::next() {
 void MatmulChoices::offer(function_ref<TilingSpace()> describe) const {
   if (survey == nullptr)
     return;
-  TilingSpace &space = survey->spaces.emplace_back(describe());
+  TilingSpace &space = survey->spaces.emplace_back(refusingMisfits(describe()));
   if (count > 1)
     space.prefix = "op" + std::to_string(current) + "_";
 }
@@ -198,7 +214,7 @@ bool Survey::isUnderWay() { return survey != nullptr; }
 std::vector<TilingSpace> Survey::finish() {
   if (vectorOptions.empty())
     return std::move(spaces);
-  TilingSpace &space = spaces.emplace_back();
+  TilingSpace space;
   for (const auto &[name, options] : vectorOptions)
     space.options.emplace_back(name, toSettings(llvm::to_vector(options)));
   space.chosen = {vectorsChosen, 1};
@@ -207,6 +223,7 @@ std::vector<TilingSpace> Survey::finish() {
       fields.try_emplace(name, int64_t{0});
     return TilingSpace::Point{fields, 1};
   };
+  spaces.push_back(refusingMisfits(std::move(space)));
   return std::move(spaces);
 }
 

@@ -1,12 +1,14 @@
 """Damaged text, records and cache files compile or get a diagnostic. Nothing crashes or hangs."""
 
+import itertools
 import json
 import random
 
+import numpy as np
 import pytest
 
 import fractile as ft
-from support import run_python, tiled
+from support import assert_same, ints, reference, run_python, tiled
 from test_generated import KERNELS, SEED
 from test_records import ARGS, seconds
 
@@ -57,6 +59,23 @@ def test_records(cache, cube):
         path.write_text(json.dumps(mutant))
         assert seconds() > 0
         assert isinstance(tiled.tune(*ARGS, budget_s=0).best, ft.Tiling)
+
+
+@pytest.mark.parametrize("target", ["cpu", "cube"])
+def test_each_field_of_a_record_with_odd_values(target, cache):
+    def layer(a):
+        return a @ a, a + a
+
+    a = ints(32, 32, dtype=np.float16)
+    with ft.target(target):
+        fields = ft.jit(layer).tune(a, budget_s=0).trials[0].tiling
+        (path,) = cache.glob("tuning/*.json")
+        record = json.loads(path.read_text())
+        for name, value in itertools.product(fields, [0, -16, 7, 2**62, True, "x", "\ud800"]):
+            path.write_text(json.dumps(record | {"best": {**fields, name: value}}))
+            kernel = ft.jit(layer)
+            kernel.tune(a, budget_s=0)
+            assert_same(kernel(a)[0], reference(a, a).astype(a.dtype))
 
 
 def test_cache_files(cache):

@@ -39,7 +39,9 @@ class Part:
         def snap(value: Setting, options: list[Setting]) -> Setting:
             if value in options:
                 return value
-            return min(options, key=lambda option: abs(math.log(int(option) / int(value))))
+            # 0 is an option that leaves the choice to the compiler, and is near no size.
+            sizes = filter(None, options)
+            return min(sizes, key=lambda size: abs(math.log(int(size) / int(value))), default=0)
 
         pairs = zip(self.options.items(), point.values, strict=True)
         return {name: snap(value, options) for (name, options), value in pairs}

@@ -2,6 +2,7 @@
 
 import json
 import operator
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -12,8 +13,14 @@ from fractile._trace.builder import quote
 
 Setting = bool | int | str
 
+# JSON can spell half of a surrogate pair, which no encoding of the kernel's text can hold.
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
 
 def _as_setting(name: str, value: Any) -> Setting:
+    for word in (name, value):
+        if isinstance(word, str) and _SURROGATE.search(word):
+            raise ArgumentError._at(f"a tiling cannot hold {word!r}, which is not Unicode text")
     if isinstance(value, bool | np.bool_):
         return bool(value)
     if isinstance(value, str):
