@@ -103,7 +103,7 @@ static std::optional<std::string> findMisfit(const Field &field,
 
 /// The planners count on values that `verifyTiling` would pass, and a search
 /// also asks about those in a record that was edited.
-static TilingSpace refusingMisfits(TilingSpace space) {
+static void refuseMisfits(TilingSpace &space) {
   space.resolve = [resolve = std::move(space.resolve)](const Fields &fields) {
     auto misfits = [&](const Field &field) {
       auto found = fields.find(std::string_view(field.name));
@@ -114,7 +114,6 @@ static TilingSpace refusingMisfits(TilingSpace space) {
                ? std::nullopt
                : resolve(fields);
   };
-  return space;
 }
 
 static Location placeOfKernel(ModuleOp module) {
@@ -180,7 +179,7 @@ Fields MatmulChoices::next() {
 void MatmulChoices::offer(function_ref<TilingSpace()> describe) const {
   if (survey == nullptr)
     return;
-  TilingSpace &space = survey->spaces.emplace_back(refusingMisfits(describe()));
+  TilingSpace &space = survey->spaces.emplace_back(describe());
   if (count > 1)
     space.prefix = "op" + std::to_string(current) + "_";
 }
@@ -212,18 +211,18 @@ Survey::~Survey() { survey = nullptr; }
 bool Survey::isUnderWay() { return survey != nullptr; }
 
 std::vector<TilingSpace> Survey::finish() {
-  if (vectorOptions.empty())
-    return std::move(spaces);
-  TilingSpace space;
-  for (const auto &[name, options] : vectorOptions)
-    space.options.emplace_back(name, toSettings(llvm::to_vector(options)));
-  space.chosen = {vectorsChosen, 1};
-  space.resolve = [chosen = vectorsChosen](Fields fields) {
-    for (const auto &[name, value] : chosen)
-      fields.try_emplace(name, int64_t{0});
-    return TilingSpace::Point{fields, 1};
-  };
-  spaces.push_back(refusingMisfits(std::move(space)));
+  if (!vectorOptions.empty()) {
+    TilingSpace &space = spaces.emplace_back();
+    for (const auto &[name, options] : vectorOptions)
+      space.options.emplace_back(name, toSettings(llvm::to_vector(options)));
+    space.chosen = {vectorsChosen, 1};
+    space.resolve = [chosen = vectorsChosen](Fields fields) {
+      for (const auto &[name, value] : chosen)
+        fields.try_emplace(name, int64_t{0});
+      return TilingSpace::Point{fields, 1};
+    };
+  }
+  llvm::for_each(spaces, refuseMisfits);
   return std::move(spaces);
 }
 

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import fractile as ft
-from fractile._tuning.space import Space
 from support import assert_same, compiling_at_most, ints, raises_here, reference, run_python
 
 pytestmark = pytest.mark.usefixtures("cache")
@@ -96,12 +95,3 @@ def test_bad_values(values, message):
 def test_it_goes_above_jit():
     with raises_here(ft.ArgumentError, "above @ft.jit"):
         ft.autotune(n=[1])(lambda n: None)  # here
-
-
-def test_a_search_can_start_from_a_size_that_it_would_not_offer():
-    """An edited record brings such a size, and 0 is among the options."""
-    text = ft.jit(lambda a: a + a).compile(ints(512, 512)).ir()
-    (part,) = Space(text, "cpu").parts
-    assert part.nearest(part.resolve({"vec_unroll": 1000}))["vec_unroll"] == max(
-        part.options["vec_unroll"]
-    )

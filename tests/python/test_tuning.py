@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import fractile as ft
+from fractile._tuning.space import Space
 from support import (
     assert_same,
     ints,
@@ -247,3 +248,12 @@ def test_times_from_another_cpu_are_not_mixed_in(caplog):
     result = matmul.tune(*operands(16, 16, 16), budget_s=5, executor=Foreign())
     assert "another CPU" in caplog.text
     assert min(trial.seconds for trial in result.trials) > 1e-3 * result.default_seconds
+
+
+def test_a_search_can_start_from_a_size_that_it_would_not_offer():
+    """An edited record brings such a size, and 0 is among the options."""
+    text = ft.jit(lambda a: a + a).compile(ints(512, 512)).ir()
+    (part,) = Space(text, "cpu").parts
+    assert part.nearest(part.resolve({"vec_unroll": 1000}))["vec_unroll"] == max(
+        part.options["vec_unroll"]
+    )
