@@ -216,23 +216,12 @@ def test_dynamic_sizes_compile_once():
             assert_near(ours(x), function(x))
 
 
-def test_weights_changed_in_place_are_seen_unless_frozen():
+def test_weights_changed_in_place_are_seen():
     layer, x = nn.Linear(32, 48, bias=False), torch.randn(3, 32)
-    before = layer(x)
-    plain, frozen = compiled(layer), compiled(layer, options={"freeze": True})
-    plain(x), frozen(x)
+    ours = compiled(layer)
+    before = ours(x)
     layer.weight.data.mul_(2)
-    assert_near(plain(x), 2 * before)
-    assert_near(frozen(x), before)
-
-
-def test_frozen_weights_belong_to_their_model():
-    x = torch.randn(3, 32)
-    for layer in (nn.Linear(32, 48), nn.Linear(32, 48)):
-        assert_near(compiled(layer, options={"freeze": True})(x), layer(x))
-    product = compiled(torch.mm, options={"freeze": True})
-    for _ in range(2):
-        assert_near(product(x.T, x.mul_(2)), x.T @ x)
+    assert_near(ours(x), 2 * before)
 
 
 def test_gradients_are_right():

@@ -1,5 +1,13 @@
-"""Prepacks the weights of linear layers, for users who promise not to change them."""
+"""Prepacks the weights of linear layers, and packs them again after any write.
 
+Dynamo shares a graph between models, and between compilations of one model, so a pack cannot
+belong to a graph. It belongs to the memory that it copies, and lasts while that is unchanged.
+
+A tensor's version misses writes through ``.data``. Copy-on-write does not: it marks a storage until
+anyone asks for a pointer to write through. With the other owner gone, that costs no copy.
+"""
+
+import threading
 from typing import Any
 
 import torch
@@ -8,20 +16,31 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 import fractile as ft
 
-# Graphs are shared between instances of a model, so a pack belongs to its parameter.
+# For each storage, the packs of its views.
 _packs: Any = WeakIdKeyDictionary()
+_lock = threading.Lock()
+
+
+def _is_private(storage: torch.UntypedStorage) -> bool:
+    """NumPy, a mapped file or another process would write unseen."""
+    return storage.resizable() and not storage.is_shared()
 
 
 def frozen_weight(weight: torch.Tensor, is_transposed: bool) -> object:
-    if not isinstance(weight, torch.nn.Parameter):
+    storage = weight.untyped_storage()
+    if not (isinstance(weight, torch.nn.Parameter) and _is_private(storage)):
         return weight.t() if is_transposed else weight
-    # `model.half()` keeps the parameter and replaces its data.
-    data = weight.data_ptr(), weight.dtype, weight.shape
-    if (kept := _packs.get(weight)) is None or kept[0] != data:
-        kept = _packs[weight] = data, {}
-    if is_transposed not in kept[1]:
-        kept[1][is_transposed] = ft.prepack(weight.t() if is_transposed else weight)
-    return kept[1][is_transposed]
+    view = weight.storage_offset(), weight.shape, weight.stride(), weight.dtype, is_transposed
+    with _lock:
+        is_unchanged = torch._C._is_cow_tensor(weight)  # type: ignore[attr-defined]
+        if not is_unchanged or storage not in _packs:
+            _packs[storage] = {}
+        packs = _packs[storage]
+        if view not in packs:
+            data = weight.detach()
+            packs[view] = ft.prepack(data.t() if is_transposed else data)
+            torch._lazy_clone(data)
+        return packs[view]
 
 
 def freeze(call: fx.Node, right: fx.Node) -> None:

@@ -8,7 +8,9 @@ import torch
 from torch import fx
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 
+from fractile._torch.forms import accepts, takes_any_number
 from fractile._torch.lowerings import LOWERINGS, Role
+from fractile._torch.rehearsal import eager_agrees
 
 _FLOATS = (torch.float32, torch.float16, torch.bfloat16)
 _READABLE = (*_FLOATS, torch.bool, torch.int8, torch.uint8, torch.int16, torch.int32, torch.int64)
@@ -40,10 +42,17 @@ def _is_plain(value: object, dtypes: tuple[torch.dtype, ...]) -> bool:
     )
 
 
+def _is_readable(operand: fx.Node, node: fx.Node) -> bool:
+    value = value_of(operand)
+    if isinstance(value, torch.SymInt | torch.SymFloat):
+        return takes_any_number(node, operand)
+    return _is_plain(value, _READABLE)
+
+
 def _is_supported(node: fx.Node) -> bool:
     if node.op != "call_function" or node.target not in LOWERINGS:
         return False
-    if not (_is_plain(value := value_of(node), _FLOATS) and LOWERINGS[node.target].accepts(node)):
+    if not _is_plain(value := value_of(node), _FLOATS):
         return False
     if isinstance(node.meta["val"], tuple | list) and any(
         user.target is not operator.getitem or user.args[1] != 0 for user in node.users
@@ -51,12 +60,9 @@ def _is_supported(node: fx.Node) -> bool:
         return False
     if role_of(node) is Role.VIEW:
         return sum(not isinstance(size, int) for size in value.shape) <= 1
-    takes_numbers = role_of(node) is Role.ARITHMETIC
-    return all(
-        _is_plain(own, _READABLE)
-        or (takes_numbers and isinstance(own, torch.SymInt | torch.SymFloat))
-        for own in map(value_of, node.all_input_nodes)
-    )
+    if not all(_is_readable(operand, node) for operand in node.all_input_nodes):
+        return False
+    return node.target is operator.getitem or (accepts(node) and eager_agrees(node, value))
 
 
 @dataclass(eq=False)

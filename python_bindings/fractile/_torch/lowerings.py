@@ -1,7 +1,7 @@
 """What each ATen op is in the language.
 
-A lowering takes the op's arguments, with tiles for tensors. Floats reach it in fp32, except in a
-product, and its result is rounded only where it leaves the kernel.
+A lowering takes the op's arguments, with tiles for tensors. They reach it in fp32, except for masks
+and in a product, and its result is rounded only if it leaves the kernel.
 """
 
 import enum
@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import torch
 
 import fractile as ft
-from fractile._errors import OperandError
 from fractile._language.elementwise import in_dtype
 from fractile._language.tile import Tile
 from fractile._torch.pooling import max_pool
@@ -35,18 +34,10 @@ class Role(enum.Enum):
 class Lowering(NamedTuple):
     role: Role
     function: Callable[..., Tile]
-    # Takes the op's node. A region ends before a form that this refuses.
-    accepts: Callable[[Any], object]
 
 
 def wide(x: Any) -> Any:
-    is_number = isinstance(x, Tile) and x.dtype is not ft.DT_BOOL
-    return in_dtype(x, ft.DT_FP32) if is_number else x
-
-
-def _require(condition: object) -> None:
-    if not condition:
-        raise OperandError("the language has no such form of this op")
+    return in_dtype(x, ft.DT_FP32) if isinstance(x, Tile) else x
 
 
 def _scaled(x: Any, factor: Any) -> Any:
@@ -75,8 +66,7 @@ def _per_channel(x: Tile, rank: int) -> Any:
 
 
 def _convolution(x: Tile, w: Tile, bias: Tile | None, *geometry: Any) -> Any:
-    *steps, is_transposed, _, groups = geometry
-    _require(not is_transposed and x.ndim in (3, 4))
+    *steps, _, _, groups = geometry
     if x.ndim == 3:
         steps = [(neutral, *own) for neutral, own in zip((1, 0, 1), steps, strict=True)]
         return _convolution(x[:, :, None], w[:, :, None], bias, *steps, False, 0, groups)[:, :, 0]
@@ -94,12 +84,10 @@ def _attention(
     attn_mask: Tile | None = None,
     scale: float | None = None,
 ) -> Any:
-    _require(dropout_p == 0)
     return ft.ops.attention(q, k, v, mask=attn_mask, causal=is_causal, scale=scale)
 
 
 def _layer_norm(x: Tile, shape: tuple[int, ...], weight: Any, bias: Any, eps: float) -> Any:
-    _require(len(shape) == 1)
     return ft.ops.layer_norm(x, weight, bias, eps)
 
 
@@ -195,15 +183,6 @@ _BY_ROLE: dict[Role, dict[Any, Any]] = {
 # Their code depends so much on their sizes that they are compiled for each.
 STATIC_OPS = (aten.convolution.default, aten.max_pool2d_with_indices.default)
 
-_ACCEPTS: dict[Any, Callable[[Any], object]] = {
-    # PyTorch is faster at the exponents that need `pow`.
-    aten.pow.Tensor_Scalar: lambda node: node.args[1] in (2, 3, 0.5, -0.5, -1),
-    aten.mean.dim: lambda node: not node.kwargs,
-    aten.sum.dim_IntList: lambda node: not node.kwargs,
-}
-
 LOWERINGS = {
-    op: Lowering(role, function, _ACCEPTS.get(op, bool))
-    for role, ops in _BY_ROLE.items()
-    for op, function in ops.items()
+    op: Lowering(role, function) for role, ops in _BY_ROLE.items() for op, function in ops.items()
 }

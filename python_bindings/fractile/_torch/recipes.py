@@ -13,10 +13,12 @@ from fractile._annotations import Variation
 from fractile._dispatch import Argument
 from fractile._dtypes import DataType
 from fractile._language.backend import backend
+from fractile._language.elementwise import in_dtype
 from fractile._language.tile import Tile
 from fractile._operands import Choice
 from fractile._storage import Storage
-from fractile._torch.lowerings import LOWERINGS, Role, wide
+from fractile._torch.lowerings import LOWERINGS
+from fractile._torch.operands import converted
 
 
 @dataclass(frozen=True)
@@ -30,13 +32,13 @@ class Step(NamedTuple):
     op: Any
     args: tuple[Any, ...]
     kwargs: tuple[tuple[str, Any], ...]
+    dtype: DataType
     # Tells 0.0 from -0.0, which compare equal.
     spelling: str
 
 
 class Output(NamedTuple):
     value: Use
-    dtype: DataType
     # The axes from outermost to innermost. The views that follow depend on it.
     order: tuple[int, ...]
 
@@ -48,21 +50,26 @@ class Recipe(NamedTuple):
     outputs: tuple[Output, ...]
 
     def follow(self, operands: tuple[Any, ...]) -> tuple[Tile, ...]:
-        values = list(operands)
-        for op, args, kwargs, _ in self.steps:
-            role, lower, _ = LOWERINGS[op]
+        # Beside each value is the dtype that PyTorch gives it. A number has none.
+        values = [(x, None if x._is_number else x.dtype) for x in operands]
+        leaving = {output.value for output in self.outputs}
 
-            def fetch(argument: Any, role: Role = role) -> Any:
-                if not isinstance(argument, Use):
-                    return argument
-                value = values[argument.number]
-                return value if role is Role.PRODUCT else wide(value)
+        def fetch(argument: Any) -> tuple[Any, DataType | None]:
+            return values[argument.number] if isinstance(argument, Use) else (argument, None)
 
-            values.append(lower(*map(fetch, args), **{name: fetch(x) for name, x in kwargs}))
+        for op, args, kwargs, dtype, _ in self.steps:
+            value = LOWERINGS[op].function(
+                *(converted(op, at, *fetch(x), dtype) for at, x in enumerate(args)),
+                **{name: converted(op, name, *fetch(x), dtype) for name, x in kwargs},
+            )
+            # Its users in the kernel must see what those outside do.
+            is_stored = Use(len(values)) in leaving
+            values.append((in_dtype(value, dtype) if is_stored else value, dtype))
         results = []
-        for use, dtype, order in self.outputs:
-            value = values[use.number]
-            results.append(backend().empty(value.shape, dtype, Storage(order, (1,) * len(order))))
+        for use, order in self.outputs:
+            value = values[use.number][0]
+            storage = Storage(order, (1,) * len(order))
+            results.append(backend().empty(value.shape, value.dtype, storage))
             results[-1][...] = value
         return tuple(results)
 

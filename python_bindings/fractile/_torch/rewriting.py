@@ -12,13 +12,9 @@ from fractile._dtypes import as_dtype
 from fractile._torch.grouping import role_of, value_of
 from fractile._torch.lowerings import STATIC_OPS, Role
 from fractile._torch.recipes import Output, Recipe, Step, Use, kernel_of
+from fractile._torch.rehearsal import hint
 from fractile.ops._define import ANY
 from fractile.ops._matmul import ROW_CLASSES
-
-
-def _hint(size: Any) -> int:
-    """What a size is in this call. ``int`` would pin it for all calls."""
-    return size if isinstance(size, int) else int(size.node.hint)
 
 
 def _inputs(node: fx.Node) -> list[fx.Node]:
@@ -48,20 +44,20 @@ def _step(node: fx.Node, uses: dict[fx.Node, Use]) -> Step:
     else:
         args = frozen(node.args)
     kwargs = frozen(list(node.kwargs.items()))
-    return Step(node.target, args, kwargs, repr((args, kwargs)))
+    return Step(node.target, args, kwargs, as_dtype(value_of(node).dtype), repr((args, kwargs)))
 
 
 def _output(node: fx.Node, use: Use) -> Output:
     value = value_of(node)
-    order = sorted(range(value.ndim), key=lambda axis: -_hint(value.stride(axis)))
-    return Output(use, as_dtype(value.dtype), tuple(order))
+    order = sorted(range(value.ndim), key=lambda axis: -hint(value.stride(axis)))
+    return Output(use, tuple(order))
 
 
 def _stand_in(operand: fx.Node) -> object:
     value = value_of(operand)
     if not isinstance(value, torch.Tensor):
         return ft.Scalar(ft.DT_FP32)
-    return ft.Tensor(list(map(_hint, value.shape)), value.dtype)
+    return ft.Tensor(list(map(hint, value.shape)), value.dtype)
 
 
 def replace(nodes: list[fx.Node]) -> fx.Node | None:
