@@ -1,16 +1,18 @@
-"""Generated kernels give the interpreter's results on the CPU and on the cube.
+"""Generated kernels do what NumPy does with the same lines, on every kind of target.
 
 ``make fuzz`` runs many more. A fault that it finds is kept as a test beside its feature.
 """
 
+import collections
+import dataclasses
 import os
+import random
 
 import pytest
-from hypothesis import given, seed, settings
-from hypothesis import strategies as st
 
-from generator import kernels
-from support import assert_same, host_runs
+from generator import generate
+from generator.trial import Trial
+from support import host_runs
 
 KERNELS = int(os.environ.get("FRACTILE_FUZZ_KERNELS", "40"))
 SEED = int(os.environ.get("FRACTILE_FUZZ_SEED", "0"))
@@ -19,17 +21,34 @@ CPUS = ["cpu", "cpu", "cpu:x86-64", "cpu:x86-64-v3", "cpu:_avx512_shapes"]
 
 
 @pytest.mark.parametrize("shard", range(SHARDS))
-def test_targets_agree(shard):
-    @seed(SEED * SHARDS + shard)
-    @settings(max_examples=KERNELS // SHARDS, derandomize=False, database=None)
-    @given(
-        kernels(), st.sampled_from(list(filter(host_runs, CPUS))), st.sampled_from(["910b", "950"])
-    )
-    def check(case, cpu, chip):
-        expected = case.run("interpret")
-        for target in (cpu, f"cube:{chip}"):
-            for actual, wanted in zip(case.run(target), expected, strict=True):
-                assert actual.dtype == wanted.dtype
-                assert_same(actual, wanted)
+def test_targets_agree_with_numpy(shard):
+    cpus, verdicts, faults = list(filter(host_runs, CPUS)), collections.Counter(), []
+    first = (SEED * SHARDS + shard) * 2**32
+    with Trial() as trial:
+        for number in range(first, first + KERNELS // SHARDS):
+            case, choose = generate(number), random.Random(number).choice
+            targets = ["interpret", choose(cpus), choose(["cube:910b", "cube:950"])]
+            counts, fault = trial.judge(case, targets)
+            verdicts += counts
+            if fault:
+                faults.append(f"generate({number}) {fault}\n{case.source}")
+    faults.sort(key=len)
+    assert not faults, f"{len(faults)} kernels disagree. The shortest:\n\n" + "\n".join(faults[:10])
+    assert verdicts["refused"] <= verdicts["same"] / 10, verdicts
+    assert 0 < verdicts["both raise"] < verdicts["same"], verdicts
 
-    check()
+
+@pytest.mark.parametrize(
+    ("line", "complaint"),
+    [
+        ("whole[0] = ft.loop is range", "Arrays are not equal"),
+        ("whole[0] = 1 // (ft.loop is not range)", "no error, where NumPy raises"),
+        ("whole[0] = int(n)", "NumPy gives values"),
+        ("ft.loop is range or __import__('os').kill(__import__('os').getpid(), 9)", "a crash"),
+    ],
+)
+def test_a_fault_is_noticed(line, complaint):
+    source = f"def kernel(x, y, z, at, whole, real, n: ft.Scalar, m):\n    {line}\n    return ()"
+    case = dataclasses.replace(generate(1), source=source, may_refuse=False)
+    with Trial() as trial:
+        assert complaint in trial.judge(case, ["cpu"])[1]

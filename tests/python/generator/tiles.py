@@ -1,22 +1,20 @@
-"""Generates the source of whole kernels, whose results are exact on every target.
+"""Expressions of two axes, whose values are exact on every target.
 
 Floats hold small integers. Each expression carries a bound, and is clipped before it could
 outgrow its dtype, so neither the order of a sum nor a fused step can change a result.
 """
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from hypothesis import strategies as st
 
 import fractile as ft
-from support import BF16, fenced, ints
+from generator.writer import Writer
+from support import BF16
 
 FLOATS = {"DT_FP32": np.float32, "DT_FP16": np.float16, "DT_BF16": BF16}
 INTEGERS = {"DT_INT8": np.int8, "DT_UINT8": np.uint8, "DT_INT32": np.int32, "DT_INT64": np.int64}
-LAYOUTS = ["rows", "rows", "columns", "strided", "reversed", "NZ", "prepacked"]
 
 # Of a small integer, each is far enough from a whole number for its floor to be sure.
 CURVES = [
@@ -53,65 +51,14 @@ class Expr(NamedTuple):
         return self.dtype in (*FLOATS, "half")
 
 
-@dataclass
-class Case:
-    source: str
-    side: int
-    tensors: list
+class TileWriter(Writer):
+    SCOPED = ("squares", "values", "parts", "indices")
 
-    def __repr__(self):
-        return f"Case(side={self.side}, tensors={self.tensors}, source='''\n{self.source}''')"
-
-    def arguments(self):
-        arrays = []
-        for seed, (dtype, layout) in enumerate(self.tensors):
-            x = ints(self.side, self.side, seed=seed)
-            x = (abs(x) if dtype == "DT_UINT8" else x).astype((FLOATS | INTEGERS)[dtype])
-            if layout == "columns":
-                x = np.asfortranarray(x)
-            elif layout == "strided":
-                x = np.repeat(x, 2, axis=1)[:, ::2]
-            elif layout == "reversed":
-                x = x[::-1].copy()[::-1]
-            elif layout == "prepacked":
-                x = ft.prepack(x)
-            x = ft.format_cast(x, ft.Format.NZ) if layout == "NZ" else x
-            arrays.append(fenced(x, at_end=(seed + len(self.source)) % 3 > 0))
-        positions = np.random.default_rng(0).integers(0, self.side, self.side, np.int32)
-        return [*arrays, positions, 2.0, 3]
-
-    def kernel(self):
-        scope = {"ft": ft}
-        exec(self.source, scope)
-        return ft.jit(scope["kernel"])
-
-    def run(self, target):
-        """The results, and then the tensors as the kernel left them."""
-        arguments = self.arguments()
-        with ft.target(target):
-            results = self.kernel()(*arguments)
-        return [getattr(x, "_data", x) for x in (*results, *arguments[:-3])]
-
-
-class Writer:
-    def __init__(self, draw, side):
-        self.draw, self.side = draw, side
-        self.lines, self.depth, self.names = [], 1, 0
-        # What is in scope: square tiles by name, named values with their shapes, and loops.
+    def __init__(self, random):
+        super().__init__(random)
+        self.side = self.choose(20, 37, 100)
+        # Square tiles by name, named values with their shapes, and loops.
         self.squares, self.values, self.parts, self.indices = {}, [], [], []
-
-    def choose(self, *options):
-        return self.draw(st.sampled_from(options))
-
-    def number(self, least, most):
-        return self.draw(st.integers(least, most))
-
-    def name(self, prefix):
-        self.names += 1
-        return f"{prefix}{self.names}"
-
-    def emit(self, line):
-        self.lines.append("    " * self.depth + line)
 
     def dim(self):
         if self.parts and self.choose(True, True, False):
@@ -123,8 +70,10 @@ class Writer:
         step = self.choose(1, 1, 1, -1, 2 if 2 * dim.length <= self.side else 1)
         reach = (dim.length - 1) * abs(step) + 1
         start = self.choose(0, 0, self.number(0, self.side - reach))
-        if self.choose(*[False] * 7, True):
-            start = f"(at[{self.number(0, 3)}] + n) % {self.side - reach + 1}"
+        if self.one_in(8):
+            square = self.choose(*self.squares)
+            offset = self.choose("n", f"{square}.shape[0] // n", f"{square}.shape[1] % (at[4] + 1)")
+            start = f"(at[{self.number(0, 3)}] + {offset}) % {self.side - reach + 1}"
             spans = [f"{start}:", f":{reach}"]
         else:
             spans = [f"{start}:{start + reach}"]
@@ -222,7 +171,7 @@ class Writer:
                 self.cast(self.expression(each, depth), self.choose("DT_INT8", "DT_UINT8"))
                 for each in ((shape[0], inner), (inner, shape[1]))
             )
-            return Expr(f"({a.text} @ {b.text})", "DT_INT32", math.inf)
+            return Expr(f"ft.matmul({a.text}, {b.text})", "DT_INT32", math.inf)
         a = self.real(self.small(self.expression((shape[0], inner), depth)))
         b = self.real(self.small(self.expression((inner, shape[1]), depth)))
         bound = a.bound * b.bound * inner.length
@@ -296,99 +245,3 @@ class Writer:
             return self.cast(x, self.choose(*FLOATS, *INTEGERS))
         form = self.choose("ft.relu({})", "abs({})", "ft.floor({} / 2)" if x.is_float else "(+{})")
         return x._replace(text=form.format(x.text))
-
-    def shape(self):
-        known = [shape for shape, _ in self.values]
-        return (
-            self.choose(*known) if known and self.choose(True, False) else (self.dim(), self.dim())
-        )
-
-    def write(self):
-        shape = self.shape()
-        dest = self.view(shape)
-        x = self.expression(shape, 3)
-        if self.choose(False, False, True):
-            x = self.combine("({} + {})", dest, x, lambda a, b: a + b)
-        x = self.small(x)
-        if dest.dtype == "DT_UINT8":
-            x = x._replace(text=f"abs({x.text})")
-        if x.is_float != dest.is_float:
-            x = self.cast(x, dest.dtype)
-        self.emit(f"{dest.text}[...] = {x.text}")
-
-    def bind(self):
-        shape = self.shape()
-        x, name = self.expression(shape, 3), self.name("v")
-        self.emit(f"{name} = {x.text}")
-        self.values.append((shape, x._replace(text=name)))
-
-    def normalise(self):
-        """A value with two users, one of them a reduction along its rows or columns."""
-        shape = Dim(self.side), Dim(self.side - self.choose(0, 3))
-        x, name = self.expression(shape, 2), self.name("v")
-        x = self.cast(self.small(x), "DT_FP32")
-        self.emit(f"{name} = ft.floor({x.text} / 2)")
-        self.emit(f"{name} = {name} - ft.amax({name}, {self.choose(1, 0)}, keepdim=True)")
-        self.values.append((shape, Expr(name, "DT_FP32", 2 * SMALL)))
-        self.write()
-
-    def local(self):
-        name, dtype = self.name("t"), self.choose(*FLOATS, *INTEGERS)
-        self.emit(f"{name} = ft.full(({self.side}, {self.side}), 1, ft.{dtype})")
-        self.squares[name] = dtype
-
-    def nested(self, header, part=None, index=None):
-        outside = dict(self.squares), list(self.values), list(self.parts), list(self.indices)
-        for line in header:
-            self.emit(line)
-        self.parts += [part] * bool(part)
-        self.indices += [index] * bool(index)
-        self.depth += 1
-        self.block(2)
-        self.depth -= 1
-        self.squares, self.values, self.parts, self.indices = outside
-
-    def loop(self):
-        length, index = self.dim().length, self.name("i")
-        step = max(self.choose(16, 7, 1, 64), length // 8)
-        size = step + self.choose(0, 0, 0, 2)  # Longer parts overlap.
-        bounds = self.choose(
-            f"0, {length}, {step}",
-            f"{(length - 1) // step * step}, -1, -{step}",
-            f"0, ft.minimum(at[0], {length}), {step}",
-        )
-        part = Dim(length, f"{index}:{index} + {size}")
-        self.nested([f"for {index} in ft.loop({bounds}):"], part, index)
-
-    def when(self):
-        square = self.choose(*self.squares)
-        tests = [f"{square}[1, 2] > 0", "n > 2", *(f"{i} % 2 == 0" for i in self.indices)]
-        self.nested([f"@ft.when({self.choose(*tests)})", "def _():"])
-
-    def block(self, most):
-        kinds = ["write", "write", "bind", "local", "normalise"]
-        kinds += ["loop", "loop", "when"] * (self.depth < 3)
-        for _ in range(self.number(0, most - 1)):
-            getattr(self, self.choose(*kinds))()
-        getattr(self, self.choose("write", *kinds[5:6]))()
-
-
-@st.composite
-def kernels(draw):
-    side = draw(st.sampled_from([20, 37, 100]))
-    writer = Writer(draw, side)
-    dtypes = st.sampled_from([*FLOATS, "DT_FP32", "DT_FP32", *INTEGERS])
-    tensors = draw(st.lists(st.tuples(dtypes, st.sampled_from(LAYOUTS)), min_size=2, max_size=3))
-    parameters = []
-    for number, (dtype, _) in enumerate(tensors):
-        dims = writer.choose(
-            "", "", ": ft.Tensor([ft.DYNAMIC, ft.STATIC])", ": ft.Tensor([ft.DYNAMIC] * 2)"
-        )
-        parameters.append(f"x{number}{dims}")
-        writer.squares[f"x{number}"] = dtype
-    writer.block(4)
-    results = "".join(f"{value.text}, " for _, value in writer.values[-2:])
-    header = f"def kernel({', '.join(parameters)}, at, scale: ft.Scalar, n: ft.Scalar):"
-    return Case(
-        "\n".join([header, *writer.lines, f"    return ({results})\n"]), writer.side, tensors
-    )
