@@ -4,13 +4,16 @@ find_package(pybind11 CONFIG REQUIRED)
 pybind11_add_module(_core NO_EXTRAS
   module/Dispatcher.cpp
   module/Export.cpp
+  module/Gil.cpp
   module/Hooks.cpp
   module/Keys.cpp
   module/Model.cpp
   module/Module.cpp
   module/Scalars.cpp
   module/Tensors.cpp
-  module/Tuning.cpp)
+  module/Torch.cpp
+  module/Tuning.cpp
+  module/Watcher.cpp)
 target_precompile_headers(_core PRIVATE <pybind11/numpy.h> <pybind11/stl.h>)
 target_link_libraries(_core PRIVATE FractileCompiler)
 # Another library in the process may bring its own LLVM and MLIR.

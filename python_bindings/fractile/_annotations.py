@@ -3,6 +3,7 @@
 import enum
 import inspect
 import numbers
+import sys
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping
@@ -164,12 +165,24 @@ class Annotation:
         )
 
 
+def signature_of(function: Callable[..., Any]) -> inspect.Signature:
+    """From Python 3.14 on, annotations are evaluated here. If one fails, all are left as text."""
+    if sys.version_info >= (3, 14):
+        import annotationlib
+
+        try:
+            return inspect.signature(function)
+        except (NameError, AttributeError):
+            return inspect.signature(function, annotation_format=annotationlib.Format.STRING)
+    return inspect.signature(function)
+
+
 def read_annotations(
     function: Callable[..., Any], scope: Mapping[str, Any]
 ) -> dict[str, Annotation]:
     """The annotation of each parameter. ``scope`` has the locals where it was defined."""
     annotations = {}
-    for name, parameter in inspect.signature(function).parameters.items():
+    for name, parameter in signature_of(function).parameters.items():
         written = parameter.annotation
         if isinstance(written, str):
             written = _evaluate(written, inspect.unwrap(function), scope)

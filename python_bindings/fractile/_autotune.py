@@ -10,6 +10,7 @@ from fractile._annotations import Scalar, Tensor
 from fractile._compiled import Compiled
 from fractile._dispatch import Args, Argument, Entry, Kwargs
 from fractile._errors import ArgumentError
+from fractile._guards.names import Guard
 from fractile._kernel import Kernel
 from fractile._programs import get_tuned_program
 from fractile._targets import INTERPRET, resolve_target
@@ -41,7 +42,8 @@ class _Autotuned(Kernel):
         return [_Open(*each) if each.name in missing else each for each in arguments]
 
     def _specialise(self, arguments: list[Argument]) -> Entry:
-        return super()._specialise(self._settled(arguments))
+        entry = super()._specialise(self._settled(arguments))
+        return entry._replace(guards=(*entry.guards, Guard(self._values)))
 
     def _compile(self, arguments: list[Argument]) -> Compiled:
         return super()._compile(self._settled(arguments))
@@ -65,7 +67,7 @@ class _Autotuned(Kernel):
                 label = Tiling(**label, **{"#": len(calls)})
             calls[label] = [Argument(n, p, chosen.get(n, value)) for n, p, value in arguments]
             try:
-                texts[label] = self._trace(calls[label])[0]
+                texts[label] = self._trace(calls[label]).text
             except Exception as error:
                 failures[label] = error
         if not texts:

@@ -1,15 +1,17 @@
 """Tensors stored in blocks."""
 
 import operator
-import sys
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 from fractile import _core
+from fractile._autograd import link
 from fractile._dtypes import DataType
 from fractile._errors import ArgumentError
 from fractile._storage import FRACTAL_ROWS, Array, Format, Storage, takes_rank, usual_c0
 from fractile._tensors import describe, from_bits, is_torch
+
+_T = TypeVar("_T")
 
 
 def _as_format(format: Any) -> Format:
@@ -109,9 +111,17 @@ def to_blocked(bits: Array, storage: Storage, dtype: DataType, as_torch: bool) -
     return Blocked(from_bits(storage.pack(bits), dtype, as_torch), bits.shape, storage.format)
 
 
+def _copied(name: str, source: object, copy: _T) -> _T:
+    link(name, [("x", source, True, False)])(copy)
+    return copy
+
+
 def format_cast(x: Any, format: int) -> Any:
     """A copy of ``x`` in ``format``: an ``ft.Blocked``, or a plain array for ``ND``."""
-    format = _as_format(format)
+    return _copied("ft.format_cast", x, _in_format(x, _as_format(format)))
+
+
+def _in_format(x: Any, format: Format) -> Any:
     plain, dtype, as_torch = _read("x", x)
     if format is Format.ND:
         return from_bits(plain if isinstance(x, Blocked) else plain.copy(), dtype, as_torch)
@@ -128,11 +138,5 @@ def prepack(b: Any) -> Blocked:
     width = _core.panel_width()
     while width > 16 and plain.shape[-1] <= width // 2:
         width //= 2
-    return to_blocked(plain, Storage.blocked(Format.NZ, plain.ndim, width, rows=1), dtype, as_torch)
-
-
-def mark_written(tensor: Any) -> None:
-    """Lets autograd know, so that it refuses to use a value that it saved earlier."""
-    data = tensor.data if isinstance(tensor, Blocked) else tensor
-    if is_torch(data):
-        sys.modules["torch"].autograd.graph.increment_version(data)
+    storage = Storage.blocked(Format.NZ, plain.ndim, width, rows=1)
+    return _copied("ft.prepack", b, to_blocked(plain, storage, dtype, as_torch))

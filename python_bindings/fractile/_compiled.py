@@ -8,6 +8,7 @@ from typing import Any
 
 from fractile import _core
 from fractile._annotations import DYNAMIC, Annotation, Scalar, Tensor, is_number
+from fractile._autograd import link
 from fractile._core import Kind
 from fractile._dispatch import Args, Argument, Cached, Entry, Kwargs, require_data
 from fractile._dtypes import name_of
@@ -106,6 +107,9 @@ class Compiled(Cached):
     def __repr__(self) -> str:
         return f"<ft.Compiled {self._name}{self._signature} for {self._target!r}>"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Compiled, (self._name, self._text, self._target, self._defaults, self._tiling)
+
     def ir(self, stage: str = "tile") -> str:
         """The text of the stage "tile", "tiled", "layout", "llvm" or "asm"."""
         if stage not in STAGES:
@@ -144,6 +148,9 @@ class Compiled(Cached):
                 arguments, self._expected, program.parameters(), strict=True
             )
         ]
+        if compute:
+            pairs = zip(arguments, _core.accesses(program)[0], strict=True)
+            link(self._name, [(name, value, *access) for (name, _, value), access in pairs])
         title = f"{self._name} on {self._target}"
         if is_cube(self._target):
             return CubeReport(title, Model.from_core(program.model(operands, bool(compute))))

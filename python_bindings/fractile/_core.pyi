@@ -1,8 +1,11 @@
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from collections.abc import Callable, Mapping
+from types import CodeType
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
+_T = TypeVar("_T")
+_Guards = tuple[tuple[object, ...], ...]
 # For each axis: its size, stride, block and stride within a block, in elements.
 _Layout = list[list[int]]
 
@@ -16,7 +19,7 @@ class Kind:
     IDENTITY: ClassVar[Kind]
     FIELDS: ClassVar[Kind]
     SEQUENCE: ClassVar[Kind]
-    MAPPING: ClassVar[Kind]
+    NAMESPACE: ClassVar[Kind]
     FROZEN: ClassVar[Kind]
     BOOLEAN: ClassVar[Kind]
     INTEGER: ClassVar[Kind]
@@ -82,8 +85,10 @@ def kind_of(value: object, /) -> Kind: ...
 def scalar_bits(number: object, dtype: int, name: str, /) -> int: ...
 def describe_tensor(tensor: object, variation: object, /) -> tuple[int, _Layout] | None: ...
 def view_bits(tensor: object, /) -> np.ndarray[Any, Any]: ...
-def fingerprint(
-    guards: tuple[tuple[object, str, tuple[str, ...]], ...], /
-) -> tuple[bytes, tuple[object, ...]]: ...
+def fingerprint(guards: _Guards, uses: dict[Any, Any], /) -> tuple[bytes, tuple[object, ...]]: ...
+def describe_call(
+    callable: Dispatcher, args: tuple[Any, ...], kwargs: dict[str, Any], guards: _Guards, /
+) -> tuple[bytes, bytes, tuple[object, ...]]: ...
+def watch(listener: object, gate: CodeType, function: Callable[[], _T], /) -> _T: ...
 def get_num_threads() -> int: ...
 def set_num_threads(threads: int, /) -> None: ...

@@ -8,7 +8,10 @@ from typing import Any, NamedTuple, TypeVar
 from fractile import _core
 from fractile._annotations import Scalar, Tensor
 from fractile._errors import ArgumentError, BindingError
-from fractile._guards import Guard
+from fractile._files import warn_once
+from fractile._guards.names import Guard, Uses, add_uses
+from fractile._guards.tracing import Traced
+from fractile._guards.values import Unseen
 
 _MOST_KEYS = 512
 _MOST_ENTRIES_PER_KEY = 8
@@ -27,6 +30,8 @@ class Entry(NamedTuple):
     on_launch: Callable[[], None] | None = None
     # The objects whose addresses are in the key or in `expected`.
     referents: tuple[object, ...] = ()
+    # The trace behind it, until the entry is stored.
+    traced: Traced | None = None
 
 
 class Parameters(NamedTuple):
@@ -37,6 +42,8 @@ class Parameters(NamedTuple):
     positional: int
     # Whether each takes a run-time number; then the same for *args and for **kwargs.
     scalars: tuple[bool, ...]
+    # What any trace so far has used of an object. It only ever grows.
+    uses: Uses
 
 
 class Argument(NamedTuple):
@@ -86,6 +93,7 @@ class Cached(_core.Dispatcher):
                     for kind in (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
                 ),
             ),
+            {},
         )
         # By the key of a call without its sizes: a `Parameter.plan` for each tensor and scalar,
         # and the objects whose addresses are in that key.
@@ -96,9 +104,23 @@ class Cached(_core.Dispatcher):
     def _copy(self, cls: type[_C]) -> _C:
         """The same callable as a ``cls``, with no call remembered."""
         copy = cls.__new__(cls)
-        vars(copy).update(vars(self), _plans=None if self._plans is None else {}, _entries={})
-        _callables.add(copy)
+        copy.__setstate__(self.__getstate__())
         return copy
+
+    def __getstate__(self) -> dict[str, Any]:
+        plans: object = None if self._plans is None else {}
+        parameters = self._parameters._replace(uses={})
+        return vars(self) | {"_plans": plans, "_entries": {}, "_parameters": parameters}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        _callables.add(self)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        """A trace may have looked for a public attribute that was not there."""
+        if not name.startswith("_"):
+            forget_calls()
+        super().__setattr__(name, value)
 
     def _specialise(self, arguments: list[Argument]) -> Entry:
         raise NotImplementedError
@@ -140,15 +162,28 @@ class Cached(_core.Dispatcher):
         self._plans = dict([*kept, (key, (plan, referents))])
         return plan
 
-    def _miss(self, key: bytes, referents: Args, args: Args, kwargs: Kwargs) -> Entry:
+    def _miss(self, args: Args, kwargs: Kwargs) -> Entry:
         arguments = self._bind(args, kwargs)
         require_data(arguments)
         entry = self._specialise(arguments)
-        entry = entry._replace(referents=entry.referents + referents)
+        traced = entry.traced
+        if traced:
+            add_uses(self._parameters.uses, traced.reads.uses)
+        if not (reason := traced and traced.why_not_lasting):
+            key, expected, referents = _core.describe_call(self, args, kwargs, entry.guards)
+            unseen = [each.what for each in referents if isinstance(each, Unseen)]
+            reason = (unseen and f"it depends on {unseen[0]}") or None
+        if reason:
+            warn_once(f"{self!r} is traced again at each call, since {reason}")
+        # Another thread may have changed something while this one compiled.
+        elif not traced or traced.reads.still_hold():
+            self._store(key, entry._replace(expected=expected, referents=referents, traced=None))
+        return entry
+
+    def _store(self, key: bytes, entry: Entry) -> None:
         self._entries[key] = (entry, *self._entries.get(key, ()))[:_MOST_ENTRIES_PER_KEY]
         for oldest in list(self._entries)[:-_MOST_KEYS]:
             self._entries.pop(oldest, None)
-        return entry
 
 
 def unbind(arguments: list[Argument]) -> tuple[Args, Kwargs]:

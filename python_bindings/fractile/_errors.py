@@ -108,5 +108,9 @@ class OperandError(ArgumentError, CompileError):
     """An op got what it cannot take. The fault may be the call's or the kernel's."""
 
 
+class AutogradError(ArgumentError, RuntimeError):
+    """A gradient would be lost. PyTorch raises a ``RuntimeError`` for that."""
+
+
 class SizeError(ArgumentError, ExecutionError):
     """Sizes that had to agree turned out, at run time, not to."""

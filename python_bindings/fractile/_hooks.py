@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fractile._blocked import Blocked, mark_written
+from fractile._autograd import link
+from fractile._blocked import Blocked
 from fractile._core import Status
 from fractile._dtypes import DataType, to_numpy
 from fractile._errors import (
@@ -17,13 +18,23 @@ from fractile._errors import (
     Place,
     SizeError,
 )
+from fractile._guards.modules import role_of
+from fractile._guards.values import TOO_DEEP, classify, freeze, read_tensor
 from fractile._language.backend import active_backend
 from fractile._storage import Format
 from fractile._targets import chosen_target
 from fractile._tensors import from_bits, is_torch
-from fractile._values import classify, freeze
 
-__all__ = ["active_backend", "chosen_target", "classify", "freeze", "mark_written"]
+__all__ = [
+    "TOO_DEEP",
+    "active_backend",
+    "chosen_target",
+    "classify",
+    "freeze",
+    "link",
+    "read_tensor",
+    "role_of",
+]
 
 
 def compile_error(message: str, file: str, line: int, remedy: str, is_capacity: bool) -> Error:

@@ -25,6 +25,9 @@ class Interpreted(Compiled):
         self._run, self._trace = run, trace
         self._declare(name, "interpret", parameters, defaults)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Interpreted, (self._name, self._expected, self._defaults, self._run, self._trace)
+
     def ir(self, stage: str = "tile") -> str:
         if stage != "tile":
             raise ArgumentError._at(

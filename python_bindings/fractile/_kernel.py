@@ -1,17 +1,19 @@
 """``ft.jit``, and the kernels that it makes."""
 
+import contextlib
 import functools
-import inspect
 import numbers
+import operator
 import os
 import sys
 import types
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
+from inspect import unwrap
 from typing import Any, overload
 
 from fractile import _core
-from fractile._annotations import is_number, read_annotations
+from fractile._annotations import is_number, read_annotations, signature_of
 from fractile._compiled import STAGES, Compiled
 from fractile._dispatch import (
     Args,
@@ -25,7 +27,8 @@ from fractile._dispatch import (
 )
 from fractile._dtypes import DataType, is_float
 from fractile._errors import ArgumentError, CompileError, Place, user_frame, user_place
-from fractile._guards import Guard, find_guards
+from fractile._guards.reads import Reads
+from fractile._guards.tracing import Traced, Unsettled, trace_until_sure
 from fractile._interpret.call import interpret
 from fractile._interpreted import Interpreted
 from fractile._language.backend import backend
@@ -49,6 +52,10 @@ from fractile._tuning.tuner import Tuner
 _DEBUG_OPTIONS = ("compile_debug_mode", "runtime_debug_mode")
 
 
+def _blank(cls: type["Kernel"]) -> "Kernel":
+    return cls.__new__(cls)
+
+
 class Kernel(Cached):
     """A function under ``@ft.jit``. Calling it compiles what is needed, and runs it."""
 
@@ -59,7 +66,7 @@ class Kernel(Cached):
         self._annotations = read_annotations(function, user_frame().f_locals)
         super().__init__(
             getattr(function, "__name__", "kernel"),
-            inspect.signature(function),
+            signature_of(function),
             [name for name, annotation in self._annotations.items() if annotation.takes_scalars],
             any(annotation.varies for annotation in self._annotations.values()),
         )
@@ -69,8 +76,9 @@ class Kernel(Cached):
         self._tiling: Tiling | None = None
         # The kernel that `with_tiling` made this one from.
         self._origin: Kernel | None = None
-        code = getattr(inspect.unwrap(function), "__code__", None)
+        code = getattr(unwrap(function), "__code__", None)
         self._place = Place(code.co_filename, code.co_firstlineno) if code else user_place()
+        self._unsettled: Unsettled = {}
 
     def __repr__(self) -> str:
         return f"<ft.Kernel {self._name} at {self._place}>"
@@ -79,10 +87,17 @@ class Kernel(Cached):
         return self if instance is None else types.MethodType(self, instance)
 
     def __reduce__(self) -> str | tuple[Any, ...]:
-        """Pickles by name, as a function does."""
+        """Pickles by name, as a function does, or else as its function and options."""
+        name = getattr(self, "__qualname__", self._name)
+        with contextlib.suppress(AttributeError):
+            if operator.attrgetter(name)(sys.modules.get(self.__module__)) is self:
+                return name
         if self._origin:
             return Kernel.with_tiling, (self._origin, self._tiling)
-        return str(getattr(self, "__qualname__", self._name))
+        return _blank, (type(self),), self.__getstate__()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_unsettled": {}}
 
     def compile(self, /, *args: Any, **kwargs: Any) -> Compiled:
         """Compiles for these arguments. ``ft.Tensor(shape, dtype)`` may stand for an array."""
@@ -140,7 +155,7 @@ class Kernel(Cached):
             forget_calls()
 
     def _text(self, arguments: list[Argument]) -> str:
-        return self._trace(arguments)[0]
+        return self._trace(arguments).text
 
     def _snapshots(self, arguments: list[Argument]) -> list[Snapshot]:
         operands = self._operands(arguments).items()
@@ -180,9 +195,9 @@ class Kernel(Cached):
             run = functools.partial(self._run_in_numpy, arguments, operands)
             parameters = list(operands.values())
             return Interpreted(
-                self._name, parameters, defaults, run, lambda: self._trace(arguments)[0]
+                self._name, parameters, defaults, run, functools.partial(self._text, arguments)
             )
-        text, _ = self._trace(arguments)
+        text = self._trace(arguments).text
         self._build(text, target)
         return Compiled(self._name, text, target, defaults, self._tiling)
 
@@ -194,10 +209,9 @@ class Kernel(Cached):
             on_launch = functools.partial(print, line, flush=True)
         if target == INTERPRET:
             return Entry(None, on_launch=on_launch)
-        text, guards = self._trace(arguments)
-        # Read after the trace, so that a kernel which counts its own traces settles.
-        expected, referents = _core.fingerprint(guards)
-        return Entry(self._build(text, target), guards, expected, on_launch, referents)
+        traced = self._trace(arguments)
+        program = self._build(traced.text, target)
+        return Entry(program, traced.reads.guards, on_launch=on_launch, traced=traced)
 
     def _build(self, text: str, target: str) -> _core.Program:
         if not self._debug.get("compile_debug_mode"):
@@ -222,20 +236,25 @@ class Kernel(Cached):
 
     def _trace(
         self, arguments: list[Argument], choices: Mapping[str, Choice] | None = None
-    ) -> tuple[str, tuple[Guard, ...]]:
+    ) -> Traced:
         operands = self._operands(arguments, choices)
-        roots = [self._function, *(a.value for i, a in enumerate(arguments) if i not in operands)]
-        guards, modules = find_guards(roots), len(sys.modules)
+        constants = {a.name: a.value for i, a in enumerate(arguments) if i not in operands}
         call = functools.partial(self._call, arguments, operands)
-        text = trace_function(self._name, self._place, list(operands.values()), call, guards)
-        # A module that the kernel imported for the first time was not there to search.
-        return text, guards if len(sys.modules) == modules else find_guards(roots)
+
+        def once() -> Traced:
+            reads = Reads(self._function, constants)
+            trace = functools.partial(
+                trace_function, self._name, self._place, list(operands.values()), call, reads
+            )
+            return Traced(reads.watch(Kernel._call.__code__, trace), reads)
+
+        return trace_until_sure(once, self._unsettled, repr(operands), constants, self._place)
 
     def _run_in_numpy(
         self, arguments: list[Argument], operands: dict[int, Parameter], values: list[Any]
     ) -> object:
         call = functools.partial(self._call, arguments, operands)
-        return interpret(self._place, list(operands.values()), values, call)
+        return interpret(self._name, self._place, list(operands.values()), values, call)
 
     def _interpret(self, args: Args, kwargs: Kwargs) -> object:
         arguments = self._bind(args, kwargs)

@@ -118,7 +118,22 @@ def _diagnose(tensor: Any, name: str) -> tuple[str, str]:
         return f"is on the device {tensor.device}", f"Move it first: {name}.cpu()."
     if tensor.is_neg():
         return "is a negated view", f"Resolve it first: {name}.resolve_neg()."
-    return "has no plain strided memory", f"Convert it first, as with {name}.to_dense()."
+    if tensor.is_nested or tensor.layout is not sys.modules["torch"].strided:
+        method = "to_padded_tensor(0)" if tensor.is_nested else "to_dense()"
+        return "has no plain strided memory", f"Convert it first: {name}.{method}."
+    return "has no memory of its own", _why_no_memory(tensor)
+
+
+def _why_no_memory(tensor: Any) -> str:
+    torch = sys.modules["torch"]
+    is_symbolic = type(tensor).__name__ in ("FakeTensor", "FunctionalTensor")
+    if is_symbolic or torch._is_functional_tensor(tensor) or not torch._C._has_storage(tensor):
+        return "Under tracing or torch.func, call the kernel through torch.library.custom_op."
+    if tensor._is_zerotensor():
+        return "Pass a clone of it."
+    if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+        return f"Pass the plain tensor that this {type(tensor).__name__} stands for."
+    return "Its storage has been freed or shrunk. Restore that first."
 
 
 def from_bits(bits: np.ndarray[Any, Any], dtype: DataType, as_torch: bool) -> Any:

@@ -5,6 +5,7 @@
 #include "python_bindings/module/Keys.h"
 #include "python_bindings/module/Scalars.h"
 #include "python_bindings/module/Tensors.h"
+#include "python_bindings/module/Torch.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -30,7 +31,13 @@ struct Constants {
 
 /// The fields of `fractile._dispatch.Entry` and `Parameters`.
 enum EntryField : uint8_t { kProgram, kGuards, kExpected, kOnLaunch };
-enum ParametersField : uint8_t { kNames, kDefaults, kPositional, kScalars };
+enum ParametersField : uint8_t {
+  kNames,
+  kDefaults,
+  kPositional,
+  kScalars,
+  kUses
+};
 
 py::object readVariable(PyObject *variable) {
   PyObject *value = nullptr;
@@ -59,28 +66,45 @@ public:
 
   py::object run() {
     if (!readVariable(constants.activeBackend).is_none())
-      return self.attr("_inline")(args, keywords());
+      return callPython(self.attr("_inline"), args, keywords());
+    makeKey();
+    py::object entry = find(key.toBytes());
+    if (!entry)
+      entry = callPython(self.attr("_miss"), args, keywords());
+    if (py::handle log = PyTuple_GET_ITEM(entry.ptr(), kOnLaunch);
+        !log.is_none())
+      callPython(log);
+    py::handle program = PyTuple_GET_ITEM(entry.ptr(), kProgram);
+    if (program.is_none())
+      return callPython(self.attr("_interpret"), args, keywords());
+    const auto &compiled = program.cast<const Program &>();
+    py::object link = linkToAutograd(compiled.signature());
+    py::object returned = launch(compiled);
+    if (link)
+      callPython(link, returned);
+    return returned;
+  }
+
+  /// What an entry with these guards is stored under, what they read now, and
+  /// the objects whose addresses are in either.
+  py::tuple describe(py::handle guards) {
+    makeKey();
+    Key read(&key);
+    read.addGuards(guards);
+    return py::make_tuple(key.toBytes(), read.toBytes(),
+                          key.referents() + read.referents());
+  }
+
+private:
+  void makeKey() {
     key.addValue(readVariable(constants.chosenTarget));
     if (const char *target = std::getenv("FRACTILE_TARGET"))
       key.addBytes(target);
     key.addRaw('\0');
     addArguments();
     addLayouts();
-
-    py::bytes bytes = key.toBytes();
-    py::object entry = find(bytes);
-    if (!entry)
-      entry = self.attr("_miss")(bytes, key.referents(), args, keywords());
-    if (py::handle log = PyTuple_GET_ITEM(entry.ptr(), kOnLaunch);
-        !log.is_none())
-      log();
-    py::handle program = PyTuple_GET_ITEM(entry.ptr(), kProgram);
-    if (program.is_none())
-      return self.attr("_interpret")(args, keywords());
-    return launch(program.cast<const Program &>());
   }
 
-private:
   py::dict keywords() const {
     return kwargs ? py::reinterpret_borrow<py::dict>(kwargs) : py::dict();
   }
@@ -118,7 +142,8 @@ private:
     py::bytes bytes = key.toBytes();
     if (PyObject *known = PyDict_GetItem(plans.ptr(), bytes.ptr()))
       return py::reinterpret_borrow<py::object>(PyTuple_GET_ITEM(known, 0));
-    return self.attr("_add_plan")(bytes, key.referents(), args, keywords());
+    return callPython(self.attr("_add_plan"), bytes, key.referents(), args,
+                      keywords());
   }
 
   void addLayouts() {
@@ -150,7 +175,6 @@ private:
   /// Named parameters come first, then extra positional arguments, then extra
   /// keywords. A call that does not bind gets a key that no good call has.
   void addArguments() {
-    py::object parameters = self.attr(constants.parameters);
     PyObject *names = PyTuple_GET_ITEM(parameters.ptr(), kNames);
     PyObject *defaults = PyTuple_GET_ITEM(parameters.ptr(), kDefaults);
     PyObject *scalars = PyTuple_GET_ITEM(parameters.ptr(), kScalars);
@@ -193,7 +217,7 @@ private:
     if (!candidates)
       return {};
     for (py::handle entry : py::reinterpret_borrow<py::tuple>(candidates)) {
-      Key now;
+      Key now(&key);
       now.addGuards(PyTuple_GET_ITEM(entry.ptr(), kGuards));
       if (now.equals(PyTuple_GET_ITEM(entry.ptr(), kExpected)))
         return py::reinterpret_borrow<py::object>(entry);
@@ -201,16 +225,29 @@ private:
     return {};
   }
 
+  /// Null unless gradients may be wanted; see `fractile._autograd.link`.
+  py::object linkToAutograd(const runtime::Signature &signature) const {
+    if (llvm::none_of(operands, [](const Operand &operand) {
+          return operand.info.torch && mayNeedGradient(operand.info.torch);
+        }))
+      return {};
+    py::list uses;
+    for (auto [operand, parameter] : llvm::zip(operands, signature.parameters))
+      uses.append(py::make_tuple(decode(parameter.name), operand.object,
+                                 parameter.read, parameter.written));
+    return callHook("link", self.attr("_name"), uses);
+  }
+
   py::object launch(const Program &program) {
     const runtime::Signature &signature = program.signature();
     runtime::Outcome outcome;
     {
-      py::gil_scoped_release released;
+      GilReleased released;
       outcome = program.run(arguments);
     }
     for (auto [operand, parameter] : llvm::zip(operands, signature.parameters))
-      if (operand.info.isTorch && parameter.written)
-        markWritten(operand.object);
+      if (operand.info.torch && parameter.written)
+        markWritten(operand.info.torch);
     if (outcome.failure)
       raise(*outcome.failure);
 
@@ -220,7 +257,7 @@ private:
       auto *first = llvm::find_if(
           operands, [](const Operand &operand) { return !operand.isScalar; });
       return wrapResult(std::move(outcome.results[i]), signature.results[i],
-                        first != operands.end() && first->info.isTorch);
+                        first != operands.end() && first->info.torch);
     };
     if (signature.results.size() <= 1 && !signature.tuple)
       return signature.results.empty() ? py::none() : result(0);
@@ -232,13 +269,33 @@ private:
 
   const Constants &constants = Constants::get();
   py::handle self, args, kwargs;
-  Key key;
+  py::object parameters = self.attr(constants.parameters);
+  Key key{PyTuple_GET_ITEM(parameters.ptr(), kUses)};
   llvm::SmallVector<Operand, 6> operands;
   llvm::SmallVector<runtime::Argument, 6> arguments;
 };
 
+/// Dynamo would take the tracer, and the kernel's function, for a model.
+py::object callOutsideDynamo(py::handle self, py::handle args,
+                             py::handle kwargs) {
+  static PyObject *hidden = nullptr;
+  if (hidden == nullptr)
+    hidden =
+        hideFromDynamo(py::cpp_function([](py::handle self, py::handle args,
+                                           py::handle kwargs) {
+          return Call(self, args, kwargs).run();
+        }))
+            .release()
+            .ptr();
+  return callPython(hidden, self, args,
+                    kwargs ? py::reinterpret_borrow<py::dict>(kwargs)
+                           : py::dict());
+}
+
 PyObject *call(PyObject *self, PyObject *args, PyObject *kwargs) {
   try {
+    if (isUnderDynamo())
+      return callOutsideDynamo(self, args, kwargs).release().ptr();
     return Call(self, args, kwargs).run().release().ptr();
   } catch (py::error_already_set &error) {
     error.restore();
@@ -252,7 +309,7 @@ PyObject *call(PyObject *self, PyObject *args, PyObject *kwargs) {
 
 } // namespace
 
-py::object makeDispatcherType() {
+void bindDispatcher(py::module_ &module) {
   // A slot, not a pybind11 method: overload resolution would cost as much as
   // all the rest.
   static std::array slots{
@@ -261,7 +318,12 @@ py::object makeDispatcherType() {
   static PyType_Spec spec{"fractile._core.Dispatcher", sizeof(PyObject), 0,
                           Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
                           slots.data()};
-  return py::reinterpret_steal<py::object>(PyType_FromSpec(&spec));
+  module.attr("Dispatcher") = steal(PyType_FromSpec(&spec));
+  module.def("describe_call",
+             [](py::handle self, const py::tuple &args, const py::dict &kwargs,
+                const py::tuple &guards) {
+               return Call(self, args, kwargs).describe(guards);
+             });
 }
 
 } // namespace fractile::python

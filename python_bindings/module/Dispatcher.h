@@ -7,10 +7,10 @@
 
 namespace fractile::python {
 
-/// The type whose call finds and runs a program without entering Python. Its
-/// state is in the attributes of its one subclass, `fractile._dispatch.Cached`,
-/// where the garbage collector sees it.
-py::object makeDispatcherType();
+/// Adds `Dispatcher`, the type whose call finds and runs a program without
+/// entering Python. Its state is in the attributes of its one subclass,
+/// `fractile._dispatch.Cached`, where the garbage collector sees it.
+void bindDispatcher(py::module_ &module);
 
 } // namespace fractile::python
 

@@ -26,7 +26,7 @@ Kind kindOf(py::handle value) {
   if (auto found = kinds.find(key); found != kinds.end())
     return found->second.first;
   py::type type = py::type::of(value);
-  auto kind = hook("classify")(type).cast<Kind>();
+  auto kind = callHook("classify", type).cast<Kind>();
   if (kinds.size() >= mostTypes)
     std::exchange(kinds, {}).clear();
   kinds.try_emplace(key, kind, type);
@@ -47,16 +47,16 @@ py::str decode(const std::string &text) {
 }
 
 void raise(const Message &compileError) {
-  raise(hook("compile_error")(
-      decode(compileError.text), decode(compileError.file), compileError.line,
-      decode(compileError.remedy), compileError.isCapacity));
+  raise(callHook("compile_error", decode(compileError.text),
+                 decode(compileError.file), compileError.line,
+                 decode(compileError.remedy), compileError.isCapacity));
 }
 
 bool attendToSignals() {
   // Python handles them on its main thread alone.
   if (gettid() != getpid())
     return false;
-  py::gil_scoped_acquire acquired;
+  GilHeld held;
   if (PyErr_CheckSignals() == 0)
     return false;
   interruption = new py::error_already_set;
@@ -67,8 +67,8 @@ void raise(const runtime::Failure &failure) {
   if (failure.status == runtime::Status::Interrupted)
     throw py::error_already_set(*std::unique_ptr<py::error_already_set>(
         std::exchange(interruption, nullptr)));
-  raise(hook("launch_error")(failure.status, decode(failure.message),
-                             decode(failure.file), failure.line));
+  raise(callHook("launch_error", failure.status, decode(failure.message),
+                 decode(failure.file), failure.line));
 }
 
 } // namespace fractile::python

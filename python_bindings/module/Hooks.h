@@ -4,15 +4,17 @@
 #define FRACTILE_PYTHON_BINDINGS_MODULE_HOOKS_H
 
 #include "compiler/driver/Program.h"
-
-#include <pybind11/pybind11.h>
+#include "python_bindings/module/Gil.h"
 
 namespace fractile::python {
 
-namespace py = pybind11;
-
 /// A name in `fractile._hooks`.
 py::object hook(const char *name);
+
+template <typename... Arguments>
+py::object callHook(const char *name, Arguments &&...arguments) {
+  return callPython(hook(name), std::forward<Arguments>(arguments)...);
+}
 
 /// How values of one type take part in a call; the package decides.
 enum class Kind : uint8_t {
@@ -20,7 +22,7 @@ enum class Kind : uint8_t {
   Identity,
   Fields,
   Sequence,
-  Mapping,
+  Namespace,
   Frozen,
   /// Frozen too, unless the parameter is an `ft.Scalar`.
   Boolean,
@@ -49,7 +51,7 @@ bool attendToSignals();
 template <typename Work>
 auto compiling(Work work) {
   auto result = [&] {
-    py::gil_scoped_release released;
+    InCompiler inCompiler;
     return work();
   }();
   if (const auto *error = std::get_if<Message>(&result))

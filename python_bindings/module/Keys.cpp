@@ -1,17 +1,20 @@
-//===- Keys.cpp - Keys Python values by their contents --------------------===//
+//===- Keys.cpp - Keys Python values by their state -----------------------===//
 
 #include "python_bindings/module/Keys.h"
 
+#include "python_bindings/module/Tensors.h"
+
+#include "llvm/Support/xxhash.h"
+
 namespace fractile::python {
 
-/// Containers deeper than this are watched for cycles too.
-constexpr int kSurelyAcyclic = 8;
+/// Deeper than this, tuples too are numbered, so that sharing among them does
+/// not multiply the work.
+constexpr int kShallow = 8;
 constexpr int kMaxDepth = 200;
 
-static py::object steal(PyObject *object) {
-  if (object == nullptr)
-    throw py::error_already_set();
-  return py::reinterpret_steal<py::object>(object);
+static py::object borrow(PyObject *object) {
+  return py::reinterpret_borrow<py::object>(object);
 }
 
 bool Key::equals(py::handle other) const {
@@ -20,22 +23,58 @@ bool Key::equals(py::handle other) const {
 }
 
 py::tuple Key::referents() const {
-  py::tuple tuple(held.size());
-  for (size_t i = 0; i < held.size(); ++i)
-    tuple[i] = held[i];
+  py::tuple tuple(identified.size());
+  for (size_t i = 0; i < identified.size(); ++i)
+    tuple[i] = identified[i];
   return tuple;
+}
+
+Key::Use Key::useOf(py::handle name, Use otherwise) {
+  if (!usesAll)
+    usesAll = PyDict_GetItemWithError(uses.ptr(), Py_None) != nullptr;
+  if (*usesAll)
+    return Use::Whole;
+  PyObject *use = PyDict_GetItemWithError(uses.ptr(), name.ptr());
+  return use != nullptr ? static_cast<Use>(PyLong_AsLong(use)) : otherwise;
 }
 
 void Key::addIdentity(py::handle object) {
   addRaw('@');
   addRaw(reinterpret_cast<uintptr_t>(object.ptr()));
-  held.push_back(py::reinterpret_borrow<py::object>(object));
+  identified.push_back(borrow(object.ptr()));
+  if (PyType_Check(object.ptr()))
+    addVersion(reinterpret_cast<PyTypeObject *>(object.ptr()));
+}
+
+/// Python renumbers a class whenever it or one of its bases changes, at the
+/// next lookup. It gives up on one that changes very often.
+void Key::addVersion(PyTypeObject *type) {
+  if (PyType_HasFeature(type, Py_TPFLAGS_IMMUTABLETYPE) != 0)
+    return;
+  static PyObject *anyName = PyUnicode_InternFromString("__doc__");
+  _PyType_Lookup(type, anyName);
+  addRaw(type->tp_version_tag);
+  if (type->tp_version_tag != 0)
+    return;
+  for (py::handle base : py::reinterpret_borrow<py::tuple>(type->tp_mro))
+    if (PyObject *members =
+            reinterpret_cast<PyTypeObject *>(base.ptr())->tp_dict)
+      for (auto [name, member] : py::reinterpret_borrow<py::dict>(members)) {
+        addText(py::str(name));
+        addRaw(reinterpret_cast<uintptr_t>(member.ptr()));
+        identified.push_back(borrow(member.ptr()));
+      }
 }
 
 bool Key::addIfSeen(py::handle object) {
+  if (earlier != nullptr && earlier->seen.contains(object.ptr())) {
+    addRaw('<');
+    addRaw(earlier->seen.lookup(object.ptr()));
+    return true;
+  }
   auto [entry, isNew] = seen.try_emplace(object.ptr(), seen.size());
   if (isNew) {
-    held.push_back(py::reinterpret_borrow<py::object>(object));
+    met.push_back(borrow(object.ptr()));
     return false;
   }
   addRaw('^');
@@ -53,33 +92,96 @@ void Key::addText(py::handle text) {
 void Key::addItems(py::handle sequence) {
   addRaw(PyList_Check(sequence.ptr()) ? '[' : '(');
   for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(sequence.ptr()); ++i)
-    addValue(py::reinterpret_borrow<py::object>(
-        PySequence_Fast_GET_ITEM(sequence.ptr(), i)));
+    addValue(borrow(PySequence_Fast_GET_ITEM(sequence.ptr(), i)));
   addRaw(')');
 }
 
-void Key::addEntries(py::handle dict) {
+/// Unless it is wanted whole, the dict holds attributes, and only those that
+/// are used count.
+void Key::addEntries(py::handle dict, bool isWhole) {
   addRaw('{');
   PyObject *name = nullptr;
   PyObject *value = nullptr;
   for (Py_ssize_t at = 0; PyDict_Next(dict.ptr(), &at, &name, &value) != 0;) {
-    auto kept = py::reinterpret_borrow<py::object>(value);
-    addValue(py::reinterpret_borrow<py::object>(name));
-    addValue(kept);
+    Use use = isWhole ? Use::Whole : useOf(name);
+    if (use == Use::Unread)
+      continue;
+    py::object kept = borrow(value);
+    addValue(borrow(name));
+    addUsed(kept, use);
   }
   addRaw('}');
 }
 
+void Key::addUsed(py::handle value, Use use) {
+  PyObject *object = value.ptr();
+  if (object == nullptr || use == Use::Whole) {
+    addValue(value);
+  } else if (use == Use::Table && PyDict_Check(object)) {
+    addEntries(value, /*isWhole=*/false);
+  } else if (PyList_CheckExact(object) || PyLong_CheckExact(object) ||
+             PyFloat_CheckExact(object)) {
+    addRaw('-');
+    addRaw(reinterpret_cast<uintptr_t>(Py_TYPE(object)));
+  } else {
+    Kind kind = kindOf(value);
+    isTensor(kind) ? addTensor(value, kind, /*withContents=*/false)
+                   : addValue(value);
+  }
+}
+
 /// By code and bindings, so that a lambda written at the call is no new kernel.
-void Key::addFunction(py::handle function) {
+void Key::addFunction(py::handle handle) {
+  auto *function = reinterpret_cast<PyFunctionObject *>(handle.ptr());
   addRaw('f');
-  addIdentity(PyFunction_GET_CODE(function.ptr()));
-  addIdentity(PyFunction_GET_GLOBALS(function.ptr()));
-  addValue(PyFunction_GET_DEFAULTS(function.ptr()));
-  addValue(PyFunction_GET_KW_DEFAULTS(function.ptr()));
-  if (PyObject *closure = PyFunction_GET_CLOSURE(function.ptr()))
-    for (py::handle cell : py::reinterpret_borrow<py::tuple>(closure))
-      addValue(py::reinterpret_borrow<py::object>(PyCell_GET(cell.ptr())));
+  addIdentity(function->func_code);
+  addIdentity(function->func_globals);
+  addValue(function->func_name);
+  addValue(borrow(function->func_defaults));
+  addValue(borrow(function->func_kwdefaults));
+  if (function->func_dict != nullptr)
+    addEntries(borrow(function->func_dict), /*isWhole=*/false);
+  if (function->func_closure == nullptr)
+    return;
+  py::object names = steal(PyCode_GetFreevars(
+      reinterpret_cast<PyCodeObject *>(function->func_code)));
+  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(function->func_closure); ++i)
+    if (Use use = useOf(PyTuple_GET_ITEM(names.ptr(), i)); use != Use::Unread) {
+      addRaw(i);
+      addUsed(borrow(PyCell_GET(PyTuple_GET_ITEM(function->func_closure, i))),
+              use);
+    }
+}
+
+/// Its `self` is the object of a method, or else a module or the like.
+void Key::addBuiltin(py::handle handle) {
+  auto *builtin = reinterpret_cast<PyCFunctionObject *>(handle.ptr());
+  addRaw('c');
+  addRaw(reinterpret_cast<uintptr_t>(builtin->m_ml));
+  identified.push_back(borrow(handle.ptr()));
+  if (builtin->m_self != nullptr && kindOf(builtin->m_self) != Kind::Identity)
+    addValue(builtin->m_self);
+  else
+    addRaw(reinterpret_cast<uintptr_t>(builtin->m_self));
+}
+
+/// A tensor that is not an argument can be read only while tracing, as plain
+/// data.
+void Key::addTensor(py::handle tensor, Kind kind, bool withContents) {
+  addRaw('t');
+  addIdentity(py::type::handle_of(tensor));
+  runtime::Argument argument;
+  if (TensorInfo info;
+      !withContents && describeTensor(tensor, kind, argument, info)) {
+    addRaw(argument.dtype);
+    addRaw(argument.rank);
+    for (int i = 0; i < argument.rank; ++i)
+      addRaw(argument.sizes[i]);
+    return;
+  }
+  py::tuple read = callHook("read_tensor", tensor, withContents, room);
+  room -= read[1].cast<size_t>();
+  addValue(read[0]);
 }
 
 void Key::addObject(py::handle object) {
@@ -88,26 +190,38 @@ void Key::addObject(py::handle object) {
     addIdentity(object);
     return;
   }
+  if (addIfSeen(object))
+    return;
+  if (isTensor(kind)) {
+    addTensor(object, kind, /*withContents=*/true);
+    return;
+  }
   addRaw('o');
-  addIdentity(py::type::handle_of(object));
-  if (kind == Kind::Sequence)
+  py::handle type = py::type::handle_of(object);
+  addIdentity(type);
+  if (kind == Kind::Sequence) {
     addItems(object);
-  else if (kind == Kind::Mapping)
-    addEntries(object);
-  else if (kind != Kind::Fields)
-    addValue(hook("freeze")(object));
-  else if (!addIfSeen(object))
-    addEntries(steal(PyObject_GenericGetDict(object.ptr(), nullptr)));
+    return;
+  }
+  bool isWhole = kind == Kind::Namespace || useOf(type) == Use::Whole;
+  if (kind == Kind::Fields || kind == Kind::Namespace) {
+    addEntries(steal(PyObject_GenericGetDict(object.ptr(), nullptr)), isWhole);
+    return;
+  }
+  py::tuple frozen = callHook("freeze", object);
+  addValue(frozen[0]);
+  addEntries(frozen[1], isWhole);
 }
 
-void Key::addValue(py::handle value) {
+/// Adds a value that refers to no other, if it is one.
+bool Key::addScalar(py::handle value) {
   PyObject *object = value.ptr();
-  int overflow = 0;
   if (object == nullptr) {
     addRaw('?');
   } else if (object == Py_None || PyBool_Check(object)) {
     addRaw(object == Py_None ? 'N' : object == Py_True ? 'T' : 'F');
   } else if (PyLong_CheckExact(object)) {
+    int overflow = 0;
     addRaw('i');
     addRaw(PyLong_AsLongLongAndOverflow(object, &overflow));
     if (overflow != 0)
@@ -117,36 +231,78 @@ void Key::addValue(py::handle value) {
     addRaw(PyFloat_AS_DOUBLE(object));
   } else if (PyUnicode_CheckExact(object)) {
     addText(value);
-  } else if ((depth < kSurelyAcyclic && !PyFunction_Check(object)) ||
-             !addIfSeen(value)) {
-    if (++depth > kMaxDepth)
-      raise(runtime::Failure{runtime::Status::BadArgument,
-                             "a compile-time value nests over 200 deep"});
-    if (PyList_CheckExact(object) || PyTuple_CheckExact(object))
-      addItems(value);
-    else if (PyDict_CheckExact(object))
-      addEntries(value);
-    else if (PyFunction_Check(object))
-      addFunction(value);
-    else
-      addObject(value);
-    --depth;
+  } else if (PyBytes_CheckExact(object)) {
+    addRaw('b');
+    addRaw(llvm::xxh3_128bits(
+        {reinterpret_cast<const uint8_t *>(PyBytes_AS_STRING(object)),
+         static_cast<size_t>(PyBytes_GET_SIZE(object))}));
+  } else {
+    return false;
   }
+  return true;
+}
+
+void Key::addValue(py::handle value) {
+  if (addScalar(value))
+    return;
+  PyObject *object = value.ptr();
+  if (++depth > kMaxDepth) {
+    addIdentity(hook("TOO_DEEP"));
+  } else if (PyTuple_CheckExact(object) || PyList_CheckExact(object)) {
+    if ((depth < kShallow && PyTuple_CheckExact(object)) || !addIfSeen(value))
+      addItems(value);
+  } else if (PyDict_CheckExact(object)) {
+    if (!addIfSeen(value))
+      addEntries(value, /*isWhole=*/true);
+  } else if (PyFunction_Check(object)) {
+    if (!addIfSeen(value))
+      addFunction(value);
+  } else if (PyModule_CheckExact(object) || PyCode_Check(object)) {
+    addIdentity(value);
+  } else if (PyMethod_Check(object)) {
+    addRaw('m');
+    addValue(PyMethod_GET_FUNCTION(object));
+    addValue(PyMethod_GET_SELF(object));
+  } else if (PyCFunction_Check(object)) {
+    addBuiltin(value);
+  } else {
+    addObject(value);
+  }
+  --depth;
+}
+
+/// Runs no code: a module's `__getattr__` is guarded as any other function.
+static PyObject *findIn(PyObject *holder, PyObject *name) {
+  if (PyDict_CheckExact(holder))
+    return PyDict_GetItemWithError(holder, name);
+  if (PyCell_Check(holder))
+    return PyCell_GET(holder);
+  if (PyFunction_Check(holder))
+    return PyFunction_GET_CODE(holder);
+  if (PyModule_Check(holder))
+    holder = PyModule_GetDict(holder);
+  else if (PyType_Check(holder))
+    holder = reinterpret_cast<PyTypeObject *>(holder)->tp_dict;
+  return holder != nullptr && PyDict_Check(holder)
+             ? PyDict_GetItemWithError(holder, name)
+             : nullptr;
 }
 
 void Key::addGuards(py::handle guards) {
   for (py::handle guard : py::reinterpret_borrow<py::tuple>(guards)) {
-    PyObject *holder = PyTuple_GET_ITEM(guard.ptr(), 0);
-    if (PyDict_Check(holder))
-      holder = PyDict_GetItem(holder, PyTuple_GET_ITEM(guard.ptr(), 1));
-    else if (PyCell_Check(holder))
-      holder = PyCell_GET(holder);
-    auto value = py::reinterpret_borrow<py::object>(holder);
-    for (py::handle name :
-         py::reinterpret_borrow<py::tuple>(PyTuple_GET_ITEM(guard.ptr(), 2)))
-      if (value)
-        value = py::getattr(value, name, py::handle());
-    addValue(value);
+    PyObject *value = PyTuple_GET_ITEM(guard.ptr(), 0);
+    PyObject *path = PyTuple_GET_ITEM(guard.ptr(), 1);
+    PyObject *name = nullptr;
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(path); ++i) {
+      // A path goes through modules, and ends early at anything else.
+      if (value == nullptr || (i > 0 && !PyModule_Check(value)))
+        break;
+      value = findIn(value, name = PyTuple_GET_ITEM(path, i));
+    }
+    bool hasOutline = name != nullptr && value != nullptr &&
+                      !PyModule_CheckExact(value) && !PyCode_Check(value) &&
+                      !PyFunction_Check(value);
+    addUsed(borrow(value), hasOutline ? useOf(name, Use::Whole) : Use::Whole);
   }
 }
 

@@ -1,4 +1,4 @@
-//===- Keys.h - Keys Python values by their contents ------------*- C++ -*-===//
+//===- Keys.h - Keys Python values by their state ---------------*- C++ -*-===//
 
 #ifndef FRACTILE_PYTHON_BINDINGS_MODULE_KEYS_H
 #define FRACTILE_PYTHON_BINDINGS_MODULE_KEYS_H
@@ -10,20 +10,29 @@
 
 namespace fractile::python {
 
-/// Bytes that are equal only if a kernel cannot tell the values apart: 1, 1.0
-/// and True all differ.
+/// Bytes that are equal only if a trace cannot tell the values apart: 1, 1.0
+/// and True all differ, and so do one list and two equal ones.
 class Key {
 public:
+  /// `uses` is a `fractile._guards.names.Uses`: which attributes and variables
+  /// matter, and how much.
+  explicit Key(py::handle uses) : uses(uses) {}
+
+  /// An empty key that can tell when it meets an object of `earlier` again.
+  explicit Key(const Key *earlier)
+      : uses(earlier->uses), usesAll(earlier->usesAll), earlier(earlier),
+        room(earlier->room) {}
+
   void addValue(py::handle value);
 
-  /// Adds what each guard reads now. A guard is `(holder, name, attributes)`:
-  /// an entry of a dict, the contents of a cell or else the holder itself, and
-  /// then a path of attributes from there.
+  /// Adds what each `fractile._guards.names.Guard` reads now.
   void addGuards(py::handle guards);
 
   template <typename T>
   void addRaw(const T &data) {
-    addBytes({reinterpret_cast<const char *>(&data), sizeof(T)});
+    size_t size = bytes.size();
+    bytes.resize_for_overwrite(size + sizeof(T));
+    std::memcpy(&bytes[size], &data, sizeof(T));
   }
   void addBytes(llvm::StringRef data) { bytes += data; }
 
@@ -34,18 +43,34 @@ public:
   py::tuple referents() const;
 
 private:
+  /// The first three are as in `fractile._guards.names.Use`.
+  enum class Use : uint8_t { Whole, Table, Outline, Unread };
+
+  Use useOf(py::handle name, Use otherwise = Use::Unread);
+  void addUsed(py::handle value, Use use);
   void addIdentity(py::handle object);
+  void addVersion(PyTypeObject *type);
   void addText(py::handle text);
   void addItems(py::handle sequence);
-  void addEntries(py::handle dict);
+  void addEntries(py::handle dict, bool isWhole);
   void addFunction(py::handle function);
+  void addBuiltin(py::handle builtin);
+  void addTensor(py::handle tensor, Kind kind, bool withContents);
   void addObject(py::handle object);
+  bool addScalar(py::handle value);
   bool addIfSeen(py::handle object);
 
+  py::handle uses;
+  std::optional<bool> usesAll;
+  const Key *earlier = nullptr;
   llvm::SmallString<512> bytes;
-  llvm::SmallVector<py::object, 16> held;
-  /// Numbers the objects that may be part of a cycle.
-  llvm::SmallDenseMap<PyObject *, unsigned, 4> seen;
+  llvm::SmallVector<py::object, 16> identified;
+  /// Numbers the objects that have been met, which `met` keeps alive.
+  llvm::SmallDenseMap<PyObject *, unsigned, 8> seen;
+  llvm::SmallVector<py::object, 8> met;
+  /// The bytes of arrays that may still be read. Beyond this, tracing again
+  /// costs less than hashing would.
+  size_t room = 1 << 20;
   int depth = 0;
 };
 

@@ -3,6 +3,7 @@
 #include "python_bindings/module/Model.h"
 
 #include "python_bindings/module/Tensors.h"
+#include "python_bindings/module/Torch.h"
 
 #include <chrono>
 
@@ -80,14 +81,14 @@ run(const Program &program, const py::list &tensors, bool compute) {
   runtime::Outcome outcome;
   std::chrono::duration<double> elapsed;
   {
-    py::gil_scoped_release released;
+    GilReleased released;
     auto start = std::chrono::steady_clock::now();
     outcome = program.run(arguments, {.compute = compute, .profile = true});
     elapsed = std::chrono::steady_clock::now() - start;
   }
   for (size_t i = 0; i < parameters.size(); ++i)
-    if (compute && infos[i].isTorch && parameters[i].written)
-      markWritten(tensors[i]);
+    if (compute && infos[i].torch && parameters[i].written)
+      markWritten(infos[i].torch);
   if (outcome.failure)
     raise(*outcome.failure);
   return {std::move(outcome), elapsed.count()};

@@ -8,6 +8,7 @@
 #include "python_bindings/module/Scalars.h"
 #include "python_bindings/module/Tensors.h"
 #include "python_bindings/module/Tuning.h"
+#include "python_bindings/module/Watcher.h"
 #include "runtime/Threads.h"
 #include "runtime/cube/Interrupts.h"
 
@@ -74,7 +75,7 @@ static void bindCompiler(py::module_ &module) {
   });
   module.def("relayout", relayout);
   module.def("identify_compiler", identifyCompiler,
-             py::call_guard<py::gil_scoped_release>());
+             py::call_guard<InCompiler>());
   module.def("chips", [] {
     std::vector<std::string> targets;
     targets.reserve(runtime::cube::kChips.size());
@@ -84,9 +85,8 @@ static void bindCompiler(py::module_ &module) {
   });
   module.def("build_id", buildId);
   module.def("llvm_version", llvmVersion);
-  module.def("host_cpu", hostCpuName, py::call_guard<py::gil_scoped_release>());
-  module.def("panel_width", hostPanelWidth,
-             py::call_guard<py::gil_scoped_release>());
+  module.def("host_cpu", hostCpuName, py::call_guard<InCompiler>());
+  module.def("panel_width", hostPanelWidth, py::call_guard<InCompiler>());
   module.def("describe_target", [](const std::string &target) {
     return compiling([&] { return describeTarget(target); });
   });
@@ -107,7 +107,7 @@ static void bindValues(py::module_ &module) {
       .value("IDENTITY", Kind::Identity)
       .value("FIELDS", Kind::Fields)
       .value("SEQUENCE", Kind::Sequence)
-      .value("MAPPING", Kind::Mapping)
+      .value("NAMESPACE", Kind::Namespace)
       .value("FROZEN", Kind::Frozen)
       .value("BOOLEAN", Kind::Boolean)
       .value("INTEGER", Kind::Integer)
@@ -134,20 +134,21 @@ static void bindValues(py::module_ &module) {
       return viewBits(tensor, argument, info);
     });
   });
-  module.def("fingerprint", [](const py::tuple &guards) {
-    Key key;
+  module.def("fingerprint", [](const py::tuple &guards, const py::dict &uses) {
+    Key key(uses);
     key.addGuards(guards);
     return py::make_tuple(key.toBytes(), key.referents());
   });
+  module.def("watch", watch);
 }
 
 PYBIND11_MODULE(_core, module) {
   runtime::cube::isInterrupted = attendToSignals;
+  InCompiler::delayExit();
   module.attr("DYNAMIC") = runtime::kDynamic;
   module.attr("SIZE_LIMIT") = runtime::kSizeLimit;
   module.attr("MAX_RANK") = runtime::kMaxRank;
   module.attr("MAX_THREADS") = runtime::kMaxThreads;
-  module.attr("Dispatcher") = makeDispatcherType();
   module.def("get_num_threads", runtime::getNumThreads);
   module.def("set_num_threads", runtime::setNumThreads);
   py::enum_<runtime::Status>(module, "Status")
@@ -158,6 +159,7 @@ PYBIND11_MODULE(_core, module) {
       .value("WRONG_HOST", runtime::Status::WrongHost)
       .value("CUBE_FAULT", runtime::Status::CubeFault);
   bindCompiler(module);
+  bindDispatcher(module);
   bindExport(module);
   bindTuning(module);
   bindValues(module);

@@ -3,6 +3,7 @@
 #include "python_bindings/module/Tensors.h"
 
 #include "python_bindings/module/DLPack.h"
+#include "python_bindings/module/Torch.h"
 
 #include <bit>
 #include <pybind11/numpy.h>
@@ -89,7 +90,7 @@ static bool describeDLTensor(const dlpack::Tensor &tensor, Argument &argument) {
 /// The capsule is left unconsumed, so it frees the export when it goes.
 static bool describeExport(py::handle tensor, Argument &argument,
                            TensorInfo &info) {
-  info.capsule = hook("export_dlpack")(tensor);
+  info.capsule = callHook("export_dlpack", tensor);
   PyObject *capsule = info.capsule.ptr();
   if (PyCapsule_IsValid(capsule, "dltensor") != 0)
     return describeDLTensor(*static_cast<dlpack::Tensor *>(
@@ -119,19 +120,15 @@ static const dlpack::ExchangeApi *findExchangeApi(py::handle tensor) {
 static bool describeTorch(py::handle tensor, Argument &argument,
                           TensorInfo &info) {
   static const dlpack::ExchangeApi *api = findExchangeApi(tensor);
-  static PyObject *isNegated = PyUnicode_InternFromString("is_neg");
-  info.isTorch = true;
-  // Such a tensor's memory holds the opposite of its values.
-  auto negated = py::reinterpret_steal<py::object>(
-      PyObject_CallMethodNoArgs(tensor.ptr(), isNegated));
-  if (negated.ptr() == Py_False) {
-    if (api == nullptr)
-      return describeExport(tensor, argument, info);
-    if (dlpack::Tensor described; api->describe(tensor.ptr(), &described) == 0)
-      return describeDLTensor(described, argument);
+  info.torch = tensor;
+  dlpack::Tensor described{};
+  if (api != nullptr && api->describe(tensor.ptr(), &described) != 0) {
+    PyErr_Clear();
+    return false;
   }
-  PyErr_Clear();
-  return false;
+  return (api != nullptr ? describeDLTensor(described, argument)
+                         : describeExport(tensor, argument, info)) &&
+         holdsItsValues(tensor, argument);
 }
 
 static bool describePlain(py::handle tensor, Kind kind, Argument &argument,
@@ -231,20 +228,12 @@ py::object viewBits(py::handle tensor, const Argument &argument,
   return bits;
 }
 
-void markWritten(py::handle tensor) {
-  static PyObject *mark = nullptr;
-  if (mark == nullptr)
-    mark = hook("mark_written").release().ptr();
-  py::handle function = mark;
-  function(tensor);
-}
-
 static py::object wrapRowMajor(runtime::NewArray array, DType dtype,
                                bool asTorch) {
   static std::array<PyObject *, 11> numpyDTypes{};
   PyObject *&known = numpyDTypes[static_cast<size_t>(dtype)];
   if (known == nullptr && !asTorch)
-    known = hook("numpy_dtype")(static_cast<int>(dtype)).release().ptr();
+    known = callHook("numpy_dtype", static_cast<int>(dtype)).release().ptr();
 
   void *data = array.memory.get();
   py::capsule owner(data, [](void *memory) { runtime::Free()(memory); });
@@ -252,9 +241,9 @@ static py::object wrapRowMajor(runtime::NewArray array, DType dtype,
   if (!asTorch)
     return py::array(py::reinterpret_borrow<py::dtype>(known), array.sizes,
                      data, owner);
-  return hook("bits_to_torch")(
-      py::array(unsignedLike(dtype), array.sizes, data, owner),
-      static_cast<int>(dtype));
+  return callHook("bits_to_torch",
+                  py::array(unsignedLike(dtype), array.sizes, data, owner),
+                  static_cast<int>(dtype));
 }
 
 py::object wrapResult(runtime::NewArray array, const runtime::Result &type,
@@ -263,9 +252,9 @@ py::object wrapResult(runtime::NewArray array, const runtime::Result &type,
     return wrapRowMajor(std::move(array), type.dtype, asTorch);
   std::vector<int64_t> sizes =
       std::exchange(array.sizes, type.storageShape(array.sizes));
-  return hook("from_storage")(
-      wrapRowMajor(std::move(array), type.dtype, asTorch), sizes, type.order,
-      type.format);
+  return callHook("from_storage",
+                  wrapRowMajor(std::move(array), type.dtype, asTorch), sizes,
+                  type.order, type.format);
 }
 
 } // namespace fractile::python

@@ -15,7 +15,8 @@ inline bool isTensor(Kind kind) { return kind >= Kind::NumPy; }
 struct TensorInfo {
   /// The layout that code for this tensor is specialised on.
   llvm::SmallVector<runtime::Axis, 4> axes;
-  bool isTorch = false;
+  /// The torch tensor that holds the memory, if one does.
+  py::handle torch;
   /// Keeps exported memory alive.
   py::object capsule;
 };
@@ -33,9 +34,6 @@ uint64_t generalise(py::handle variation, const runtime::Argument &argument,
 /// A NumPy array of unsigned integers over the memory of a plain tensor.
 py::object viewBits(py::handle tensor, const runtime::Argument &argument,
                     const TensorInfo &info);
-
-/// Tells autograd that a torch tensor has changed.
-void markWritten(py::handle tensor);
 
 /// Takes over a result, as a NumPy array or a torch tensor.
 py::object wrapResult(runtime::NewArray array, const runtime::Result &type,

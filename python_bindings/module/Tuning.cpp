@@ -54,7 +54,7 @@ runPlaced(const Program &program, const std::vector<Placed> &operands,
   runtime::Outcome outcome;
   std::chrono::duration<double> elapsed;
   {
-    py::gil_scoped_release released;
+    GilReleased released;
     auto start = std::chrono::steady_clock::now();
     for (int i = 0; i < times && !outcome.failure; ++i) {
       outcome = {};

@@ -1,7 +1,9 @@
 """Python that a trace cannot honour is refused, with its line and a remedy."""
 
 import contextlib
+import csv
 import itertools
+import logging
 
 import numpy as np
 import pytest
@@ -79,6 +81,8 @@ def indices():
         lambda: zip(ft.loop(4), [5, 5, 6, 6], strict=True),
         lambda: itertools.islice(ft.loop(4), 3),
         lambda: len([0 for _ in ft.loop(4)]),
+        lambda: len([0 for _ in range(1) for _ in ft.loop(4)]),
+        lambda: {j: [0 for _ in range(2)] for j in range(1) for _ in ft.loop(4) for _ in range(1)},
         lambda: sum(1 for _ in range(1) for _ in ft.loop(4)),
         lambda: list(indices()),
     ],
@@ -173,6 +177,53 @@ def test_hidden_state_that_matters_only_late(make):
 
     with raises_here(ft.CompileError, "changes from one iteration"):
         run(kernel)
+
+
+SIGNS = [1, 1, -1, -1]
+
+
+def _signs():
+    for sign in SIGNS:  # noqa: UP028
+        yield sign
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: itertools.cycle(SIGNS),
+        lambda: itertools.chain(SIGNS),
+        lambda: iter(np.float32(SIGNS)),
+        lambda: np.float32(SIGNS).flat,
+        lambda: np.nditer(np.float32(SIGNS)),
+        lambda: map(float, SIGNS),
+        lambda: reversed(SIGNS),
+        lambda: iter(dict(enumerate(SIGNS)).values()),
+        lambda: (row[0] for row in csv.reader(map(str, SIGNS))),
+        _signs,
+    ],
+)
+def test_advancing_an_iterator_in_a_loop(make):
+    def kernel(x):
+        signs = make()
+        for i in ft.loop(4):  # here
+            x[i] = float(next(signs))
+
+    with raises_here(ft.CompileError, "'signs' changes from one iteration"):
+        run(kernel)
+
+
+def test_a_loop_may_log_and_read_an_iterator_made_outside():
+    log = logging.getLogger("kernel")
+
+    def kernel(x):
+        signs = enumerate(SIGNS)
+        for row, sign in signs:
+            for i in ft.loop(row + 1):
+                log.warning("row %s", row)
+                print(sign)
+                x[row, i] = sign
+
+    assert_same(np.tril(run(kernel)), np.tril(np.outer(SIGNS, np.ones(5))))
 
 
 def test_state_in_a_loop_that_may_not_run():

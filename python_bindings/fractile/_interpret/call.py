@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from fractile import _core
-from fractile._blocked import Blocked, mark_written, to_blocked
+from fractile._autograd import link, mark_written
+from fractile._blocked import Blocked, to_blocked
 from fractile._errors import ArgumentError, ExecutionError, Place
 from fractile._halves import storage_dtype
 from fractile._interpret.integers import RunTimeInt
@@ -47,7 +48,7 @@ def _overlaps_itself(array: Array) -> bool:
     return any(np.shares_memory(rest[:1], rest[1:]) for rest in rests)
 
 
-def _write_back(written: list[tuple[str, Any, Tile]]) -> None:
+def _require_writable(written: list[tuple[str, Any, Tile]]) -> None:
     for name, value, _ in written:
         if not _bits(value).flags.writeable:
             raise ArgumentError._at(
@@ -65,6 +66,9 @@ def _write_back(written: list[tuple[str, Any, Tile]]) -> None:
                 f"the kernel writes to arguments '{first}' and '{second}', which overlap; pass "
                 "separate arrays"
             )
+
+
+def _write_back(written: list[tuple[str, Any, Tile]]) -> None:
     for _, value, tile in written:
         bits = _unsigned(tile._value.array)
         _bits(value)[...] = value._storage.pack(bits) if isinstance(value, Blocked) else bits
@@ -81,6 +85,7 @@ def _export(result: Tile, as_torch: bool) -> object:
 
 
 def interpret(
+    name: str,
     place: Place,
     parameters: list[Parameter],
     values: list[Any],
@@ -97,7 +102,12 @@ def interpret(
         active_backend.reset(token)
     results = results_of(returned, place)
     triples = list(zip((parameter.name for parameter in parameters), values, tiles, strict=True))
-    _write_back([triple for triple in triples if triple[2]._value.buffer.is_written])
+    written = [triple for triple in triples if triple[2]._value.buffer.is_written]
+    _require_writable(written)
+    link_results = link(
+        name, [(n, v, True, tile._value.buffer.is_written) for n, v, tile in triples]
+    )
+    _write_back(written)
 
     tensors = [
         getattr(v, "_data", v) for v, tile in zip(values, tiles, strict=True) if not tile._is_number
@@ -110,4 +120,5 @@ def interpret(
         else _export(result, as_torch)
         for result in results
     ]
+    link_results(tuple(exported))
     return tuple(exported) if isinstance(returned, tuple | list) else next(iter(exported), None)

@@ -9,11 +9,11 @@ import numpy as np
 from fractile import _core
 from fractile._dtypes import DataType, name_of
 from fractile._errors import MemberError, OperandError
+from fractile._guards.values import register_contents
 from fractile._language.backend import active_backend, backend
 from fractile._language.operators import Arithmetic
 from fractile._storage import Format
 from fractile._trace.index import Size
-from fractile._values import register_contents
 
 Shape = tuple[Size, ...]
 

@@ -7,7 +7,7 @@ from types import FrameType
 from typing import NamedTuple
 
 from fractile._errors import CompileError, Place, source_place
-from fractile._guards import Guard
+from fractile._guards.reads import Reads
 from fractile._language.backend import backend
 
 _MOST_NESTED = 32
@@ -48,9 +48,9 @@ class Value(NamedTuple):
 
 
 class Trace:
-    def __init__(self, place: Place, guards: tuple[Guard, ...], frame: FrameType) -> None:
+    def __init__(self, place: Place, reads: Reads, frame: FrameType) -> None:
         self.scopes = [Scope(None, place)]
-        self.guards = guards
+        self.reads = reads
         # The frames inside this one are the kernel's.
         self.frame = frame
         self.counter = 0

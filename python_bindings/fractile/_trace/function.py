@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from fractile import _core
 from fractile._errors import Place
-from fractile._guards import Guard
+from fractile._guards.reads import Reads
 from fractile._language.backend import active_backend
 from fractile._language.calls import Parameter, results_of
 from fractile._language.tile import Tile
@@ -67,10 +67,10 @@ def trace_function(
     place: Place,
     parameters: list[Parameter],
     call: Callable[[list[Tile]], object],
-    guards: tuple[Guard, ...],
+    reads: Reads,
 ) -> str:
     """The ``tile`` text of what ``call`` does with a tile for each parameter."""
-    trace = Tracer(place, guards, sys._getframe())
+    trace = Tracer(place, reads, sys._getframe())
     body = trace.scopes[0]
     token = active_backend.set(trace)
     try:

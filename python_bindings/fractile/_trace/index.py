@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn
 
 from fractile._errors import CompileError, ExecutionError, OperandError, SizeError
+from fractile._guards.values import register_contents
 from fractile._language.backend import active_backend
 from fractile._language.operators import Arithmetic
 from fractile._trace.builder import Trace, Value, current_trace, quote
-from fractile._values import register_contents
 
 _LIMIT = 2**61
 

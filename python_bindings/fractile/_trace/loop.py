@@ -7,34 +7,17 @@ alone would miss one that is hidden in an iterator or a library.
 """
 
 import copy
-import dis
-import inspect
-import itertools
 import sys
 from collections.abc import Generator, Iterator
-from types import CodeType, FrameType
+from types import FrameType
 from typing import NoReturn
 
 from fractile._errors import CompileError, source_place
+from fractile._guards.values import register_contents
 from fractile._trace import index, state
 from fractile._trace.builder import Scope, current_trace, quote
+from fractile._trace.bytecode import is_for_statement, is_read_after_loop
 from fractile._trace.index import Atom, Index, Size
-from fractile._trace.liveness import is_read_after_loop
-from fractile._values import register_contents
-
-
-def _is_for_statement(frame: FrameType) -> bool:
-    """Whether the frame is about to start a ``for`` statement of an ordinary function.
-
-    Anything else that iterates, such as ``zip``, ``list`` or a generator, could count the two
-    passes or keep state that neither comparison sees.
-    """
-    code = frame.f_code
-    if code.co_flags & inspect.CO_GENERATOR or code.co_name.endswith("comp>"):
-        return False
-    names = (dis.opname[op] for op in code.co_code[frame.f_lasti :: 2])
-    upcoming = (name for name in names if name not in ("CACHE", "EXTENDED_ARG"))
-    return list(itertools.islice(upcoming, 2)) == ["GET_ITER", "FOR_ITER"]
 
 
 class Loop:
@@ -49,17 +32,20 @@ class Loop:
         self._count = count
         self._names = name, index_name
         self._place = source_place()
-        self._start_of_for: tuple[CodeType, int]
+        # The frame of the `for` statement, and where in its code that starts.
+        self._frame: FrameType
+        self._offset: int
 
     def __iter__(self) -> Iterator[Size]:
-        if not _is_for_statement(sys._getframe(1)):
+        frame = sys._getframe(1)
+        if not is_for_statement(frame.f_code, frame.f_lasti):
             raise CompileError._at(
                 "an ft.loop must be iterated directly by a `for` statement, not by a "
                 "comprehension, a generator or a function such as zip",
                 "Write `for i in ft.loop(...):`, or unroll with Python's `range`.",
             )
         loop = copy.copy(self)
-        loop._start_of_for = sys._getframe(1).f_code, sys._getframe(1).f_lasti
+        loop._frame, loop._offset = frame, frame.f_lasti
         loop._trace = current_trace("ft.loop")
         return loop._run(*self._names)
 
@@ -74,14 +60,12 @@ class Loop:
         count = index.emit(self._count)
         first_number, tiling = trace.counter, trace.tiling
 
-        before = state.python_state(trace) if least <= 0 else {}
+        before = state.State(trace) if least <= 0 and not trace.is_repeat else None
         lines = yield from self._trace_body()
         if not trace.is_repeat:
-            after = state.python_state(trace)
-            for key, _ in state.changes(before, after):
-                if key[0] == 0 and not is_read_after_loop(*self._start_of_for, key[1]):
-                    del before[key]
-            state.require_unchanged(before, after, "this loop may run zero times", self._place)
+            changes = list(filter(self._outlives, before.changes())) if before else []
+            state.require_unchanged(changes, "this loop may run zero times", self._place)
+            after = state.State(trace)
             trace.counter, trace.is_repeat = first_number, True
             repeated = yield from self._trace_body()
             trace.is_repeat = False
@@ -91,7 +75,7 @@ class Loop:
                     "Set the tile shapes before the loop, or at the top of its body.",
                     self._place,
                 )
-            self._check_same(lines, repeated, state.changes(after, state.python_state(trace)))
+            self._check_same(lines, repeated, after)
 
         label = f"{quote(str(name))} " if name is not None else ""
         attributes = ""
@@ -111,11 +95,16 @@ class Loop:
             raise
         return trace.close_scope(scope)
 
-    def _check_same(
-        self, first: list[str], second: list[str], changes: list[tuple[state.Key, object]]
-    ) -> None:
-        if changes or first != second:
-            what = f"'{changes[0][0][1]}'" if changes else "some Python state"
+    def _outlives(self, change: state.Change) -> bool:
+        code = self._frame.f_code
+        return change.frame is not self._frame or is_read_after_loop(
+            code, self._offset, change.name
+        )
+
+    def _check_same(self, first: list[str], second: list[str], after_first: state.State) -> None:
+        name = next((change.name for change in after_first.changes()), None)
+        if (name := name or after_first.hidden_iterator()) or first != second:
+            what = f"'{name}'" if name else "some Python state"
             raise CompileError._at(
                 f"{what} changes from one iteration of this loop to the next, but the body is "
                 "compiled once",

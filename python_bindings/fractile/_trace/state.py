@@ -1,57 +1,60 @@
 """The Python state that a kernel can see, to tell whether a traced body changed it."""
 
 import sys
+from collections.abc import Iterator
 from types import FrameType
 from typing import NamedTuple
 
-from fractile import _core
 from fractile._errors import CompileError, Place, is_ours
-from fractile._guards import Guard
+from fractile._guards.names import Guard
 from fractile._language.tile import Tile
 from fractile._trace.builder import Trace
 from fractile._trace.index import Condition, Index
 
 
-class _Variable(NamedTuple):
-    value: object
-    fingerprint: bytes
-    referents: object
+class Change(NamedTuple):
+    name: str
+    # The frame and the new value, for a local variable.
+    frame: FrameType | None = None
+    value: object = None
 
 
-# By the frame's depth, or the guard's number, and the variable's name.
-Key = tuple[int, str]
-State = dict[Key, _Variable]
-
-
-def _kernel_frames(trace: Trace) -> list[FrameType]:
-    frames = []
+def _kernel_frames(trace: Trace) -> Iterator[FrameType]:
     frame: FrameType | None = sys._getframe()
     while frame is not None and frame is not trace.frame:
         if not is_ours(frame):
-            frames.append(frame)
+            yield frame
         frame = frame.f_back
-    return frames
 
 
-def python_state(trace: Trace) -> State:
-    state = {
-        (-1 - number, guard.name): _Variable(None, *_core.fingerprint((guard,)))
-        for number, guard in enumerate(trace.guards)
-    }
-    for depth, frame in enumerate(_kernel_frames(trace)):
-        variables = dict(frame.f_locals)
-        for name in variables.keys() - frame.f_code.co_freevars:
-            key = _core.fingerprint((Guard(variables, name),))
-            state[depth, name] = _Variable(variables[name], *key)
-    return state
+class State:
+    """The kernel's local variables and all else that it reads, as they are now."""
 
+    def __init__(self, trace: Trace) -> None:
+        self._reads = trace.reads
+        self._variables = {frame: dict(frame.f_locals) for frame in _kernel_frames(trace)}
+        self._guards = [
+            Guard(variables, (name,))
+            for frame, variables in self._variables.items()
+            for name in sorted(variables.keys() - frame.f_code.co_freevars)
+        ]
+        self._snapshot = trace.reads.follow(self._guards)
 
-def changes(before: State, after: State) -> list[tuple[Key, object]]:
-    return [
-        (key, after[key].value)
-        for key in sorted(before.keys() & after.keys())
-        if before[key].fingerprint != after[key].fingerprint
-    ]
+    def changes(self) -> list[Change]:
+        frames = {}
+        for frame, variables in self._variables.items():
+            variables.update(frame.f_locals)
+            frames[id(variables)] = frame
+        return [
+            Change(guard.name, frame, self._variables[frame][guard.name])
+            if (frame := frames.get(id(guard.holder)))
+            else Change(guard.name)
+            for guard in self._snapshot.changes()
+        ]
+
+    def hidden_iterator(self) -> str | None:
+        """The name of one that may have been advanced without a change to show for it."""
+        return self._reads.find_hidden_iterator(self._guards)
 
 
 def _is_temporary(value: object) -> bool:
@@ -67,9 +70,9 @@ def _is_temporary(value: object) -> bool:
     return isinstance(value, list | tuple) and any(map(_is_temporary, value))
 
 
-def require_unchanged(before: State, after: State, what: str, place: Place) -> None:
+def require_unchanged(changes: list[Change], what: str, place: Place) -> None:
     """After a body that may not run, a variable that it changes has no one value."""
-    for (_, name), value in changes(before, after):
+    for name, _, value in changes:
         if not _is_temporary(value):
             raise CompileError._at(
                 f"{what}, and changes '{name}'",

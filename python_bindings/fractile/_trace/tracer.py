@@ -53,7 +53,9 @@ class Tracer(Trace):
 
         scalars = [(scalar(x, wanted), wanted) for x, wanted in operands]
         result = scalars[0][0]
-        if function != "copy":
+        if function == "flushing_exp":
+            result = define(text.application("exp", scalars, dtype).replace(" :", " {hint.flush} :"))
+        elif function != "copy":
             result = define(text.application(function, scalars, dtype))
         names = ", ".join(map(name_in_ir, inputs))
         types = ", ".join(f"!tile.tile{type_in_ir(tile)}" for tile in inputs)
@@ -78,6 +80,8 @@ class Tracer(Trace):
 
     def matmul(self, a: Tile, b: Tile, dtype: DataType) -> Tile:
         shape = a.shape[:-1] + b.shape[-1:]
+        # The compiler widens the sums by itself, when it sees that they are only converted.
+        dtype = DataType.DT_INT32 if dtype is DataType.DT_INT64 else dtype
         value = self.define(
             f"tile.matmul {name_in_ir(a)}, {name_in_ir(b)}{self._attribute('cube_tiles')}"
             f" : {type_in_ir(a)}, {type_in_ir(b)} -> {tile_type(shape, dtype)}"
@@ -166,9 +170,9 @@ class Tracer(Trace):
         if isinstance(condition, Tile):
             condition = Condition(self._load(condition, DataType.DT_BOOL))
         holds = self.use((condition != 0 if isinstance(condition, Index) else condition)._value)
-        place, tiling, before = source_place(), self.tiling, state.python_state(self)
+        place, tiling, before = source_place(), self.tiling, state.State(self)
         scope = self.open_scope(Scope(body, place, "ft.when"))
         body()
         lines, self.tiling = self.close_scope(scope), tiling
-        state.require_unchanged(before, state.python_state(self), "this ft.when may not run", place)
+        state.require_unchanged(before.changes(), "this ft.when may not run", place)
         self.emit_region(f"scf.if {holds}", lines, place)

@@ -7,7 +7,7 @@ from fractile._annotations import Scalar, Tensor, Variation
 from fractile._dispatch import Argument
 from fractile._dtypes import DataType, is_float, name_of
 from fractile._errors import OperandError
-from fractile._guards import Guard
+from fractile._guards.tracing import Traced
 from fractile._kernel import Kernel
 from fractile._language.sizes import can_broadcast, differ, is_one
 from fractile._language.tile import Shape, Tile, show
@@ -40,7 +40,7 @@ class _Op(Kernel):
 
     def _trace(
         self, arguments: list[Argument], choices: Mapping[str, Choice] | None = None
-    ) -> tuple[str, tuple[Guard, ...]]:
+    ) -> Traced:
         try:
             return super()._trace(arguments, choices)
         except OperandError as error:
