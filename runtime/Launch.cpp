@@ -13,12 +13,23 @@
 namespace fractile::runtime {
 namespace {
 
+/// A failure as generated code gives it. Its text is made when the kernel has
+/// returned, since that takes memory and nothing may throw inside a kernel.
+struct Complaint {
+  const char *file;
+  int32_t line;
+  const char *message;
+  int64_t first;
+  int64_t second;
+};
+
 /// What the threads of one call share.
 struct Call {
   const Signature &signature;
   const LaunchOptions &options;
   Outcome outcome = {};
   std::atomic<Status> status = Status::Ok;
+  Complaint complaint = {};
 };
 
 /// One thread's part in a call.
@@ -53,7 +64,8 @@ static Worker &workerOf(Context *context) {
 
 static void claimParts(void *state) {
   Job &job = *static_cast<Job *>(state);
-  Worker worker{job.owner, job.owner.call, Workspace::ofThisThread(), 1};
+  Workspace spare;
+  Worker worker{job.owner, job.owner.call, Workspace::ofThisThread(spare), 1};
   for (int64_t number = job.next++;
        number < job.parts && worker.call.status == Status::Ok;
        number = job.next++)
@@ -98,8 +110,7 @@ static void *allocateResult(Context *context, int64_t number, int64_t bytes,
                             const int64_t *sizes) {
   Call &call = workerOf(context).call;
   NewArray &array = call.outcome.results[number];
-  array.sizes.assign(sizes,
-                     sizes + call.signature.results[number].order.size());
+  std::copy_n(sizes, array.sizes.size(), array.sizes.begin());
   array.memory = allocate(bytes);
   if (call.options.poison && array.memory)
     std::fill_n(array.memory.get(), bytes, std::byte{0xff});
@@ -115,13 +126,16 @@ static Status fail(Context *context, Status status, const char *file,
                    int32_t line, const char *message, int64_t first,
                    int64_t second) {
   Call &call = workerOf(context).call;
-  if (Status ok = Status::Ok; call.status.compare_exchange_strong(ok, status)) {
-    std::string text = message;
-    substitute(text, "{0}", first);
-    substitute(text, "{1}", second);
-    call.outcome.failure = {status, text, file, line};
-  }
+  if (Status ok = Status::Ok; call.status.compare_exchange_strong(ok, status))
+    call.complaint = {file, line, message, first, second};
   return status;
+}
+
+static Failure describe(Status status, const Complaint &complaint) {
+  std::string text = complaint.message;
+  substitute(text, "{0}", complaint.first);
+  substitute(text, "{1}", complaint.second);
+  return {status, text, complaint.file, complaint.line};
 }
 
 static Status issue(Context *context, const void *words) {
@@ -201,12 +215,18 @@ Outcome launch(const Signature &signature, Entry entry,
 
   Call call{signature, options};
   call.outcome.results.resize(signature.results.size());
+  for (size_t i = 0; i < signature.results.size(); ++i)
+    if (!signature.results[i].argument)
+      call.outcome.results[i].sizes.resize(signature.results[i].order.size());
+  Workspace spare;
   Worker worker{{&kTable},
                 call,
-                Workspace::ofThisThread(),
+                Workspace::ofThisThread(spare),
                 options.threads > 0 ? options.threads : getNumThreads()};
   entry(&worker, arguments.data());
   worker.workspace.reset();
+  if (call.status != Status::Ok)
+    call.outcome.failure = describe(call.status, call.complaint);
   return std::move(call.outcome);
 }
 

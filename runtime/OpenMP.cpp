@@ -2,47 +2,46 @@
 
 #include "runtime/OpenMP.h"
 
+#include "runtime/os/Process.h"
+
 #include <atomic>
+#include <cctype>
+#include <chrono>
+#include <cstdlib>
 #include <dlfcn.h>
-#include <fstream>
 #include <pthread.h>
-#include <sstream>
-#include <string>
+#include <string_view>
 
 namespace fractile::runtime {
 
 using ParallelFunction = void (*)(TeamFunction, void *, unsigned, unsigned);
 using PauseFunction = int (*)(int);
+using BindingFunction = int (*)();
 
 static ParallelFunction gompParallel = nullptr;
 static std::atomic<PauseFunction> ompPause = nullptr;
+static BindingFunction ompBinding = nullptr;
 
-/// Whether this process came from a fork with no exec since. GNU OpenMP then
-/// waits for workers that only the parent has. The kernel knows this even of a
-/// fork from before this library was loaded.
-static bool mayBeForked() {
-  constexpr unsigned long forkedWithoutExec = 0x40;
-  std::string line;
-  std::getline(std::ifstream("/proc/self/stat"), line);
-  // The flags are the seventh field after the command's name.
-  std::istringstream fields(line.substr(line.rfind(')') + 1));
-  std::string skipped;
-  for (int i = 0; i < 6; ++i)
-    fields >> skipped;
-  unsigned long flags = 0;
-  return !(fields >> flags) || (flags & forkedWithoutExec) != 0;
-}
+/// GNU OpenMP would then wait for workers that only the parent has.
+static bool forked = os::mayBeForked();
 
-static bool forked = mayBeForked();
-static thread_local bool leadsTeam = false;
+/// Counts the threads that have ended after being in one of our teams.
+static std::atomic<unsigned> departures = 0;
+
+/// The last team that this thread led, and the departures before it.
+static thread_local struct {
+  int threads = 0;
+  unsigned departures = 0;
+} led;
 
 /// Workers that a kernel started would hang the child's own use of OpenMP, so
 /// they are dismissed first.
 static void beforeFork() {
   constexpr int softPause = 1;
-  if (PauseFunction pause = ompPause; leadsTeam && !forked && pause != nullptr)
+  if (PauseFunction pause = ompPause;
+      led.threads > 0 && !forked && pause != nullptr)
     pause(softPause);
-  leadsTeam = false;
+  led.threads = 0;
 }
 
 [[maybe_unused]] static const int forkHandler =
@@ -57,17 +56,68 @@ static void lookForOpenMP() {
       reinterpret_cast<ParallelFunction>(dlsym(RTLD_DEFAULT, "GOMP_parallel"));
   ompPause = reinterpret_cast<PauseFunction>(
       dlsym(RTLD_DEFAULT, "omp_pause_resource_all"));
+  ompBinding = reinterpret_cast<BindingFunction>(
+      dlsym(RTLD_DEFAULT, "omp_get_proc_bind"));
+}
+
+/// What the environment asks for OpenMP's stacks, or 0.
+static size_t requestedStackBytes() {
+  for (const char *name : {"OMP_STACKSIZE", "GOMP_STACKSIZE"})
+    if (const char *text = std::getenv(name)) {
+      char *unit = nullptr;
+      size_t count = std::strtoul(text, &unit, 10);
+      while (std::isspace(*unit) != 0)
+        ++unit;
+      size_t power = std::string_view("BKMG").find(std::toupper(*unit));
+      return count << 10 * (power == std::string_view::npos ? 1 : power);
+    }
+  return 0;
+}
+
+/// OpenMP ends the process if it cannot start a thread. It starts none while
+/// the last team is whole, though any other user of it may dismiss members.
+static bool canHaveTeam(int threads) {
+  using namespace std::chrono;
+  static steady_clock::time_point nextTry;
+  if (threads <= led.threads && led.departures == departures)
+    return true;
+  if (steady_clock::now() < nextTry)
+    return false;
+  if (os::canStartThreads(threads - 1, requestedStackBytes()))
+    return true;
+  nextTry = steady_clock::now() + 1s;
+  return false;
+}
+
+/// Has this thread counted in `departures` when it ends.
+static void enrol() {
+  static pthread_key_t key;
+  static const bool hasKey =
+      pthread_key_create(&key, [](void *) { ++departures; }) == 0;
+  if (!hasKey || pthread_setspecific(key, &departures) != 0)
+    ++departures;
 }
 
 bool runOnLoadedOpenMP(int threads, TeamFunction function, void *state) {
+  // OMP_PROC_BIND=primary, which keeps a whole team on its leader's place.
+  constexpr int bindsToLeader = 2;
   if (forked)
     return false;
   if (gompParallel == nullptr)
     lookForOpenMP();
-  if (gompParallel == nullptr)
+  unsigned before = departures;
+  if (gompParallel == nullptr ||
+      (ompBinding != nullptr && ompBinding() == bindsToLeader) ||
+      !canHaveTeam(threads))
     return false;
-  leadsTeam = true;
-  gompParallel(function, state, threads, 0);
+  led = {threads, before};
+  auto work = [&] { function(state); };
+  gompParallel(
+      [](void *shared) {
+        enrol();
+        (*static_cast<decltype(work) *>(shared))();
+      },
+      &work, threads, 0);
   return true;
 }
 

@@ -2,9 +2,12 @@
 
 #include "runtime/ThreadPool.h"
 
+#include "runtime/os/Cores.h"
+#include "runtime/os/Process.h"
+
 #include <chrono>
 #include <csignal>
-#include <system_error>
+#include <exception>
 
 namespace fractile::runtime {
 
@@ -49,9 +52,18 @@ void ThreadPool::grow(int workerCount) {
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &previous);
   try {
-    while (std::ssize(workers) < workerCount)
-      workers.emplace_back([this] { work(); });
-  } catch (const std::system_error &) { // NOLINT(bugprone-empty-catch)
+    os::Cores cores = os::Cores::ofProcess();
+    int wanted = workerCount - static_cast<int>(workers.size());
+    // Those that exist count too, or each call would halve the room again.
+    while (wanted > 0 &&
+           !os::hasRoomForThreads(static_cast<int>(workers.size()) + wanted))
+      wanted /= 2;
+    for (; wanted > 0; --wanted)
+      workers.emplace_back([this, cores] {
+        cores.adopt();
+        work();
+      });
+  } catch (const std::exception &) { // NOLINT(bugprone-empty-catch)
     // The system has no more threads to give; those that exist do the job.
   }
   pthread_sigmask(SIG_SETMASK, &previous, nullptr);

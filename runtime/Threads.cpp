@@ -4,29 +4,25 @@
 
 #include "runtime/OpenMP.h"
 #include "runtime/ThreadPool.h"
+#include "runtime/os/Cores.h"
+#include "runtime/os/FloatMode.h"
+#include "runtime/os/Quota.h"
 
 #include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstdlib>
-#include <fstream>
+#include <new>
 #include <optional>
 #include <pthread.h>
-#include <sched.h>
 #include <thread>
 
 namespace fractile::runtime {
 
 static int countUsableCores() {
-  auto cores = static_cast<int64_t>(std::thread::hardware_concurrency());
-#ifdef __linux__
-  if (cpu_set_t set; sched_getaffinity(0, sizeof(set), &set) == 0)
-    cores = CPU_COUNT(&set);
   // A container sees every core of its host, but may use only its quota.
-  std::ifstream limit("/sys/fs/cgroup/cpu.max");
-  if (int64_t quota = 0, period = 0; limit >> quota >> period && period > 0)
-    cores = std::min(cores, (quota + period - 1) / period);
-#endif
+  int64_t cores = std::min(os::Cores::ofProcess().count(),
+                           os::readCpuQuota().value_or(kMaxThreads));
   return static_cast<int>(std::clamp<int64_t>(cores, 1, kMaxThreads));
 }
 
@@ -61,20 +57,6 @@ static ThreadPool *pool = nullptr;
       teamIsBusy.clear();
     });
 
-/// A thread that is woken is often put on its waker's core, though another is
-/// idle. The two would then take turns, a time slice at a time.
-static void leaveCore(int core, int threads) {
-  cpu_set_t allowed;
-  if (core < 0 || sched_getcpu() != core ||
-      sched_getaffinity(0, sizeof(allowed), &allowed) != 0 ||
-      CPU_COUNT(&allowed) < threads)
-    return;
-  cpu_set_t others = allowed;
-  CPU_CLR(core, &others);
-  if (sched_setaffinity(0, sizeof(others), &others) == 0)
-    sched_setaffinity(0, sizeof(allowed), &allowed);
-}
-
 using Clock = std::chrono::steady_clock;
 
 namespace {
@@ -83,7 +65,8 @@ struct Team {
   void *state;
   int threads;
   pthread_t leader = pthread_self();
-  int leadersCore = sched_getcpu();
+  int leadersCore = os::currentCore();
+  os::FloatMode leadersMode = os::getFloatMode();
   std::atomic<int> arrived = 1;
   Clock::time_point began = Clock::now();
   /// How long the leader took to start, and when it finished if it was then
@@ -94,8 +77,11 @@ struct Team {
   static void join(void *self) {
     Team &team = *static_cast<Team *>(self);
     if (pthread_equal(pthread_self(), team.leader) == 0) {
-      leaveCore(team.leadersCore, team.threads);
+      // A thread that is woken is often put on its waker's core, though another
+      // is idle. The two would then take turns, a time slice at a time.
+      os::leaveCore(team.leadersCore, team.threads);
       ++team.arrived;
+      os::ScopedFloatMode mode(team.leadersMode);
       team.function(team.state);
       return;
     }
@@ -104,7 +90,7 @@ struct Team {
     // OpenMP would now spin, on the core that a late member may be waiting for.
     if (team.arrived < team.threads) {
       team.waitingSince = Clock::now();
-      sched_yield();
+      std::this_thread::yield();
     }
   }
 };
@@ -142,8 +128,11 @@ void runOnTeam(int threads, TeamFunction function, void *state) {
   Team team{function, state, threads};
   if (!runOnOpenMP(team)) {
     if (pool == nullptr)
-      pool = new ThreadPool;
-    pool->run(threads, Team::join, &team);
+      pool = new (std::nothrow) ThreadPool;
+    if (pool != nullptr)
+      pool->run(threads, Team::join, &team);
+    else
+      function(state);
   }
   teamIsBusy.clear(std::memory_order_release);
 }

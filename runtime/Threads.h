@@ -19,7 +19,8 @@ void setNumThreads(int threads);
 using TeamFunction = void (*)(void *state);
 
 /// Runs `function` on this thread and on up to `threads - 1` others, and
-/// returns when all have left it.
+/// returns when all have left it. The others take this one's floating-point
+/// mode meanwhile. They are fewer if the process has no room for them.
 void runOnTeam(int threads, TeamFunction function, void *state);
 
 } // namespace fractile::runtime

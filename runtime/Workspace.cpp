@@ -3,14 +3,13 @@
 #include "runtime/Workspace.h"
 
 #include "runtime/Abi.h"
+#include "runtime/os/Pages.h"
 
 #include <algorithm>
-#include <sys/mman.h>
-#include <unistd.h>
+#include <pthread.h>
 
 namespace fractile::runtime {
 
-constexpr int64_t kHugePage = 2 << 20;
 constexpr int64_t kMostKept = 32 << 20;
 
 /// From this size a block gets a huge page to itself: a packed panel on small
@@ -21,75 +20,91 @@ static int64_t roundUp(int64_t bytes, int64_t unit) {
   return (std::max<int64_t>(bytes, 1) + unit - 1) / unit * unit;
 }
 
-static void adviseHugePages(std::byte *memory, int64_t bytes) {
-#ifdef MADV_HUGEPAGE
-  int64_t skip = -reinterpret_cast<intptr_t>(memory) & (kHugePage - 1);
-  if (memory != nullptr && bytes - skip >= kHugePage)
-    madvise(memory + skip, bytes - skip, MADV_HUGEPAGE);
-#endif
-}
-
 static Memory allocateAligned(int64_t bytes, int64_t alignment) {
   // A system that overcommits would grant more, and kill the process later.
-  static const int64_t physical =
-      sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  if (bytes < 0 || bytes > physical)
+  if (bytes < 0 || bytes > os::physicalBytes())
     return nullptr;
   bytes = roundUp(bytes, alignment);
   Memory memory(static_cast<std::byte *>(std::aligned_alloc(alignment, bytes)));
-  adviseHugePages(memory.get(), bytes);
+  os::adviseHugePages(memory.get(), bytes);
   return memory;
 }
 
 Memory allocate(int64_t bytes) { return allocateAligned(bytes, kAlignment); }
 
-Workspace &Workspace::ofThisThread() {
-  thread_local Workspace workspace;
-  return workspace;
+static void dispose(void *workspace) {
+  std::destroy_at(static_cast<Workspace *>(workspace));
+  std::free(workspace);
+}
+
+Workspace &Workspace::ofThisThread(Workspace &spare) {
+  static pthread_key_t key;
+  static const bool hasKey = pthread_key_create(&key, dispose) == 0;
+  if (!hasKey)
+    return spare;
+  if (void *own = pthread_getspecific(key))
+    return *static_cast<Workspace *>(own);
+  void *memory = std::malloc(sizeof(Workspace));
+  if (memory != nullptr && pthread_setspecific(key, memory) == 0)
+    return *new (memory) Workspace;
+  std::free(memory);
+  return spare;
+}
+
+Workspace::~Workspace() {
+  for (Block &block : blocks())
+    std::free(block.memory);
+  std::free(table);
+}
+
+void Workspace::drop(Block &block) {
+  std::free(block.memory);
+  held -= block.bytes;
+  block = table[--count];
 }
 
 void *Workspace::acquire(int64_t bytes) {
   if (bytes < 0)
     return nullptr;
   Block *best = nullptr;
-  for (Block &block : blocks)
+  for (Block &block : blocks())
     if (!block.busy && block.bytes >= bytes &&
         (best == nullptr || block.bytes < best->bytes))
       best = &block;
   if (best != nullptr) {
     best->busy = true;
-    return best->memory.get();
+    return best->memory;
   }
 
   // Every idle block is too small. Dropping them keeps the total near the peak
   // that is really in use.
-  std::erase_if(blocks, [&](const Block &block) {
-    held -= block.busy ? 0 : block.bytes;
-    return !block.busy;
-  });
-  int64_t unit = bytes >= kPanelBytes ? kHugePage : kAlignment;
-  Memory memory = allocateAligned(bytes, unit);
-  if (!memory)
+  for (size_t i = count; i-- > 0;)
+    if (!table[i].busy)
+      drop(table[i]);
+  void *longer = std::realloc(table, (count + 1) * sizeof(Block));
+  if (longer == nullptr)
     return nullptr;
-  blocks.push_back({std::move(memory), roundUp(bytes, unit), true});
-  held += blocks.back().bytes;
-  return blocks.back().memory.get();
+  table = static_cast<Block *>(longer);
+  int64_t unit = bytes >= kPanelBytes ? os::kHugePage : kAlignment;
+  std::byte *memory = allocateAligned(bytes, unit).release();
+  if (memory == nullptr)
+    return nullptr;
+  table[count] = {memory, roundUp(bytes, unit), true};
+  held += table[count++].bytes;
+  return memory;
 }
 
 void Workspace::release(void *memory) {
-  for (Block &block : blocks)
-    if (block.memory.get() == memory)
+  for (Block &block : blocks())
+    if (block.memory == memory)
       block.busy = false;
 }
 
 void Workspace::reset() {
-  for (Block &block : blocks)
+  for (Block &block : blocks())
     block.busy = false;
-  while (held > kMostKept) {
-    auto largest = std::ranges::max_element(blocks, {}, &Block::bytes);
-    held -= largest->bytes;
-    blocks.erase(largest);
-  }
+  while (held > kMostKept)
+    drop(*std::ranges::max_element(blocks(), {}, &Block::bytes));
 }
 
 } // namespace fractile::runtime

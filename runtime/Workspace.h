@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
-#include <vector>
+#include <span>
 
 namespace fractile::runtime {
 
@@ -21,9 +21,18 @@ Memory allocate(int64_t bytes);
 
 /// One thread's scratch memory. It is kept between calls, since fresh pages
 /// cost more than a small matmul.
+///
+/// It uses neither `new` nor `thread_local`: on a worker, either would end the
+/// process when memory is short.
 class Workspace {
 public:
-  static Workspace &ofThisThread();
+  /// Gives `spare` if the system cannot keep one for this thread.
+  static Workspace &ofThisThread(Workspace &spare);
+
+  Workspace() = default;
+  Workspace(const Workspace &) = delete;
+  Workspace &operator=(const Workspace &) = delete;
+  ~Workspace();
 
   /// Memory aligned to `kAlignment`, or null.
   void *acquire(int64_t bytes);
@@ -38,11 +47,17 @@ public:
 
 private:
   struct Block {
-    Memory memory;
+    std::byte *memory;
     int64_t bytes;
     bool busy;
   };
-  std::vector<Block> blocks;
+
+  std::span<Block> blocks() { return {table, count}; }
+  /// Frees its memory, and moves the last block to its place.
+  void drop(Block &block);
+
+  Block *table = nullptr;
+  size_t count = 0;
   int64_t held = 0;
 };
 

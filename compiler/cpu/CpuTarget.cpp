@@ -4,7 +4,7 @@
 
 #include "dialect/tile/Tile.h"
 #include "runtime/cube/Chip.h"
-#include "runtime/export/Features.h"
+#include "runtime/os/Features.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "llvm/MC/MCSubtargetInfo.h"
@@ -53,9 +53,37 @@ static void initializeBackEnd(const Triple &triple) {
   }
 }
 
-/// A machine for `cpu` on whichever architecture knows that name.
+static bool isCheckable(const Triple &triple, StringRef feature) {
+  using runtime::os::Architecture;
+  return runtime::os::isCheckable(
+      triple.isX86() ? Architecture::X86 : Architecture::Arm, feature);
+}
+
+/// The instructions that `cpu` with `features` has, and not every CPU of its
+/// architecture. How LLVM tunes for it is left out.
+static std::vector<StringRef>
+listExtensions(MCSubtargetInfo scratch, StringRef cpu, StringRef features) {
+  const Triple &triple = scratch.getTargetTriple();
+  auto bitsOf = [&](StringRef model, StringRef tuning, StringRef changes) {
+    scratch.setDefaultFeatures(model, tuning, changes);
+    return scratch.getFeatureBits();
+  };
+  FeatureBitset common = bitsOf(triple.isX86() ? "x86-64" : "generic", "", "");
+  FeatureBitset untuned = bitsOf(cpu, "", features);
+  FeatureBitset own = bitsOf(cpu, cpu, features) & ~common;
+  std::vector<StringRef> names;
+  for (const SubtargetFeatureKV &feature : scratch.getAllProcessorFeatures())
+    // The tuning of a few CPUs brings instructions with it.
+    if (own.test(feature.Value) &&
+        (untuned.test(feature.Value) || isCheckable(triple, feature.Key)))
+      names.emplace_back(feature.Key);
+  return names;
+}
+
+/// A machine for `cpu` on whichever architecture knows that name. It is denied
+/// what the runtime cannot check, so that no code runs on an assumption.
 static std::unique_ptr<TargetMachine> createMachine(StringRef cpu,
-                                                    StringRef features) {
+                                                    std::string features) {
   for (const Triple &triple :
        {Triple(sys::getProcessTriple()), Triple("x86_64-unknown-linux-gnu"),
         Triple("aarch64-unknown-linux-gnu")}) {
@@ -68,6 +96,9 @@ static std::unique_ptr<TargetMachine> createMachine(StringRef cpu,
         target->createMCSubtargetInfo(triple, "", ""));
     if (!generic->isCPUStringValid(cpu))
       continue;
+    for (StringRef name : listExtensions(*generic, cpu, features))
+      if (!isCheckable(triple, name))
+        features += (features.empty() ? "-" : ",-") + name.str();
     return std::unique_ptr<TargetMachine>(target->createTargetMachine(
         triple, cpu, features, TargetOptions(), Reloc::PIC_, CodeModel::Small,
         CodeGenOptLevel::Less));
@@ -105,16 +136,17 @@ static void readHostCaches([[maybe_unused]] VectorIsa &isa) {
 
 std::string CpuTarget::features() const {
   std::string list;
-  for (const SubtargetFeatureKV &feature :
-       machine->getMCSubtargetInfo()->getEnabledProcessorFeatures())
-    list += std::string(feature.Key) + ",";
+  for (StringRef extension :
+       listExtensions(*machine->getMCSubtargetInfo(), machine->getTargetCPU(),
+                      machine->getTargetFeatureString()))
+    list += extension.str() + ",";
   return list;
 }
 
 static std::string findMissing(const CpuTarget &target) {
   const Triple &triple = target.machine->getTargetTriple();
   return triple.getArch() == Triple(sys::getProcessTriple()).getArch()
-             ? runtime::findMissing(target.features())
+             ? runtime::os::findMissing(target.features())
              : triple.getArchName().str();
 }
 

@@ -26,7 +26,7 @@ static OrError<T> withKernel(
     const Source &source,
     function_ref<std::optional<T>(Session &, ModuleOp, func::FuncOp)> work) {
   OrError<T> result = Message{};
-  Session::run([&](Session &session) {
+  Session::run(source, [&](Session &session) {
     std::optional<T> value;
     if (OwningOpRef<ModuleOp> module = session.parse(source))
       value = work(session, *module, *module->getOps<func::FuncOp>().begin());
@@ -59,8 +59,12 @@ Program::Program(Source source)
     : input(std::move(source)), chip(runtime::cube::findChip(input.target)) {}
 
 Program::~Program() {
-  if (code)
-    Session::exclude([&] { code.reset(); });
+  // Without the memory to unload it, the code stays.
+  try {
+    if (LoadedCode *loaded = code.release())
+      Session::exclude([&] { delete loaded; });
+  } catch (const std::bad_alloc &) { // NOLINT(bugprone-empty-catch)
+  }
 }
 
 OrError<std::unique_ptr<Program>> Program::compile(Source source) {

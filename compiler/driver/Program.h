@@ -1,7 +1,7 @@
 //===- Program.h - The compiler's interface ---------------------*- C++ -*-===//
 //
 // Text in, a runnable kernel out. This header has no LLVM in it, and all of it
-// may be called from any thread.
+// may be called from any thread. It throws `std::bad_alloc` if memory is short.
 //
 //===----------------------------------------------------------------------===//
 
@@ -45,7 +45,7 @@ struct Parts {
   std::string signature;
   /// As in a target triple.
   std::string architecture;
-  /// As `runtime::findMissing` takes them.
+  /// As `runtime::os::findMissing` takes them.
   std::string features;
 };
 

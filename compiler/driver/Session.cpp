@@ -5,6 +5,8 @@
 #include "compiler/Passes.h"
 #include "compiler/driver/Parser.h"
 #include "compiler/support/Diagnostics.h"
+#include "runtime/os/Confine.h"
+#include "runtime/os/Pages.h"
 
 #include "mlir/Pass/PassManager.h"
 
@@ -15,7 +17,12 @@ using namespace mlir;
 
 namespace fractile {
 
-constexpr size_t kStackBytes = 256 << 20;
+constexpr size_t kMiB = 1 << 20;
+constexpr size_t kStackBytes = 256 * kMiB;
+
+/// Under a limit on memory, what a kernel needs on the stack, and again on the
+/// heap, for each byte of its text.
+constexpr size_t kBytesPerCharacter = 256;
 
 /// A context keeps every type and attribute that it has seen, so it is replaced
 /// now and then. Making one for each kernel would cost milliseconds.
@@ -41,35 +48,54 @@ static MLIRContext &sharedContext() {
   return *context;
 }
 
-static void runOnLargeStack(function_ref<void()> work) {
-  auto start = [](void *function) -> void * {
+namespace {
+struct NoMemory : std::bad_alloc {
+  explicit NoMemory(const char *text) : text(text) {}
+  const char *what() const noexcept override { return text; }
+  const char *text;
+};
+} // namespace
+
+/// Work that would probably run out of memory is not begun, since LLVM is of
+/// no more use once it has been left halfway, with its locks held.
+static void runAlone(size_t stackBytes, size_t heapBytes,
+                     function_ref<void()> work) {
+  using runtime::os::Ending;
+  static bool isAbandoned = false;
+  auto call = [](void *function) {
     (*static_cast<function_ref<void()> *>(function))();
-    return nullptr;
   };
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, kStackBytes);
-  if (pthread_t thread; pthread_create(&thread, &attributes, start, &work) == 0)
-    pthread_join(thread, nullptr);
-  else
-    work();
-  pthread_attr_destroy(&attributes);
+  std::scoped_lock lock(compilerMutex);
+  Ending ending = Ending::Refused;
+  if (!isAbandoned && runtime::os::hasRoom(stackBytes + heapBytes))
+    ending = runtime::os::confine(stackBytes, call, &work);
+  isAbandoned |= ending == Ending::Abandoned;
+  if (isAbandoned)
+    throw NoMemory("the compiler ran out of memory, and compiles no more in "
+                   "this process; start again with a higher limit (ulimit -v)");
+  if (ending == Ending::Refused)
+    throw NoMemory("too little memory is left for the compiler; free some, or "
+                   "raise the process's limit (ulimit -v)");
 }
 
 void Session::exclude(function_ref<void()> work) {
-  std::scoped_lock lock(compilerMutex);
-  work();
+  runAlone(kMiB, 3 * kMiB, work);
 }
 
-void Session::run(function_ref<void(Session &)> work) {
-  exclude([&] {
-    runOnLargeStack([&] {
-      Session session(sharedContext());
-      ScopedDiagnosticHandler handler(
-          &session.context,
-          [&](Diagnostic &diagnostic) { session.record(diagnostic); });
-      work(session);
-    });
+void Session::run(const Source &source, function_ref<void(Session &)> work) {
+  size_t share = kBytesPerCharacter * source.text.size();
+  size_t heapBytes = 16 * kMiB + std::min(share, kStackBytes);
+  // The stack is mostly never touched, so it must not take the heap's room.
+  size_t stackBytes = kStackBytes;
+  while (stackBytes / 2 >= 2 * kMiB + share &&
+         !runtime::os::hasRoom(8 * stackBytes))
+    stackBytes /= 2;
+  runAlone(stackBytes, heapBytes, [&] {
+    Session session(sharedContext());
+    ScopedDiagnosticHandler handler(
+        &session.context,
+        [&](Diagnostic &diagnostic) { session.record(diagnostic); });
+    work(session);
   });
 }
 

@@ -13,11 +13,12 @@ namespace fractile {
 /// Sole use of the process's compiler state, with its diagnostics collected.
 class Session {
 public:
-  /// Calls `work` and waits for it. It runs on a thread with a large stack,
-  /// since the caller's may be too small for LLVM.
-  static void run(llvm::function_ref<void(Session &)> work);
+  /// Calls `work`, which compiles `source`, on a stack that is large enough for
+  /// LLVM. Throws `std::bad_alloc` if memory is short.
+  static void run(const Source &source,
+                  llvm::function_ref<void(Session &)> work);
 
-  /// Keeps sessions and forks out while `work` runs, on this thread.
+  /// As `run`, for a little work with LLVM that needs no session.
   static void exclude(llvm::function_ref<void()> work);
 
   /// The module of a valid kernel, or null.

@@ -4,7 +4,7 @@
 
 #include "runtime/Encoding.h"
 #include "runtime/Threads.h"
-#include "runtime/export/Features.h"
+#include "runtime/os/Features.h"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -60,7 +60,8 @@ static fractile_status call(const FractileKernel &kernel, Launcher launcher,
                             const fractile_tensor *tensors,
                             fractile_tensor *results) {
   // A library holds one kernel, which may still be running at exit.
-  static const auto &missing = *new std::string(findMissing(kernel.features));
+  static const auto &missing =
+      *new std::string(os::findMissing(kernel.features));
   static const Signature &signature = *[&] {
     auto *decoded = new Signature;
     Decoder({kernel.signature, kernel.signatureBytes})(*decoded);

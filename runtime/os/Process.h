@@ -1,0 +1,24 @@
+//===- Process.h - Forks, and room for more threads -------------*- C++ -*-===//
+
+#ifndef FRACTILE_RUNTIME_OS_PROCESS_H
+#define FRACTILE_RUNTIME_OS_PROCESS_H
+
+#include <cstddef>
+
+namespace fractile::runtime::os {
+
+/// Whether this process came from a fork with no exec since. The system knows
+/// this even of a fork from before this library was loaded.
+bool mayBeForked();
+
+/// Whether `count` threads could have their stacks and leave as much again to
+/// the rest of the process. With `stackBytes` of 0, the default size.
+bool hasRoomForThreads(int count, size_t stackBytes = 0);
+
+/// Whether they have room, and no limit on threads forbids them either. Limits
+/// are of many kinds, some of them hidden, so it starts and ends that many.
+bool canStartThreads(int count, size_t stackBytes);
+
+} // namespace fractile::runtime::os
+
+#endif // FRACTILE_RUNTIME_OS_PROCESS_H
