@@ -7,7 +7,7 @@ target_link_libraries(fractile-unit-tests PRIVATE FractileCompiler
   GTest::gtest_main)
 
 # The same, less those that need the compiler, for ThreadSanitizer.
-list(FILTER sources EXCLUDE REGEX "(Bounds|Sharing)Test")
+list(FILTER sources EXCLUDE REGEX "(Bounds|CpuTarget|Sharing)Test")
 add_executable(fractile-runtime-tests EXCLUDE_FROM_ALL ${sources})
 target_link_libraries(fractile-runtime-tests PRIVATE FractileRuntime
   GTest::gtest_main)

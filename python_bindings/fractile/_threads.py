@@ -1,11 +1,17 @@
-"""The number of threads."""
+"""The number of threads, and a thread's floating-point mode."""
 
+import contextlib
+import ctypes
 import numbers
 import os
 import warnings
+from collections.abc import Iterator
 
 from fractile import _core
 from fractile._errors import ArgumentError
+
+_libm = ctypes.PyDLL("libm.so.6")
+_FE_DFL_ENV = ctypes.c_void_p(-1)
 
 
 def get_num_threads() -> int:
@@ -20,6 +26,18 @@ def set_num_threads(n: int) -> None:
             f"the number of threads is an integer from 1 to {_core.MAX_THREADS}, not {n!r}"
         )
     _core.set_num_threads(int(n))
+
+
+@contextlib.contextmanager
+def standard_float_mode() -> Iterator[None]:
+    """Rounds to nearest and keeps subnormals, for numbers that outlive the caller's mode."""
+    own = (ctypes.c_uint64 * 8)()
+    _libm.fegetenv(own)
+    _libm.fesetenv(_FE_DFL_ENV)
+    try:
+        yield
+    finally:
+        _libm.fesetenv(own)
 
 
 def _check_environment() -> None:
