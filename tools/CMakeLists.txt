@@ -3,6 +3,7 @@ target_link_libraries(fractile-opt PRIVATE FractileCompiler MLIROptLib)
 
 add_executable(fractile-run
   fractile-run/Array.cpp
+  fractile-run/Literal.cpp
   fractile-run/Main.cpp
   fractile-run/Npy.cpp)
 target_link_libraries(fractile-run PRIVATE FractileCompiler)

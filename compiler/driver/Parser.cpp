@@ -3,10 +3,20 @@
 #include "compiler/driver/Parser.h"
 
 #include "mlir/Parser/Parser.h"
+#include "llvm/Support/ConvertUTF.h"
 
 using namespace mlir;
 
 namespace fractile {
+
+std::string decodeText(StringRef bytes) {
+  ArrayRef<char> units(bytes.data(), bytes.size());
+  if (std::string text; llvm::hasUTF16ByteOrderMark(units) &&
+                        llvm::convertUTF16ToUTF8String(units, text))
+    return text;
+  bytes.consume_front("\xef\xbb\xbf");
+  return bytes.str();
+}
 
 /// Skips a comment or a string at the start of `text`, if it has one.
 static bool skipOpaque(StringRef &text) {

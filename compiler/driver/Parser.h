@@ -7,6 +7,9 @@
 
 namespace fractile {
 
+/// The text of a file, as UTF-8 without a byte-order mark.
+std::string decodeText(llvm::StringRef bytes);
+
 /// The module in `text`, or null after a diagnostic that names `file`.
 mlir::OwningOpRef<mlir::ModuleOp> parseModule(llvm::StringRef text,
                                               llvm::StringRef file,

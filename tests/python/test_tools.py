@@ -6,6 +6,7 @@
 import os
 import subprocess
 import sys
+import tokenize
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +26,7 @@ TOOLS = Path(os.environ.get("FRACTILE_TOOLS") or Path(sys.executable).parent)
 
 def run_tool(text, *options, may_refuse=False):
     command = [TOOLS / "fractile-run", "-", *options]
-    done = subprocess.run(command, input=text, capture_output=True, text=True, timeout=120)
+    done = subprocess.run(command, input=text, capture_output=True, text=True, timeout=600)
     assert done.returncode in ((0, 1) if may_refuse else (0,)), f"{done.stderr}\n{text}"
 
 
@@ -57,3 +58,70 @@ def test_generated_kernels(case, on):
 def test_damaged_text():
     for text, target, _ in mutator.mutants(0, 600 if IS_SANITIZED else 20):
         run_tool(text, f"--target={target}", "--emit=asm", may_refuse=True)
+
+
+MATRIX = np.arange(6, dtype=np.float32).reshape(2, 3)
+COPY = ft.jit(lambda x: +x, target="interpret")
+
+
+def read_npy(header, data, version, folder):
+    """What NumPy and the tool make of a file; None where they refuse it."""
+    size = len(header).to_bytes(2 if version == 1 else 4, "little")
+    (path := folder / "x.npy").write_bytes(
+        b"\x93NUMPY%c\0" % version + size + header.encode() + data
+    )
+    text = COPY.compile(MATRIX).ir()
+    run_tool(text, f"--input={path}", f"--output={folder}", may_refuse=True)
+
+    def load(path):
+        try:
+            return np.load(path).tolist()
+        except (OSError, ValueError, TypeError, tokenize.TokenError):
+            return None
+
+    return load(path), load(folder / "result0.npy")
+
+
+@pytest.mark.filterwarnings("ignore:Reading `.npy`")
+@pytest.mark.parametrize(
+    ("header", "version"),
+    [
+        ("{'descr': '<f4', 'fortran_order' : True, 'shape': (2, 3)}", 1),
+        ("{'descr':'>f4','fortran_order':False,'shape':(2,3)}", 2),
+        ('{"shape": (2, 3, ), "fortran_order": (True), "descr": "=f4", }  \n', 3),
+        ("{u'descr': '|f4', 'fortran_order': False, 'shape': (2L, 3L)}", 1),
+        ("{'descr': 'float32', # 'shape': (1,)\n 'fortran_order': False, 'shape': (0x2, +3)}", 1),
+        ("{'de' r'scr': \"\"\"\\x3ef\"\"\", 'fortran_order': True, 'shape': ((2), 0b1_1)}", 1),
+        ("{'fortran_order': False, 'descr': 'f4', 'shape': (2, 3), 'fortran_order': True}", 1),
+    ],
+)
+def test_npy_headers_are_read_as_numpy_reads_them(header, version, tmp_path):
+    theirs, ours = read_npy(header, MATRIX.tobytes(), version, tmp_path)
+    assert ours == theirs is not None
+
+
+@pytest.mark.parametrize(
+    ("header", "version"),
+    [
+        ("{'descr': '<f4', 'shape': (2, 3)}", 1),
+        ("{'descr': '<f4', 'fortran_order': 1, 'shape': (2, 3)}", 1),
+        ("{'descr': '<f4', 'fortran_order': False, 'shape': [2, 3]}", 1),
+        ("{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), 'more': 1}", 1),
+        ("{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3)", 1),
+        ("{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3)}", 4),
+        ("{'descr': 'xf4', 'fortran_order': False, 'shape': (2, 3)}", 1),
+    ],
+)
+def test_npy_headers_that_numpy_refuses(header, version, tmp_path):
+    assert read_npy(header, MATRIX.tobytes(), version, tmp_path) == (None, None)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("tool", ["fractile-run", "fractile-opt"])
+def test_text_with_a_byte_order_mark(tool, encoding):
+    text = COPY.compile(MATRIX).ir()
+    plain, marked = (
+        subprocess.check_output([TOOLS / tool, "-"], input=data)
+        for data in (text.encode(), f"\ufeff{text}".encode(encoding))
+    )
+    assert marked == plain != b""

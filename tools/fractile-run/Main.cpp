@@ -1,5 +1,6 @@
 //===- Main.cpp - Compiles a kernel's text and runs it --------------------===//
 
+#include "compiler/driver/Parser.h"
 #include "compiler/driver/Program.h"
 #include "runtime/Threads.h"
 #include "tools/fractile-run/Npy.h"
@@ -127,7 +128,7 @@ static Error run(const Options &options) {
   auto file = MemoryBuffer::getFileOrSTDIN(options.file, /*IsText=*/true);
   if (!file)
     return createFileError(options.file, file.getError());
-  Source source{(*file)->getBuffer().str(), options.target, options.file};
+  Source source{decodeText((*file)->getBuffer()), options.target, options.file};
   if (!options.emit.empty()) {
     OrError<std::string> text = printStage(source, options.emit);
     if (const auto *error = std::get_if<Message>(&text))
@@ -154,9 +155,15 @@ int main(int argc, char **argv) {
   cl::HideUnrelatedOptions(options.category);
   cl::ParseCommandLineOptions(argc, argv,
                               "Compiles a tile kernel and runs it\n");
-  if (Error error = run(options)) {
-    WithColor::error() << toString(std::move(error)) << '\n';
-    return 1;
+  std::string complaint;
+  try {
+    Error error = run(options);
+    if (!error)
+      return 0;
+    complaint = toString(std::move(error));
+  } catch (const std::bad_alloc &error) {
+    complaint = error.what();
   }
-  return 0;
+  WithColor::error() << complaint << '\n';
+  return 1;
 }

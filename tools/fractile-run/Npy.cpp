@@ -2,9 +2,12 @@
 
 #include "tools/fractile-run/Npy.h"
 
+#include "tools/fractile-run/Literal.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringMap.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/MemoryBuffer.h"
-#include "llvm/Support/Regex.h"
 #include "llvm/Support/raw_ostream.h"
 
 #include <fmt/format.h>
@@ -16,25 +19,81 @@ namespace fractile {
 
 constexpr StringLiteral kMagic = "\x93NUMPY";
 
-/// NumPy's code for the dtype, without its byte order.
-static StringRef codeOf(const Array &array) {
-  constexpr std::array codes{"f4", "f2", "V2", "i1", "u1", "i2",
-                             "i4", "u4", "i8", "u8", "b1"};
-  return codes[static_cast<size_t>(array.parameter().dtype)];
+/// For each dtype, NumPy's code and then its other spellings.
+constexpr std::array<StringLiteral, 11> kSpellings{
+    "f4 f float32 single",
+    "f2 e float16 half",
+    "V2 bfloat16",
+    "i1 b int8 byte",
+    "u1 B uint8 ubyte",
+    "i2 h int16 short",
+    "i4 i int32 intc",
+    "u4 I uint32 uintc",
+    "i8 l q n p int64 int int_ intp long longlong",
+    "u8 L Q N P uint64 uint uintp ulong ulonglong",
+    "b1 ? bool bool_"};
+
+static StringRef spellingsOf(const Array &array) {
+  return kSpellings[static_cast<size_t>(array.parameter().dtype)];
 }
 
 /// The shape as Python prints a tuple.
-static std::string tupleOf(const Array &array) {
-  std::vector<int64_t> shape = array.shape();
+static std::string tupleOf(const std::vector<int64_t> &shape) {
   return fmt::format("({}{})", fmt::join(shape, ", "),
                      shape.size() == 1 ? "," : "");
 }
 
-static StringRef field(StringRef header, StringRef name, StringRef pattern) {
-  SmallVector<StringRef, 2> groups;
-  return Regex(("'" + name + "': *" + pattern).str()).match(header, &groups)
-             ? groups[1]
-             : "";
+namespace {
+struct Header {
+  std::string descr;
+  bool isColumnMajor;
+  std::vector<int64_t> shape;
+};
+} // namespace
+
+static Expected<Header> parseHeader(StringRef text) {
+  using Kind = Literal::Kind;
+  std::optional<Literal> literal = Literal::parse(text);
+  if (!literal || literal->kind != Kind::Dictionary)
+    return createStringError("its header is not a Python dictionary");
+  StringMap<Literal> fields;
+  for (size_t i = 0; i < literal->items.size(); i += 2)
+    fields.insert_or_assign(literal->items[i].text, literal->items[i + 1]);
+  auto has = [&](StringRef key, Kind kind) {
+    return fields.contains(key) && fields.at(key).kind == kind;
+  };
+  auto isInteger = [](const Literal &n) { return n.kind == Kind::Integer; };
+  if (!has("descr", Kind::String))
+    return createStringError("its 'descr' is not the name of a plain dtype");
+  if (!has("fortran_order", Kind::Boolean))
+    return createStringError("its 'fortran_order' is neither True nor False");
+  if (!has("shape", Kind::Tuple) ||
+      !all_of(fields.at("shape").items, isInteger))
+    return createStringError("its 'shape' is not a tuple of integers");
+  if (fields.size() > 3)
+    return createStringError(
+        "its header has keys besides 'descr', 'fortran_order' and 'shape'");
+  Header header{
+      fields.at("descr").text, fields.at("fortran_order").number != 0, {}};
+  for (const Literal &size : fields.at("shape").items)
+    header.shape.push_back(size.number);
+  return header;
+}
+
+/// Takes the header off the front of a file.
+static Expected<Header> takeHeader(StringRef &data) {
+  if (!data.consume_front(kMagic) || data.size() < 6)
+    return createStringError("not a .npy file");
+  if (data[0] < 1 || data[0] > 3 || data[1] != 0)
+    return createStringError("its format is not version 1.0, 2.0 or 3.0");
+  size_t start = data[0] == 1 ? 4 : 6;
+  size_t length = data[0] == 1 ? support::endian::read16le(data.data() + 2)
+                               : support::endian::read32le(data.data() + 2);
+  if (start + length > data.size())
+    return createStringError("the file is cut short");
+  StringRef text = data.substr(start, length);
+  data = data.substr(start + length);
+  return parseHeader(text);
 }
 
 Error readNpy(StringRef path, Array &array) {
@@ -45,21 +104,22 @@ Error readNpy(StringRef path, Array &array) {
   if (!file)
     return complain(file.getError().message());
   StringRef data = (*file)->getBuffer();
-  if (!data.consume_front(kMagic) || data.size() < 6)
-    return complain("not a .npy file");
-  bool isOld = data[0] == 1;
-  size_t length = isOld ? support::endian::read16le(data.data() + 2)
-                        : support::endian::read32le(data.data() + 2);
-  StringRef header = data.substr(isOld ? 4 : 6, length);
-  data = data.substr((isOld ? 4 : 6) + length);
+  Expected<Header> header = takeHeader(data);
+  if (!header)
+    return complain(toString(header.takeError()));
 
-  StringRef descr = field(header, "descr", "'([^']*)'");
-  StringRef shape = field(header, "shape", "(\\([^)]*\\))");
-  if (descr.substr(1) != codeOf(array) || shape != tupleOf(array))
-    return complain("holds '" + descr + "' of shape " + shape +
-                    ", but argument '" + array.parameter().name + "' is " +
+  StringRef dtype = header->descr;
+  // To NumPy, raw bytes have no order.
+  bool isBigEndian = dtype.starts_with(">") && dtype != ">V2";
+  if (dtype.find_first_of("<>=|") == 0)
+    dtype = dtype.drop_front();
+  if (!is_contained(split(spellingsOf(array), ' '), dtype) ||
+      header->shape != array.shape())
+    return complain("holds '" + header->descr + "' of shape " +
+                    tupleOf(header->shape) + ", but argument '" +
+                    array.parameter().name + "' is " +
                     runtime::nameOf(array.parameter().dtype) + " of shape " +
-                    tupleOf(array));
+                    tupleOf(array.shape()));
 
   size_t bytes = runtime::byteSize(array.parameter().dtype);
   bool isComplete = true;
@@ -69,18 +129,18 @@ Error readNpy(StringRef path, Array &array) {
         if (!isComplete)
           return;
         std::memcpy(element, data.data(), bytes);
-        if (descr.starts_with(">"))
+        if (isBigEndian)
           std::reverse(element, element + bytes);
         data = data.drop_front(bytes);
       },
-      field(header, "fortran_order", "(True|False)") == "True");
+      header->isColumnMajor);
   return isComplete ? Error::success() : complain("the file is cut short");
 }
 
 Error writeNpy(StringRef path, const Array &array) {
-  std::string header =
-      fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': {}, }}",
-                  codeOf(array).str(), tupleOf(array));
+  std::string header = fmt::format(
+      "{{'descr': '<{}', 'fortran_order': False, 'shape': {}, }}",
+      spellingsOf(array).split(' ').first.str(), tupleOf(array.shape()));
   constexpr size_t prefix = kMagic.size() + 4;
   header.resize(alignTo(prefix + header.size() + 1, 64) - prefix - 1, ' ');
   header += '\n';
