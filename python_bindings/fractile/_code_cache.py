@@ -1,18 +1,31 @@
-"""Compiled code on disk. An entry that is damaged, or from another build, is a miss."""
+"""Compiled code on disk. An entry that is damaged, or from another build, is a miss.
+
+The folder may hold anybody's files. Ours have both the name and the head of an entry.
+"""
 
 import contextlib
 import hashlib
 import os
 from pathlib import Path
+from typing import NamedTuple
 
-from fractile._files import private_folder, publish, read_file, warn_once
+from fractile._files import (
+    DRAFT,
+    begins_with,
+    plain_files,
+    private_folder,
+    publish,
+    read_file,
+    warn_once,
+)
 
 _FOLDER = "code"
-_HEAD = b"fractile code 1\n"
+_MARK = b"fractile code "
+_HEAD = _MARK + b"1\n"
 _DEFAULT_MIB = 256
 
 # Each shard keeps to its share of the limit, so a write lists a few hundred files at most.
-_SHARDS = 16
+_SHARDS = "0123456789abcdef"
 
 
 def key_of(*parts: str) -> str:
@@ -52,41 +65,51 @@ def store(key: str, data: bytes) -> None:
         folder = private_folder(_FOLDER, create=True)
         (folder / key[0]).mkdir(0o700, exist_ok=True)
         publish(folder / key[0] / key, _header(key, data) + data)
-        if not _evict(folder / key[0], limit // _SHARDS, spare=key):
-            _evict(folder, limit)
+        if not _evict(_entries(folder, key[0]), limit // len(_SHARDS), spare=key):
+            _evict(_entries(folder), limit)
     except OSError as error:
         warn_once(f"compiled kernels are not kept on disk: {error.strerror or error}")
 
 
-def _files(folder: Path) -> list[tuple[float, int, Path]]:
-    """When each was last used, and its size. Other processes may be removing them."""
+class _Entry(NamedTuple):
+    last_used: float
+    size: int
+    path: str
+
+
+def _entries(folder: Path, shards: str = _SHARDS) -> list[_Entry]:
+    """With our drafts. Other processes may be removing them."""
     found = []
-    for parent, _, names in os.walk(folder):
-        for name in names:
-            with contextlib.suppress(OSError):
-                status = os.stat(path := Path(parent, name))
-                found.append((status.st_mtime, status.st_size, path))
+    for shard in shards:
+        with contextlib.suppress(PermissionError):
+            for file in plain_files(folder / shard, f"{shard}[0-9a-f]{{63}}|{DRAFT}"):
+                with contextlib.suppress(FileNotFoundError):
+                    status = file.stat()
+                    if begins_with(file, _MARK):
+                        found.append(_Entry(status.st_mtime, status.st_size, file.path))
     return found
 
 
-def _evict(folder: Path, limit: int, spare: str = "") -> bool:
-    """Removes the least recently used files. Gives whether the rest are within the limit."""
-    files = _files(folder)
-    total = sum(size for _, size, _ in files)
-    for _, size, path in sorted(files):
-        if total > limit and path.name != spare:
-            path.unlink(missing_ok=True)
+def _evict(entries: list[_Entry], limit: int, spare: str = "") -> bool:
+    """Removes the least recently used. Gives whether the rest are within the limit."""
+    total = sum(entry.size for entry in entries)
+    for _, size, path in sorted(entries):
+        if total > limit and os.path.basename(path) != spare:
+            Path(path).unlink(missing_ok=True)
             total -= size
     return total <= limit
 
 
-def sizes() -> list[int]:
+def _all_entries() -> list[_Entry]:
     try:
-        return [size for _, size, _ in _files(private_folder(_FOLDER))]
-    except FileNotFoundError:
+        return _entries(private_folder(_FOLDER))
+    except (FileNotFoundError, NotADirectoryError):
         return []
 
 
+def sizes() -> list[int]:
+    return [entry.size for entry in _all_entries() if not entry.path.endswith(".draft")]
+
+
 def clear() -> None:
-    with contextlib.suppress(FileNotFoundError):
-        _evict(private_folder(_FOLDER), -1)
+    _evict(_all_entries(), -1)

@@ -1,12 +1,23 @@
-"""The cache's folders, and how a file in them is published."""
+"""The cache's folders, and how files are published without harm to any other."""
 
 import contextlib
+import errno
+import functools
 import logging
 import os
+import re
+import shutil
 import stat
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
+
+import platformdirs
 
 log = logging.getLogger("fractile")
+
+# The name of a file that is being written, or whose writer was killed.
+DRAFT = r"\.[0-9a-f]{16}\.draft"
 
 _reported: set[str] = set()
 
@@ -21,7 +32,11 @@ def warn_once(message: str) -> None:
 def cache_root() -> Path:
     if chosen := os.environ.get("FRACTILE_CACHE_DIR"):
         return Path(os.path.expanduser(chosen))
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "fractile")
+    try:
+        return platformdirs.user_cache_path("fractile")
+    except RuntimeError:
+        warn_once("this user has no home, so nothing is kept on disk; set FRACTILE_CACHE_DIR")
+        return Path(os.devnull)
 
 
 def private_folder(name: str, create: bool = False) -> Path:
@@ -44,16 +59,73 @@ def read_file(path: Path) -> bytes:
     return path.read_bytes()
 
 
-def publish(path: Path, data: bytes, *, durable: bool = False, mode: int = 0o600) -> None:
-    """Replaces the file at once, so that a reader or a crash sees the old one or the new."""
-    draft = path.with_name(f".{os.urandom(8).hex()}.draft")
+def plain_files(folder: Path, pattern: str) -> Iterator[os.DirEntry[str]]:
+    """The regular files in it with such a name. A link is never ours."""
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
+        for entry in entries:
+            if re.fullmatch(pattern, entry.name) and entry.is_file(follow_symlinks=False):
+                yield entry
+
+
+def begins_with(file: os.DirEntry[str], head: bytes) -> bool:
+    """A draft may have been left with only a part of its head."""
     try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            file.write(data)
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        with contextlib.suppress(OSError):
-            draft.unlink()
+        with open(file, "rb", buffering=0) as opened:
+            start = opened.read(len(head))
+    except OSError:
+        return False
+    return start == head or (file.name.endswith(".draft") and head.startswith(start))
+
+
+def replaceable(path: Path, is_export: Callable[[bytes], bool]) -> Path:
+    """Where an export to ``path`` goes, which for a link is its target. Raises
+    ``FileExistsError`` if that would replace anything but an earlier export."""
+    if os.path.lexists(path) and not (path.is_file() and is_export(path.read_bytes())):
+        reason = f"{path.name!r} exists and is not an earlier export; move it, or use another name"
+        raise FileExistsError(errno.EEXIST, reason)
+    return Path(os.path.realpath(path))
+
+
+class File(NamedTuple):
+    path: Path
+    data: bytes
+    mode: int = 0o600
+
+
+def publish_together(*files: File, durable: bool = False) -> None:
+    """Replaces each at once, so that a reader or a crash sees the old one or the new. If any
+    cannot be replaced, all stay as they were."""
+    with contextlib.ExitStack() as drafts, contextlib.ExitStack() as undo:
+
+        def draft_of(path: Path) -> Path:
+            draft = path.with_name(f".{os.urandom(8).hex()}.draft")
+            drafts.callback(_discard, draft)
+            return draft
+
+        new = {file.path: _write(draft_of(file.path), file, durable) for file in files}
+        # The last rename settles it, so only those before it may have to be undone.
+        *first, last = new
+        for path in first:
+            old = shutil.copy2(path, draft_of(path)) if path.exists() else None
+            new[path].replace(path)
+            undo.callback(functools.partial(os.replace, old, path) if old else path.unlink)
+        new[last].replace(last)
+        undo.pop_all()
+
+
+def publish(path: Path, data: bytes, *, durable: bool = False, mode: int = 0o600) -> None:
+    publish_together(File(path, data, mode), durable=durable)
+
+
+def _write(draft: Path, file: File, durable: bool) -> Path:
+    with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, file.mode)) as opened:
+        opened.write(file.data)
+        if durable:
+            opened.flush()
+            os.fsync(opened.fileno())
+    return draft
+
+
+def _discard(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        path.unlink()

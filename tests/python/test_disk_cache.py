@@ -5,6 +5,8 @@ import stat
 
 import pytest
 
+from damage import DAMAGE
+from fractile import _code_cache, _files
 from support import finish, run_python, start_python
 
 PROGRAM = """
@@ -39,22 +41,6 @@ def test_a_loaded_kernel_explains_itself_and_names_lines(cache):
     assert run_python(program) == first
 
 
-def flip_a_bit(path):
-    data = bytearray(path.read_bytes())
-    data[len(data) // 2] ^= 4
-    path.write_bytes(data)
-
-
-DAMAGE = {
-    "empty": lambda path: path.write_bytes(b""),
-    "halve": lambda path: os.truncate(path, path.stat().st_size // 2),
-    "flip": flip_a_bit,
-    "delete": os.unlink,
-    "outdate": lambda path: path.write_bytes(path.read_bytes().replace(b"code 1", b"code 0", 1)),
-    "pipe": lambda path: (path.unlink(), os.mkfifo(path)),
-}
-
-
 def test_races_and_damage(cache):
     for process in [start_python(PROGRAM) for _ in range(4)]:
         assert sum(map(int, finish(process).split())) == 2
@@ -74,9 +60,10 @@ def test_an_entry_under_another_name_is_a_miss(cache):
 
 
 TUNING = """
+    from searches import tune
     with ft.target("cube"):
         a, poor = ints(64, 64), dict(m=[16, 16], k=[16, 16], n=[16, 16])
-        result = tiled.tune(a, a, a.copy(), budget_s=0.5, **poor)
+        result = tune(tiled, a, a, a.copy(), **poor)
         assert tiled.profile(a, a, a.copy(), **poor).seconds == result.best_seconds
         assert result.best_seconds < result.default_seconds
 """
@@ -110,10 +97,55 @@ def test_an_edited_helper_takes_effect(cache, tmp_path):
 def test_code_is_evicted_and_records_are_not(cache, monkeypatch):
     run_python(TUNING)
     for i, digit in enumerate("0123456789abcdef" * 4):
-        (old := cache / "code" / digit / f"{digit}{i}").parent.mkdir(0o700, exist_ok=True)
-        old.write_bytes(bytes(1 << 20))
+        (old := cache / "code" / digit / f"{digit}{i:063x}").parent.mkdir(0o700, exist_ok=True)
+        old.write_bytes(b"fractile code 1\n" + bytes(1 << 20))
         os.utime(old, (i, i))
     monkeypatch.setenv("FRACTILE_CACHE_MIB", "1")
     run_python("for n in range(1, 130): ft.jit(lambda x: x + n)(ints(1))")
     assert 0 < sum(path.stat().st_size for path in entries(cache)) <= 1 << 20
     assert len(list(cache.glob("tuning/*.json"))) == 1
+
+
+def test_only_our_files_are_counted_evicted_and_cleared(cache, tmp_path, monkeypatch):
+    _code_cache.store(key := "a" * 64, b"code")
+    entry = (cache / "code/a" / key).read_bytes()
+    (elsewhere := tmp_path / "elsewhere").write_bytes(entry)
+    theirs = {"main.py": b"print()", "a/backup": entry, f"a/b/{key}": entry, f"b/{key}": entry}
+    for digit in "0123456789abcdef":
+        theirs[f"{digit}/{digit}{1:063}"] = bytes(1 << 20)
+        theirs[f"{digit}/.{digit * 16}.draft"] = b"a letter"
+    for name, data in theirs.items():
+        (path := cache / "code" / name).parent.mkdir(0o700, parents=True, exist_ok=True)
+        path.write_bytes(data)
+        os.utime(path, (0, 0))
+    (link := cache / f"code/a/a{2:063}").symlink_to(elsewhere)
+    os.mkfifo(pipe := cache / f"code/a/a{3:063}")
+    for size in (0, 5, len(entry)):
+        (cache / f"code/c/.{size:016}.draft").write_bytes(entry[:size])
+    assert _code_cache.sizes() == [len(entry)]
+
+    monkeypatch.setenv("FRACTILE_CACHE_MIB", "1")
+    for n in range(4):
+        _code_cache.store(f"a{n + 4:063}", bytes(400 << 10))
+    assert len(_code_cache.sizes()) == 1
+    _code_cache.clear()
+    left = {str(p.relative_to(cache / "code")): p.read_bytes() for p in entries(cache) if p != link}
+    assert left == theirs and link.read_bytes() == entry and pipe.is_fifo()
+
+
+@pytest.mark.parametrize(("xdg", "expected"), [("/x", "/x"), ("x", "/h/.cache"), ("", "/h/.cache")])
+def test_where_the_cache_is(xdg, expected, monkeypatch):
+    monkeypatch.delenv("FRACTILE_CACHE_DIR")
+    monkeypatch.setenv("HOME", "/h")
+    monkeypatch.setenv("XDG_CACHE_HOME", xdg)
+    assert str(_files.cache_root()) == f"{expected}/fractile"
+
+
+def test_a_user_without_a_home():
+    run_python("""
+        import os, pwd
+        for name in ("FRACTILE_CACHE_DIR", "FRACTILE_CACHE_MIB", "XDG_CACHE_HOME", "HOME"):
+            os.environ.pop(name, None)
+        pwd.getpwuid = {}.__getitem__
+        check_matmul(ints(3, 3), ints(3, 3))
+    """)

@@ -1,16 +1,13 @@
 """An exported library runs from C without Python or LLVM, and loads back into Python."""
 
-import subprocess
-from pathlib import Path
-
 import numpy as np
 import pytest
 import torch
 
 import fractile as ft
+from commands import PROGRAMS, output_of
 from support import assert_same, compiling_at_most, ints, raises_here, reference, run_python
 
-PROGRAMS = Path(__file__).parent / "programs"
 STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
 Rows = ft.Tensor([ft.DYNAMIC, ft.STATIC])
 
@@ -23,12 +20,6 @@ def plus(a: Rows, b, scalar: ft.Scalar(ft.DT_FP32), out: Rows):
 @ft.jit
 def batched(a, b):
     return a @ b
-
-
-def output_of(*command, **options):
-    done = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 def exported(kernel, path, *args):

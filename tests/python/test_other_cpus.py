@@ -1,6 +1,7 @@
 """Libraries for CPUs that are not this one, run under QEMU."""
 
 import platform
+import re
 import shutil
 import subprocess
 
@@ -8,8 +9,8 @@ import numpy as np
 import pytest
 
 import fractile as ft
+from commands import PROGRAMS, output_of
 from support import BF16, ROOT, assert_same, full_range, ints, matmul
-from test_export import PROGRAMS, output_of
 
 pytestmark = [
     pytest.mark.skipif(platform.machine() != "x86_64", reason="the cross compiler is for x86-64"),
@@ -40,7 +41,7 @@ def emulate(command, target, a, b, out_dtype, folder):
         [*command, folder / "k.so", *map(str, numbers)],
         input=a.tobytes() + b.tobytes(),
         capture_output=True,
-        timeout=120,
+        timeout=600,
     )
 
 
@@ -72,6 +73,19 @@ def test_a_cpu_that_lacks_features_is_refused(emulator, driver, target, missing,
     done = emulate([*emulator, drivers / driver], target, a, a, np.float32, tmp_path)
     assert done.returncode == 5
     assert f"built for '{target}'" in done.stderr.decode() and missing in done.stderr.decode()
+
+
+def test_features_that_cannot_be_checked_are_not_used():
+    """This CPU has CSSC, whose scalar `smin` would suit a clamped slice."""
+    rows = ft.Tensor([ft.DYNAMIC, 4], ft.DT_FP32)
+
+    @ft.jit(target="cpu:ampere1b")
+    def scale(x: rows, out: rows):
+        for i in ft.loop(0, out.shape[0], 16):
+            out[i : i + 16] = x[i : i + 16] * i
+
+    code = scale.compile(rows, rows).ir("asm")
+    assert "csel" in code and not re.search(r"\b[su](min|max)\s+[xw]\d", code)
 
 
 def test_python_refuses_another_architecture(drivers, tmp_path):

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 import fractile as ft
+from damage import DAMAGE
+from searches import tune
 from support import assert_same, ints, reference, tiled
-from test_disk_cache import DAMAGE
 
 pytestmark = pytest.mark.usefixtures("cube")
 
@@ -34,7 +35,7 @@ def seconds():
 
 @pytest.fixture
 def tuned(cache):
-    result = tiled.tune(*ARGS, budget_s=0.5)
+    result = tune(tiled, *ARGS)
     assert seconds() == result.best_seconds < result.default_seconds
     (path,) = cache.glob("tuning/*.json")
     return result, path
@@ -64,7 +65,7 @@ def test_damage_gives_right_results(damage, tuned):
     result, path = tuned
     DAMAGE[damage](path)
     assert seconds() in (result.default_seconds, result.best_seconds)
-    assert tiled.tune(*ARGS, budget_s=0.5).best_seconds == seconds()
+    assert tune(tiled, *ARGS).best_seconds == seconds()
 
 
 def test_an_unreadable_record_is_set_aside(tuned):
@@ -103,6 +104,39 @@ def test_a_bad_import_says_why(text, cache, tmp_path):
         (tmp_path / "bad.json").write_text(text)
     assert "bad.json" in command("cache", "import", tmp_path / "bad.json", succeeds=False)
     assert not cache.exists()
+
+
+def test_clear_removes_only_records(tuned, tmp_path):
+    _, path = tuned
+    record = path.read_text()
+    theirs = {
+        "results.json": "{}",
+        "copy.json": record,
+        f"{1:032}.json": record,
+        f"{2:032}.json": json.dumps({"key": f"{2:032}", "loss": 0.5}),
+        f"{3:032}.json": "[not JSON",
+        f".{4:016}.draft": "a letter",
+    }
+    for name, text in {**theirs, f".{5:016}.draft": record[:40]}.items():
+        path.with_name(name).write_text(text)
+    (elsewhere := tmp_path / "elsewhere").write_text(record.replace(path.stem, f"{6:032}"))
+    (link := path.with_name(f"{6:032}.json")).symlink_to(elsewhere)
+    assert "tuning records removed: 1" in command("cache", "clear", "--records")
+    assert {p.name: p.read_text() for p in path.parent.iterdir() if p != link} == theirs
+    assert link.exists()
+
+
+def test_an_export_replaces_only_an_earlier_one(tuned, tmp_path):
+    _, path = tuned
+    file = tmp_path / "out.json"
+    for text in ["notes", '{"format": 1, "records": [{"name": "A"}]}', path.read_text()]:
+        file.write_text(text)
+        assert "not an earlier export" in command("cache", "export", file, succeeds=False)
+        assert file.read_text() == text
+    file.write_text('{"format": 1, "records": []}')
+    for _ in range(2):
+        command("cache", "export", file)
+    assert len(json.loads(file.read_text())["records"]) == 1
 
 
 def test_info():

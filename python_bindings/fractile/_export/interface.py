@@ -22,6 +22,13 @@ _USES = {
 }
 
 
+def is_header(data: bytes) -> bool:
+    """Whether it is one that ``Interface.header`` wrote, with nothing added before or after."""
+    title = rb"/\* The kernel .*, exported by Fractile\. \*/\s"
+    end = rb"_abi_version\(void\);\s+#ifdef __cplusplus\s+}\s+#endif\s+#endif\s*\Z"
+    return bool(re.match(title, data) and re.search(end, data))
+
+
 def identifier(text: str) -> str:
     return re.sub(r"\W", "_", text, flags=re.ASCII)
 

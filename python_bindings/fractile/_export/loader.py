@@ -20,20 +20,25 @@ from fractile._tuning.tiling import Tiling
 _interfaces: dict[bytes, int] = {}
 
 
+def _path_to(descriptor: int, digest: bytes) -> str:
+    """The system answers a path that it has seen with the old library, and descriptors are
+    reused. So the digest is spelled into the path, in steps that lead nowhere."""
+    steps = ("./" if byte >> bit & 1 else "/" for byte in digest[:16] for bit in range(8))
+    return f"/proc/self/fd/{''.join(steps)}{descriptor}"
+
+
 def _map(library: bytes) -> int:
-    """Loads a private copy. The system would answer a path that it has seen with the old code."""
+    """Loads a private copy of the bytes that were checked."""
     digest = hashlib.sha256(library).digest()
     if digest not in _interfaces:
         with open(os.memfd_create("fractile"), "wb") as file:
             file.write(library)
             file.flush()
-            # This one stays open, so that its number names no second library.
-            kept = os.dup(file.fileno())
-        try:
-            loaded = ctypes.CDLL(f"/proc/self/fd/{kept}")
-        except OSError:
-            os.close(kept)
-            raise
+            path = _path_to(file.fileno(), digest)
+            try:
+                loaded = ctypes.CDLL(path)
+            except OSError as error:
+                raise OSError(str(error).replace(f"{path}: ", "")) from None
         _interfaces[digest] = ctypes.addressof(ctypes.c_char.in_dll(loaded, "fractile_library"))
     return _interfaces[digest]
 

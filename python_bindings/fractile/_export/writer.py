@@ -10,9 +10,9 @@ import numpy as np
 from fractile import _core
 from fractile._errors import ArgumentError
 from fractile._export import toolchain
-from fractile._export.interface import Interface, identifier
-from fractile._export.manifest import Manifest
-from fractile._files import publish
+from fractile._export.interface import Interface, identifier, is_header
+from fractile._export.manifest import Manifest, is_library, seal
+from fractile._files import File, publish_together, replaceable
 from fractile._programs import get_program
 from fractile._targets import is_cube
 
@@ -52,9 +52,13 @@ def write_library(
     library = toolchain.link(
         architecture, kernel, source, [*interface.symbols, "fractile_manifest"]
     )
+    header = interface.header().encode()
     try:
         # By rename, so that a process which has the old library loaded keeps running.
-        publish(path.with_name(f"{stem}.h"), interface.header().encode(), mode=0o666)
-        publish(path, library, mode=0o777)
+        publish_together(
+            File(replaceable(path.with_name(f"{stem}.h"), is_header), header, 0o666),
+            File(replaceable(path, is_library), seal(library), 0o777),
+            durable=True,
+        )
     except OSError as error:
         raise ArgumentError._at(f"cannot export to {str(path)!r}: {error.strerror}") from None

@@ -1,17 +1,46 @@
 """Carries tuning records from one cache to another, as one JSON file."""
 
-import contextlib
+import re
 from pathlib import Path
+from typing import Any
 
-from fractile._files import publish
+from fractile._files import DRAFT, begins_with, plain_files, publish, replaceable
 from fractile._tuning import records
 from fractile._tuning.records import Record
+
+_KEY = "[0-9a-f]{32}"
+# How `records.dumps` begins a record.
+_HEAD = b'{\n  "format": '
+
+
+def _fields(data: bytes) -> dict[str, Any]:
+    """Of a record or an export of any release; none for another file."""
+    try:
+        whole = records.parse(data)
+    except records.UnreadableError:
+        return {}
+    return whole if isinstance(whole, dict) and type(whole.get("format")) is int else {}
+
+
+def _is_record(value: object) -> bool:
+    """Of any release, and whatever its user has put in the fields."""
+    return (
+        isinstance(value, dict)
+        and value.keys() >= {"format", "key", "best"}
+        and re.fullmatch(_KEY, str(value["key"])) is not None
+    )
+
+
+def _is_export(data: bytes) -> bool:
+    fields = _fields(data)
+    listed = fields.get("records")
+    return len(fields) == 2 and isinstance(listed, list) and all(map(_is_record, listed))
 
 
 def export_records(path: Path) -> int:
     found = records.read_all()
     text = records.dumps({"format": records.FORMAT, "records": found})
-    publish(path, f"{text}\n".encode(), durable=True, mode=0o666)
+    publish(replaceable(path, _is_export), f"{text}\n".encode(), durable=True, mode=0o666)
     return len(found)
 
 
@@ -38,8 +67,17 @@ def import_records(path: Path) -> int:
 
 
 def delete_records() -> int:
-    paths = list(records.path_of("").parent.glob("*.json"))
-    for path in paths:
-        with contextlib.suppress(FileNotFoundError):
-            path.unlink()
-    return len(paths)
+    """A file that cannot be read as a record stays, since it may be anybody's."""
+    folder, count = records.path_of("").parent, 0
+    for path in map(Path, plain_files(folder, rf"{_KEY}\.json")):
+        try:
+            fields = _fields(path.read_bytes())
+        except OSError:
+            continue
+        if _is_record(fields) and fields["key"] == path.stem:
+            path.unlink(missing_ok=True)
+            count += 1
+    for draft in plain_files(folder, DRAFT):
+        if begins_with(draft, _HEAD):
+            Path(draft).unlink(missing_ok=True)
+    return count
