@@ -1,13 +1,10 @@
 """Kernels and calls far beyond real use are refused quickly, or take bounded memory."""
 
-import signal
-import time
-
 import numpy as np
 import pytest
 
 import fractile as ft
-from support import assert_same, finish, ints, raises_here, run, run_python, start_python
+from support import assert_same, ints, raises_here, run, run_python
 
 
 def test_a_long_python_loop_is_told_to_use_ft_loop():
@@ -83,25 +80,24 @@ def test_a_failed_allocation_of_workspace_raises(on):
 
 @pytest.mark.parametrize("call", ["matmul(a, a, out)", "matmul.profile(a, a, out, compute=False)"])
 def test_ctrl_c_stops_an_emulation(call):
-    process = start_python(f"""
-        import signal
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        a = np.broadcast_to(np.ones(2**14, np.float16), (2**14, 2**14))
+    """The signal and the limit both go by the time that the process itself has run."""
+    printed = run_python(f"""
+        import resource, signal, time
+        signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+        a = np.broadcast_to(np.ones(2**15, np.float16), (2**15, 2**15))
         out = np.empty(a.shape, np.float16)
         with ft.target("cube"):
             matmul = matmul.with_tiling(ft.Tiling(m_l0=64, n_l0=64, k_l0=16))
             matmul.compile(a, a, out)
+            resource.setrlimit(resource.RLIMIT_CPU, (int(time.process_time()) + 20,) * 2)
             try:
-                print(flush=True)
+                signal.setitimer(signal.ITIMER_VIRTUAL, 0.5)
                 {call}
             except KeyboardInterrupt:
                 check_matmul(ints(9, 9), ints(9, 9))
                 print("stopped")
     """)
-    process.stdout.readline()
-    time.sleep(0.5)
-    process.send_signal(signal.SIGINT)
-    assert finish(process, timeout=20) == "stopped"
+    assert printed == "stopped"
 
 
 RESIDENT = """

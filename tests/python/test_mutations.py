@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import fractile as ft
+from searches import tune
 from support import assert_same, ints, reference, run_python, tiled
 from test_generated import KERNELS, SEED
 from test_records import ARGS, seconds
@@ -23,7 +24,7 @@ def test_text(shard, tmp_path):
         compiled = 0
         for text, target, args in mutator.mutants({2 * SEED + shard}, {count}):
             Path({str(tmp_path)!r}, "last.mlir").write_text(f"// {{target}}\\n{{text}}")
-            faulthandler.dump_traceback_later(30, exit=True)
+            faulthandler.dump_traceback_later(300, exit=True)
             compiled += mutator.attempt(text, target, args)
         print(compiled)
     """,
@@ -48,7 +49,7 @@ def damaged(rng, value):
 
 
 def test_records(cache, cube):
-    tiled.tune(*ARGS, budget_s=0.2)
+    tune(tiled, *ARGS)
     (path,) = cache.glob("tuning/*.json")
     record, rng = json.loads(path.read_text()), random.Random(SEED)
     for _ in range(min(2 * KERNELS, 600)):

@@ -99,11 +99,16 @@ def test_idle_workers_sleep():
         import time
         ft.set_num_threads(4)
         a, out = ints(256, 256), np.empty((256, 256), np.float32)
+        others = set(Path("/proc/self/task").iterdir())
         matmul(a, a, out)
-        time.sleep(1)
-        used = time.process_time()
-        time.sleep(0.5)
-        assert time.process_time() - used < 0.02
+        workers = set(Path("/proc/self/task").iterdir()) - others
+        assert workers
+        # One that spins or polls for ever keeps this from ending.
+        before, now = None, []
+        while now != before or not all("(sleeping)" in status for status in now):
+            time.sleep(0.1)
+            statuses = [(worker / "status").read_text() for worker in workers]
+            before, now = now, [str(re.findall("State.*|.*ctxt.*", text)) for text in statuses]
     """)
 
 

@@ -1,17 +1,27 @@
 """``kernel.tune`` finds good tilings, harms nothing, and loses nothing."""
 
+import asyncio
+import contextlib
 import json
 import multiprocessing
 import os
 import signal
-import time
-from concurrent.futures import Executor, Future, ProcessPoolExecutor
+import threading
+from concurrent.futures import (
+    BrokenExecutor,
+    Executor,
+    Future,
+    ProcessPoolExecutor,
+    ThreadPoolExecutor,
+)
 
 import numpy as np
 import pytest
 
 import fractile as ft
+from fractile._tuning.rig import Rig
 from fractile._tuning.space import Space
+from searches import ENDLESS, tune
 from support import (
     assert_same,
     ints,
@@ -60,7 +70,7 @@ def test_the_cube_search_nears_the_optimum_in_a_tenth_of_the_trials(name, cube):
         kernel.with_tiling(tiling).profile(*args, compute=False, **kwargs).seconds
         for tiling in kernel.tilings(*args, **kwargs)
     ]
-    result = kernel.tune(*args, budget_s=1000, **kwargs)
+    result = kernel.tune(*args, budget_s=ENDLESS, **kwargs)
     assert len(times) >= 500 and times[0] == result.default_seconds >= 1.1 * min(times)
     assert len(result.trials) <= len(times) / 10
     assert result.best_seconds <= 1.03 * min(times)
@@ -74,7 +84,7 @@ def test_tuning_leaves_the_arguments_alone(on):
         c += a @ b
 
     a, b, c = (np.ones(shape, np.float32) for shape in [(40, 32), (32, 48), (40, 48)])
-    result = accumulate.tune(a, b, c, budget_s=1)
+    result = tune(accumulate, a, b, c)
     assert len(result.trials) > 1 and not any(trial.problem for trial in result.trials)
     assert result.best_seconds <= result.default_seconds
     assert (a == 1).all() and (c == 1).all()
@@ -82,11 +92,20 @@ def test_tuning_leaves_the_arguments_alone(on):
     assert (c == 33).all()
 
 
-def test_a_poor_start_on_the_cpu_is_bettered():
+def test_a_poor_start_on_the_cpu_is_bettered(monkeypatch):
+    """By a clock that makes the start, which is timed first, twice as slow as any other."""
+    timed = []
+
+    def seconds(rig, program, runs=1):
+        timed.append(program)
+        return 2.0 if program is timed[0] else 1.0
+
+    monkeypatch.setattr(Rig, "seconds", seconds)
     a, b, out = operands(96, 96, 96)
     poor = matmul.with_tiling(ft.Tiling(scheme="outer", mr=1, nr=4, kc=16))
-    result = poor.tune(a, b, out, budget_s=2)
+    result = tune(poor, a, b, out)
     assert result.best != result.trials[0].tiling
+    assert (result.default_seconds, result.best_seconds) == (2, 1)
     matmul(a, b, out)
     assert_same(out, reference(a, b))
 
@@ -97,7 +116,7 @@ def test_ops_and_vector_kernels_are_tuned_too(kind):
         with raises_here(ft.ArgumentError, "nothing to tune"):
             ft.ops.softmax.tune(x)  # here
     else:
-        assert len(ft.ops.softmax.tune(x, budget_s=1).trials) > 1
+        assert len(tune(ft.ops.softmax, x).trials) > 1
 
 
 def test_no_budget_gives_the_default(cube):
@@ -109,7 +128,7 @@ def test_the_result_prints_and_plots(cube):
     import matplotlib
 
     matplotlib.use("agg")
-    result = tiled.tune(*operands(128, 256, 128), budget_s=1, **POOR)
+    result = tune(tiled, *operands(128, 256, 128), **POOR)
     title, _, default, winner, *_ = str(result).splitlines()
     assert title == f"tiled on cube: {len(result.trials)} trials, 0 rejected"
     assert default.split()[0] == "default" and float(winner.split()[2]) > 1
@@ -132,6 +151,7 @@ def test_bad_options(options, message):
 def test_only_a_terminal_gets_a_progress_bar():
     program = """
         import sys
+        from searches import tune
         if {terminal}:
             import fcntl, os, pty, struct, termios
             reader, writer = pty.openpty()
@@ -140,7 +160,7 @@ def test_only_a_terminal_gets_a_progress_bar():
             import os
             reader, writer = os.pipe()
         sys.stderr = open(writer, "w")
-        matmul.tune(*[ints(32, 32) for _ in range(3)], budget_s=0.5)
+        tune(matmul, *[ints(32, 32) for _ in range(3)], trials=2)
         print("done", file=sys.stderr, flush=True)
         print(os.read(reader, 100))
     """
@@ -149,6 +169,7 @@ def test_only_a_terminal_gets_a_progress_bar():
 
 
 TUNED_CALL = """
+    from searches import tune
     a, b, out = ints(256, 512, dtype=np.float16), ints(512, 256, dtype=np.float16), ints(256, 256)
     poor = dict(m=[32, 32], k=[32, 32], n=[32, 32])
     with ft.target("cube"):
@@ -157,8 +178,8 @@ TUNED_CALL = """
 
 
 def test_a_second_process_uses_the_winner_without_compiling():
-    tune = "print(tiled.tune(a, b, out, budget_s=2, **poor).best_seconds)"
-    best = run_python(TUNED_CALL.format(tune))
+    search = "print(tune(tiled, a, b, out, **poor).best_seconds)"
+    best = run_python(TUNED_CALL.format(search))
     call = """tiled(a, b, out, **poor)
         assert_same(out, reference(a, b))
         print(*ft.cache_info(), tiled.profile(a, b, out, **poor).seconds)"""
@@ -173,23 +194,32 @@ def test_a_record_follows_a_kernel_to_other_lines(cube):
         return ft.jit(names["f"])
 
     a, b, _ = operands(128, 128, 128)
-    result = define(0).tune(a, b, budget_s=1)
+    result = tune(define(0), a, b)
     assert define(9).profile(a, b).seconds == result.best_seconds < result.default_seconds
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_search_loses_no_trial(how, cache):
-    tune = "r = matmul.tune(*[ints(200, 200) for _ in range(3)], budget_s={}); print(len(r.trials))"
-    restore = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-    with start_python(restore + tune.format(200)) as process:
-        while len(seen := stored_trials(cache)) < 4:
-            assert process.poll() is None
-            time.sleep(0.02)
+    call = "r = matmul.tune(*[ints(200, 200) for _ in range(3)], budget_s={}); print(len(r.trials))"
+    pause_in_the_fifth = """
+import signal, threading
+from fractile._tuning.trials import Judge
+signal.signal(signal.SIGINT, signal.default_int_handler)
+scored, score = [], Judge.score
+def pausing(judge, tiling):
+    scored.append(tiling)
+    if len(scored) == 4:
+        print(flush=True)
+        while True:
+            threading.Event().wait(0.05)
+    return score(judge, tiling)
+Judge.score = pausing
+"""
+    with start_python(pause_in_the_fifth + call.format(ENDLESS)) as process:
+        process.stdout.readline()
         process.send_signal(how)
-        assert process.wait(60) == -how
-    kept = stored_trials(cache)
-    assert kept[: len(seen)] == seen
-    assert int(run_python(tune.format(0))) == len(kept)
+        assert process.wait() == -how
+    assert len(stored_trials(cache)) == int(run_python(call.format(0))) == 4
 
 
 class Watched(Executor):
@@ -210,7 +240,7 @@ class Watched(Executor):
 
 def tune_on(executor):
     a, b, out = operands(128, 256, 128)
-    result = tiled.tune(a, b, out, budget_s=120, executor=executor, **POOR)
+    result = tiled.tune(a, b, out, budget_s=ENDLESS, executor=executor, **POOR)
     assert len(result.trials) > 30 and result.best_seconds < 0.9 * result.default_seconds
     tiled(a, b, out, **POOR)
     assert_same(out, reference(a, b))
@@ -221,9 +251,17 @@ def tune_on(executor):
 def test_a_process_pool(kills, cube):
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
         worker = pool.submit(os.getpid).result()
-        executor = Watched(pool, lambda: kills and os.kill(worker, signal.SIGKILL))
+
+        def kill():
+            os.kill(worker, signal.SIGKILL)
+            # The pool is broken from then on.
+            with contextlib.suppress(BrokenExecutor):
+                while True:
+                    pool.submit(int).result()
+
+        executor = Watched(pool, lambda: kills and kill())
         tune_on(executor)
-    assert 0 < executor.finished() < 30 if kills else executor.finished() > 30
+    assert executor.finished() <= 5 if kills else executor.finished() > 30
 
 
 def test_a_dask_cluster_with_a_worker_killed(cube, tmp_path):
@@ -237,17 +275,43 @@ def test_a_dask_cluster_with_a_worker_killed(cube, tmp_path):
     assert executor.finished() > 30
 
 
+def test_trials_that_are_cancelled_in_a_queue_run_here(cube):
+    release = threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(release.wait)
+
+        class Closing(Executor):
+            def submit(self, *args):
+                future = pool.submit(*args)
+                pool.shutdown(wait=False, cancel_futures=True)
+                release.set()
+                return future
+
+        tune_on(Closing())
+
+
+@pytest.mark.parametrize("error", [None, asyncio.CancelledError(), SystemExit()])
+def test_trials_that_end_without_a_result_run_here(error, cube):
+    class Failing(Executor):
+        def submit(self, *args):
+            future = Future()
+            future.set_exception(error) if error else future.cancel()
+            return future
+
+    tune_on(Failing())
+
+
 def test_times_from_another_cpu_are_not_mixed_in(caplog):
     class Foreign(Executor):
         def submit(self, function, *args):
-            verdict = function(*args)._replace(score=1e-9, origin=("another CPU", ""))
+            verdict = function(*args)._replace(score=-1, origin=("another CPU", ""))
             future = Future()
             future.set_result(verdict)
             return future
 
-    result = matmul.tune(*operands(16, 16, 16), budget_s=5, executor=Foreign())
+    result = tune(matmul, *operands(16, 16, 16), executor=Foreign())
     assert "another CPU" in caplog.text
-    assert min(trial.seconds for trial in result.trials) > 1e-3 * result.default_seconds
+    assert min(trial.seconds for trial in result.trials) > 0 and len(result.trials) > 1
 
 
 def test_a_search_can_start_from_a_size_that_it_would_not_offer():
