@@ -4,21 +4,37 @@ from collections.abc import Callable
 from typing import Any
 
 from fractile._errors import ExecutionError
+from fractile._language.operators import Arithmetic
 
 
 def _keeping(name: str) -> Callable[..., Any]:
     def method(*operands: object) -> Any:
-        result = getattr(int, f"__{name}__")(*operands)
+        if any(getattr(operand, "_is_inverted", False) for operand in operands):
+            return getattr(Arithmetic, f"__{name}__")(*operands)
+        try:
+            result = getattr(int, f"__{name}__")(*operands)
+        except (ArithmeticError, ValueError) as error:
+            is_zero = isinstance(error, ZeroDivisionError)
+            raise ExecutionError._at(
+                "an index is divided by zero" if is_zero else str(error)
+            ) from None
         kind = {int: RunTimeInt, bool: RunTimeBool}.get(type(result))
         return kind(result) if kind else result
 
     return method
 
 
+def _both(name: str) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    return _keeping(name), _keeping(f"r{name}")
+
+
 def _logical(name: str) -> Callable[..., Any]:
-    def method(self: int, other: object) -> Any:
-        result = getattr(int, f"__{name}__")(self, other)
-        return RunTimeBool(result) if isinstance(other, bool | RunTimeBool) else result
+    def method(self: "RunTimeBool", other: object) -> Any:
+        if not isinstance(other, bool | RunTimeBool):
+            return getattr(Arithmetic, f"__{name}__")(self, other)
+        result = RunTimeBool(getattr(int, f"__{name}__")(self, other))
+        result._is_inverted = self._is_inverted or getattr(other, "_is_inverted", False)
+        return result
 
     return method
 
@@ -26,28 +42,16 @@ def _logical(name: str) -> Callable[..., Any]:
 class RunTimeInt(int):
     """An ``int`` that does not count from the end if negative, nor broadcast if 1."""
 
-    __add__, __radd__, __sub__, __rsub__ = map(_keeping, ("add", "radd", "sub", "rsub"))
-    __mul__, __rmul__, __neg__, __abs__ = map(_keeping, ("mul", "rmul", "neg", "abs"))
-
-    def _divide(self, a: int, b: Any) -> Any:
-        if not isinstance(b, int) or not isinstance(a, int):
-            return NotImplemented
-        if b == 0:
-            raise ExecutionError._at("an index is divided by zero")
-        return RunTimeInt(int(a) // int(b))
-
-    def __floordiv__(self, other: Any) -> Any:
-        return self._divide(self, other)
-
-    def __rfloordiv__(self, other: Any) -> Any:
-        return self._divide(other, self)
-
-    def __mod__(self, other: Any) -> Any:
-        return self - self // other * other if isinstance(other, int) else NotImplemented
-
-    def __rmod__(self, other: Any) -> Any:
-        return other - other // self * self if isinstance(other, int) else NotImplemented
-
+    __add__, __radd__ = _both("add")
+    __sub__, __rsub__ = _both("sub")
+    __mul__, __rmul__ = _both("mul")
+    __truediv__, __rtruediv__ = _both("truediv")
+    __floordiv__, __rfloordiv__ = _both("floordiv")
+    __mod__, __rmod__ = _both("mod")
+    __pow__, __rpow__ = _both("pow")
+    __lshift__, __rlshift__ = _both("lshift")
+    __rshift__, __rrshift__ = _both("rshift")
+    __neg__, __abs__ = _keeping("neg"), _keeping("abs")
     __lt__, __le__, __gt__, __ge__ = map(_keeping, ("lt", "le", "gt", "ge"))
     __eq__, __ne__ = _keeping("eq"), _keeping("ne")
     __hash__ = int.__hash__
@@ -56,8 +60,12 @@ class RunTimeInt(int):
 class RunTimeBool(RunTimeInt):
     """A comparison of run-time integers, whose ``~`` is logical."""
 
+    _is_inverted = False
+
     def __invert__(self) -> "RunTimeBool":
-        return RunTimeBool(not self)
+        opposite = RunTimeBool(not self)
+        opposite._is_inverted = True
+        return opposite
 
     def __repr__(self) -> str:
         return repr(bool(self))

@@ -7,20 +7,24 @@ import numpy as np
 from fractile._dtypes import DataType, is_float, name_of
 from fractile._errors import OperandError
 from fractile._halves import from_storage, to_storage
-from fractile._interpret.integers import RunTimeInt
+from fractile._interpret.integers import RunTimeBool, RunTimeInt
+from fractile._language import numbers
 from fractile._language.elementwise import apply, apply_in, cast
 from fractile._language.promotion import (
     Term,
+    as_condition,
     as_term,
     dtype_of,
+    is_inverted,
     is_number,
     promote,
     promote_to_compare,
     promote_to_float,
+    refuse_inverted_bool,
 )
 from fractile._language.sizes import as_size, is_size
 from fractile._language.tile import Tile
-from fractile._trace.index import require
+from fractile._trace.index import Condition, Index, bounds, require
 
 _BOOL = DataType.DT_BOOL
 Binary = Callable[[object, object], Tile]
@@ -42,18 +46,41 @@ def _calculate(dtype: DataType, function: str, terms: Sequence[Term]) -> Tile:
     return apply_in(dtype, function, *terms)
 
 
+def _are_numbers(terms: Sequence[Term]) -> bool:
+    return all(map(is_number, terms))
+
+
 def _numeric(function: str, on_bools: str | None = None) -> Binary:
     def operator(a: object, b: object) -> Tile:
         terms = as_term(a), as_term(b)
-        dtype = promote(terms)
-        if dtype is _BOOL and on_bools:
+        dtype, are_numbers = promote(terms), _are_numbers(terms)
+        # Python adds its booleans up, where NumPy takes their "or".
+        if dtype is _BOOL and on_bools and not (are_numbers and function == "add"):
             return apply_in(dtype, on_bools, *terms)
-        if function in ("floordiv", "mod") and all(is_number(t) and is_size(t) for t in terms):
-            divisor = as_size(terms[1], "a divisor", saturate=True)
-            require(divisor != 0, "an index is divided by zero", 0)
-        return _calculate(DataType.DT_INT8 if dtype is _BOOL else dtype, function, terms)
+        if are_numbers and function in ("floordiv", "mod"):
+            _require_divisor(*terms)
+        if are_numbers and function in ("shl", "shr"):
+            numbers.require_not_negative(terms[1], "a number is shifted by a negative count")
+        if dtype is _BOOL:
+            dtype = DataType.DT_INT64 if are_numbers else DataType.DT_INT8
+        result = _calculate(dtype, function, terms)
+        if are_numbers:
+            numbers.require_exact(function, terms, result)
+        return result
 
     return operator
+
+
+def _require_divisor(dividend: Term, divisor: Term) -> None:
+    if is_size(dividend) and is_size(divisor):
+        require(as_size(divisor, "a divisor", saturate=True) != 0, "an index is divided by zero", 0)
+    else:
+        numbers.require_divisor(divisor)
+
+
+def _is_boolean(value: object) -> bool:
+    is_tile = isinstance(value, Tile) and value.dtype is _BOOL
+    return is_tile or isinstance(value, bool | np.bool_ | Condition | RunTimeBool)
 
 
 def _bitwise(operator: Binary, symbol: str) -> Binary:
@@ -67,6 +94,22 @@ def _bitwise(operator: Binary, symbol: str) -> Binary:
         return operator(a, b)
 
     return checked
+
+
+def _logical(function: str, symbol: str) -> Binary:
+    on_integers = _bitwise(_numeric(function), symbol)
+
+    def operator(a: object, b: object) -> Tile:
+        if not (_is_boolean(a) and _is_boolean(b)):
+            for own, other in ((a, b), (b, a)):
+                if _is_boolean(own):
+                    refuse_inverted_bool(as_term(other), (-1, -2))
+            return on_integers(a, b)
+        result = apply_in(_BOOL, function, as_condition(a), as_condition(b))
+        result._is_inverted = result._is_number and (is_inverted(a) or is_inverted(b))
+        return result
+
+    return operator
 
 
 def _comparison(function: str) -> Binary:
@@ -84,68 +127,99 @@ floor_divide = _numeric("floordiv")
 remainder = _numeric("mod")
 least = _numeric("min", on_bools="and")
 greatest = _numeric("max", on_bools="or")
-bitwise_and = _bitwise(_numeric("and", on_bools="and"), "&")
-bitwise_or = _bitwise(_numeric("or", on_bools="or"), "|")
-bitwise_xor = _bitwise(_numeric("xor", on_bools="xor"), "^")
+bitwise_and = _logical("and", "&")
+bitwise_or = _logical("or", "|")
+bitwise_xor = _logical("xor", "^")
 shift_left = _bitwise(_numeric("shl"), "<<")
 shift_right = _bitwise(_numeric("shr"), ">>")
 less, less_equal, equal, not_equal = map(_comparison, ("lt", "le", "eq", "ne"))
 
 
-def _refuse_bools(*values: object) -> None:
-    if all(dtype_of(as_term(value)) is _BOOL for value in values):
+def _refuse_bools(*terms: Term) -> None:
+    if all(dtype_of(term) is _BOOL for term in terms) and not _are_numbers(terms):
         raise OperandError._at("`-` does not take booleans", "Use `^` or `~`, or ft.cast.")
 
 
 def subtract(a: object, b: object) -> Tile:
-    _refuse_bools(a, b)
+    _refuse_bools(as_term(a), as_term(b))
     return _numeric("sub")(a, b)
 
 
 def divide(a: object, b: object) -> Tile:
     terms = as_term(a), as_term(b)
+    if _are_numbers(terms):
+        numbers.require_divisor(terms[1])
     return _calculate(promote_to_float(terms), "div", terms)
+
+
+def _power(base: Term, exponent: Term) -> Tile:
+    dtype = promote([base, exponent])
+    if isinstance(exponent, int | float) and not isinstance(exponent, RunTimeInt):
+        # The powers that NumPy and PyTorch spell out too.
+        if exponent in (2, 3) and dtype is not _BOOL:
+            square = apply_in(dtype, "mul", base, base)
+            result = square if exponent == 2 else apply_in(dtype, "mul", square, base)
+            if is_number(base):
+                numbers.require_exact("pow", [base, exponent], result)
+            return result
+        if exponent == 0.5:
+            return apply_in(dtype, "sqrt", base)
+        if exponent in (-0.5, -1, -2):
+            return apply_in(dtype, "div", 1, base if exponent == -1 else _power(base, -exponent))
+    return _numeric("pow")(base, exponent)
 
 
 def power(a: object, b: object) -> Tile:
     base, exponent = as_term(a), as_term(b)
-    dtype = promote([base, exponent])
-    if isinstance(exponent, int | float) and not isinstance(exponent, RunTimeInt):
-        if exponent < 0 and not is_float(dtype):
+    if not is_float(promote([base, exponent])) and numbers.may_be_negative(exponent):
+        if is_number(base) and isinstance(exponent, Index | int) and bounds(exponent)[1] <= 0:
+            base = apply_in(DataType.DT_FP32, "copy", base)
+        elif type(exponent) is int:
             raise OperandError._at(
                 "an integer has no negative powers", "Use ft.cast to make it a float first."
             )
-        # The powers that NumPy and PyTorch spell out too.
-        if exponent in (2, 3) and dtype is not _BOOL:
-            square = apply_in(dtype, "mul", base, base)
-            return square if exponent == 2 else apply_in(dtype, "mul", square, base)
-        if exponent == 0.5:
-            return apply_in(dtype, "sqrt", base)
-        if exponent in (-0.5, -1, -2):
-            return apply_in(dtype, "div", 1, base if exponent == -1 else power(base, -exponent))
-    return _numeric("pow")(base, exponent)
+        else:
+            message = "an integer has no negative powers; make the base a float, as in 2.0 ** n"
+            numbers.require_not_negative(exponent, message)
+    result = _power(base, exponent)
+    if _are_numbers([base, exponent]) and is_float(result.dtype):
+        numbers.require_real_power(base, exponent, result)
+    return result
+
+
+def _unary(function: str, x: object) -> Tile:
+    """A number that is a boolean counts as an integer, as in Python."""
+    term = as_term(x)
+    dtype = DataType.DT_INT64 if dtype_of(term) is _BOOL and is_number(term) else dtype_of(term)
+    result = apply_in(dtype, "copy" if dtype is _BOOL else function, term)
+    if is_number(term):
+        numbers.require_exact(function, [term], result)
+    return result
 
 
 def negative(x: object) -> Tile:
-    _refuse_bools(x)
-    term = as_term(x)
-    return apply_in(dtype_of(term), "neg", term)
+    _refuse_bools(as_term(x))
+    return _unary("neg", x)
 
 
 def positive(x: object) -> Tile:
-    term = as_term(x)
-    return apply_in(dtype_of(term), "copy", term)
+    return _unary("copy", x)
 
 
 def absolute(x: object) -> Tile:
-    term = as_term(x)
-    return apply_in(dtype_of(term), "copy" if dtype_of(term) is _BOOL else "abs", term)
+    return _unary("abs", x)
 
 
 def invert(x: object) -> Tile:
+    if _is_boolean(x):
+        result = bitwise_xor(x, True)
+        result._is_inverted = result._is_number
+        return result
     term = as_term(x)
-    if dtype_of(term) is _BOOL:
-        return bitwise_xor(term, True)
     name = name_of(dtype_of(term))
+    if name.startswith("u") and is_number(term):
+        raise OperandError._at(
+            f"`~` makes a number negative, which {name} cannot be", "Use ft.cast on it first."
+        )
     all_ones = 2 ** int(name.removeprefix("uint")) - 1 if name.startswith("u") else -1
     return _bitwise(_numeric("xor"), "~")(term, all_ones)

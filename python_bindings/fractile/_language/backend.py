@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -86,6 +87,13 @@ class Backend(Protocol):
     ) -> Iterable[Size]: ...
 
     def when(self, condition: Any, body: Callable[[], None]) -> None: ...
+
+    def checking(self) -> AbstractContextManager[object]:
+        """For ops that only check others. They have no part in a tuning record's key, so adding
+        a check orphans no record. Nothing that they make may be used afterwards."""
+
+    def note_op(self, name: str, revision: int) -> None:
+        """Says that the kernel runs this op of ``ft.ops``."""
 
 
 active_backend: ContextVar[Backend | None] = ContextVar("fractile.backend", default=None)

@@ -35,7 +35,9 @@ class Parameter(NamedTuple):
     def as_tile(self, value: Any, shape: Shape) -> Tile:
         blocks = () if self.format is Format.ND else tuple(a.block for a in self.tensor.axes)
         why = "an ft.Scalar" if self.is_scalar else ""
-        return Tile(value, shape, self.tensor.dtype, self.format, blocks, why, self.is_scalar)
+        tile = Tile(value, shape, self.tensor.dtype, self.format, blocks, why)
+        tile._is_number = tile._is_computed = self.is_scalar
+        return tile
 
 
 def results_of(returned: object, place: Place) -> list[Tile]:

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 from fractile._errors import CompileError, OperandError
 from fractile._language.backend import backend
-from fractile._language.promotion import as_term
+from fractile._language.promotion import as_condition
 from fractile._language.sizes import as_size, is_one
 from fractile._language.tile import Tile, show
 from fractile._trace.index import bounds, require
@@ -66,7 +66,7 @@ class _When:
 def when(condition: object) -> Callable[[Callable[[], object]], None]:
     """Runs the function below it, there and then, if the condition holds at run time."""
     backend("ft.when")
-    test = as_term(condition, "the condition of ft.when")
+    test = as_condition(condition, "the condition of ft.when")
     if isinstance(test, Tile) and test.ndim > 0:
         if not all(map(is_one, test.shape)):
             raise OperandError._at(

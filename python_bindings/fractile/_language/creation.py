@@ -5,7 +5,7 @@ import math
 from fractile._dtypes import DataType, as_dtype
 from fractile._errors import OperandError
 from fractile._language.backend import backend
-from fractile._language.elementwise import apply, apply_in
+from fractile._language.elementwise import apply, apply_in, require_fit
 from fractile._language.promotion import as_term, dtype_of
 from fractile._language.sizes import as_shape, as_size, can_broadcast, is_one
 from fractile._language.tile import Shape, Tile, as_tile, show
@@ -29,6 +29,8 @@ def full(shape: object, value: object, dtype: object = None) -> Tile:
     if isinstance(term, Tile) and not can_broadcast(term.shape, sizes):
         raise OperandError._at(f"cannot fill shape {show(sizes)} with shape {show(term.shape)}")
     wanted = dtype_of(term) if dtype is None else as_dtype(dtype)
+    with backend().checking():
+        require_fit(term, wanted)
     filled = apply("copy", [(term, wanted)], wanted, sizes)
     filled._is_computed = False
     return filled

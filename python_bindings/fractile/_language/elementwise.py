@@ -30,7 +30,7 @@ def _operand(term: Term, dtype: DataType, shape: Shape) -> Operand:
     return int(term)
 
 
-def _require_fit(term: Term, dtype: DataType) -> None:
+def require_fit(term: Term, dtype: DataType) -> None:
     """A run-time integer must fit the tile that it meets, as a constant must."""
     is_run_time = isinstance(term, Tile | Index | RunTimeInt) and is_number(term)
     if not is_run_time or not is_size(term) or is_float(dtype) or dtype is DataType.DT_BOOL:
@@ -66,7 +66,7 @@ def apply(
             )
     if function not in ("copy", "convert"):
         for term, wanted in operands:
-            _require_fit(term, wanted)
+            require_fit(term, wanted)
     converted = [(_operand(term, wanted, shape), wanted) for term, wanted in operands]
     result = active.apply(function, converted, shape, dtype)
     result._is_number, result._is_computed = from_numbers, True

@@ -18,7 +18,39 @@ _BOOL, _INTEGER, _FLOAT = range(3)
 Term = Operand | Index | Condition
 
 
+def is_inverted(value: object) -> bool:
+    return isinstance(value, Tile | Condition | RunTimeBool) and value._is_inverted
+
+
 def as_term(value: object, what: str = "an operand") -> Term:
+    if is_inverted(value):
+        raise OperandError._at(
+            "`~` of a condition is its opposite only in ft.when and ft.where, and as a number it "
+            "would be Python's -1 or -2",
+            "Turn the comparison round, or write `condition ^ True`.",
+        )
+    return _as_term(value, what)
+
+
+def refuse_inverted_bool(term: Term, numbers: tuple[int, ...]) -> None:
+    """A comparison that is known at compile time is a Python bool, whose ``~`` is a number."""
+    if type(term) is int and term in numbers:
+        raise OperandError._at(
+            f"this condition is {term}, which is what `~` makes of a comparison that is known at "
+            "compile time",
+            "Turn the comparison round, or write `condition ^ True`.",
+        )
+
+
+def as_condition(value: object, what: str = "an operand") -> Term:
+    """For a use as a truth value, where ``~`` means "not"."""
+    term = _as_term(value, what)
+    # -1 is true in either reading.
+    refuse_inverted_bool(term, (-2,))
+    return term
+
+
+def _as_term(value: object, what: str) -> Term:
     if isinstance(value, Tile | Index | Condition):
         return value
     if isinstance(value, bool | np.bool_ | RunTimeBool):

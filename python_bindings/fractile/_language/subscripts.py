@@ -107,5 +107,5 @@ def read(x: tiles.Tile, key: object) -> tiles.Tile:
         return part
     # NumPy gives a scalar here, not a view.
     value = backend().apply("copy", [(part, part.dtype)], (), part.dtype)
-    value._why_read_only = "a value read from a tensor"
+    value._why_read_only, value._is_computed = "a value read from a tensor", True
     return value

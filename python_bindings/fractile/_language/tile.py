@@ -42,7 +42,7 @@ def show(shape: Shape) -> str:
 def _in_place(name: str) -> Callable[["Tile", object], "Tile"]:
     def method(self: "Tile", other: object) -> "Tile":
         result: Tile = getattr(self, f"__{name}__")(other)
-        if self.ndim == 0 and (self._is_computed or self._why_read_only):
+        if self.ndim == 0 and self._is_computed:
             return result
         self.move(result)
         return self
@@ -66,6 +66,8 @@ class Tile(Arithmetic):
     _is_number: bool = False
     # Without axes, the result of an op is a scalar in NumPy, which `+=` rebinds.
     _is_computed: bool = False
+    # Whether it is a condition with a `~` in it; see `as_condition`.
+    _is_inverted: bool = False
 
     @property
     def shape(self) -> Shape:

@@ -6,7 +6,7 @@ from fractile._dtypes import is_float, name_of
 from fractile._errors import OperandError
 from fractile._language import tile as tiles
 from fractile._language.backend import backend
-from fractile._language.elementwise import apply
+from fractile._language.elementwise import apply, require_fit
 from fractile._language.promotion import as_term, dtype_of, is_number
 from fractile._language.sizes import can_broadcast
 
@@ -18,6 +18,8 @@ def move(value: object, dest: tiles.Tile) -> None:
             "Assign to the tensor itself, or to a tile from ft.zeros.",
         )
     source = as_term(value, "the value written")
+    with backend().checking():
+        require_fit(source, dest.dtype)
     if not isinstance(source, tiles.Tile) or (is_number(source) and is_float(dest.dtype)):
         source = apply("copy", [(source, dest.dtype)], dest.dtype, dest.shape)
     if is_float(dtype_of(source)) != is_float(dest.dtype):

@@ -1,7 +1,9 @@
 """The text of the kernel being traced, and which of its values may be used where."""
 
+import contextlib
 import functools
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from types import FrameType
 from typing import NamedTuple
@@ -13,6 +15,9 @@ from fractile._language.backend import backend
 _MOST_NESTED = 32
 _MOST_OPS = 50_000
 _ESCAPED = re.compile(rb'[^ -~]|["\\]')
+_OP_NOTE = re.compile(r"^ *// ft\.ops\.(\w+), revision (\d+)\n", re.M)
+_CHECKING = re.compile(r"^ *(%check\w+ = |tile\.check \w+ %check).*\n", re.M)
+_ASIDE = re.compile(r' loc\("[^"]*":\d+:\d+\)| \{hint\.\w+\}')
 
 
 def quote(text: str) -> str:
@@ -26,6 +31,17 @@ def location(place: Place) -> str:
     return f"loc({quote(place.file)}:{place.line}:0)"
 
 
+def essence(text: str) -> str:
+    """What a tuning record is keyed on. For a user's kernel it must never change: the ops and
+    their order and names are a stored format, which tests/python/test_stored.py pins."""
+    return _ASIDE.sub("", _CHECKING.sub("", _OP_NOTE.sub("", text)))
+
+
+def ops_in(text: str) -> dict[str, int]:
+    """The revision of each ready op that a kernel runs."""
+    return {name: int(revision) for name, revision in _OP_NOTE.findall(text)}
+
+
 @dataclass(eq=False)
 class Scope:
     """The kernel's body, that of an ``ft.when``, or one pass over the body of a loop."""
@@ -35,8 +51,8 @@ class Scope:
     place: Place
     kind: str = "loop"
     lines: list[str] = field(default_factory=list)
-    # The index arithmetic emitted here, by its text.
-    shared: dict[str, "Value"] = field(default_factory=dict)
+    # The index arithmetic emitted here, by its text and whether it only checks.
+    shared: dict[tuple[str, bool], "Value"] = field(default_factory=dict)
     is_open: bool = True
 
 
@@ -55,6 +71,9 @@ class Trace:
         self.frame = frame
         self.counter = 0
         self._ops = 0
+        self._is_checking = False
+        # The values that checks have made since the last one that counts.
+        self._checks = 0
         # The line of all that is emitted, while no line of the kernel is running.
         self.fixed_place: Place | None = None
         # The attributes that `set_*_tile_shapes` has put in force.
@@ -67,12 +86,26 @@ class Trace:
         self.refusal: CompileError | None = None
 
     def new_value(self) -> Value:
-        self.counter += 1
+        if self._is_checking:
+            self._checks += 1
+            return Value(f"%check{self.counter}_{self._checks}", self.scopes[-1])
+        self.counter, self._checks = self.counter + 1, 0
         return Value(f"%{self.counter - 1}", self.scopes[-1])
+
+    @contextlib.contextmanager
+    def checking(self) -> Iterator[None]:
+        was_checking, self._is_checking = self._is_checking, True
+        try:
+            yield
+        finally:
+            self._is_checking = was_checking
+
+    def note_op(self, name: str, revision: int) -> None:
+        self.scopes[-1].lines.append(f"// ft.ops.{name}, revision {revision}")
 
     def emit(self, op: str, place: Place | None = None) -> None:
         self.require_innermost(self.scopes[-1])
-        self._ops += not self.is_repeat
+        self._ops += not (self.is_repeat or self._is_checking)
         if self._ops > _MOST_OPS:
             raise CompileError._at(
                 f"this kernel has more than {_MOST_OPS:,} ops",
@@ -89,10 +122,11 @@ class Trace:
 
     def share(self, op: str) -> Value:
         """As ``define``, for an op without effects, which is emitted once."""
+        key = op, self._is_checking
         for scope in self.scopes:
-            if op in scope.shared:
-                return scope.shared[op]
-        value = self.scopes[-1].shared[op] = self.define(op)
+            if key in scope.shared:
+                return scope.shared[key]
+        value = self.scopes[-1].shared[key] = self.define(op)
         return value
 
     def use(self, value: Value, place: Place | None = None) -> str:

@@ -48,7 +48,7 @@ def _operator(name: str, function: Callable[[Any, Any], Any]) -> Any:
     def method(self: "Index", other: object) -> Any:
         if type(other) is int or type(other) is Index:
             return function(self, other)
-        if isinstance(other, Condition):
+        if isinstance(other, Condition) and not other._is_inverted:
             other = other.as_index()
         if not isinstance(other, Index | numbers.Integral):
             return getattr(Arithmetic, f"__{name}__")(self, other)
@@ -109,14 +109,21 @@ def _logical(name: str) -> Any:
         if not isinstance(other, Condition):
             return getattr(Arithmetic, f"__{name}__")(self, other)
         names = f"{trace.use(self._value)}, {trace.use(other._value)}"
-        return Condition(trace.share(f"arith.{name}i {names} : i1"))
+        value = trace.share(f"arith.{name}i {names} : i1")
+        return Condition(value, self._is_inverted or other._is_inverted)
 
     return method
 
 
 def _counting(name: str) -> Any:
     """Python's booleans add and multiply as integers."""
-    return lambda self, *others: getattr(self.as_index(), f"__{name}__")(*others)
+
+    def method(self: "Condition", *others: object) -> Any:
+        if self._is_inverted:
+            return getattr(Arithmetic, f"__{name}__")(self, *others)
+        return getattr(self.as_index(), f"__{name}__")(*others)
+
+    return method
 
 
 class Condition(RunTime):
@@ -124,8 +131,8 @@ class Condition(RunTime):
 
     _what = "this condition"
 
-    def __init__(self, value: Value) -> None:
-        self._value = value
+    def __init__(self, value: Value, is_inverted: bool = False) -> None:
+        self._value, self._is_inverted = value, is_inverted
 
     def __repr__(self) -> str:
         return "<run-time condition>"
@@ -136,7 +143,7 @@ class Condition(RunTime):
         return Index({Atom(value, 0, 1): 1})
 
     def __invert__(self) -> Any:
-        return self ^ True
+        return Condition((self ^ True)._value, is_inverted=True)
 
     __and__ = __rand__ = _logical("and")
     __or__ = __ror__ = _logical("or")

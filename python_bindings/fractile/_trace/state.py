@@ -46,8 +46,8 @@ class State:
             variables.update(frame.f_locals)
             frames[id(variables)] = frame
         return [
-            Change(guard.name, frame, self._variables[frame][guard.name])
-            if (frame := frames.get(id(guard.holder)))
+            Change(guard.name, own, self._variables[own][guard.name])
+            if (own := frames.get(id(guard.holder)))
             else Change(guard.name)
             for guard in self._snapshot.changes()
         ]
