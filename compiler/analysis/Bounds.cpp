@@ -81,11 +81,12 @@ private:
   /// The atom is one of two operands, from number `first`.
   Bound eliminateChoice(const LinearForm &form, Operation *op, unsigned first,
                         bool eitherSuffices) {
-    Bound a = lower(form.substitute(op->getResult(0), operandOf(op, first)));
+    // The second is often a constant, whose case must not run out of fuel.
+    Bound a =
+        lower(form.substitute(op->getResult(0), operandOf(op, first + 1)));
     if (!a && !eitherSuffices)
       return std::nullopt;
-    Bound b =
-        lower(form.substitute(op->getResult(0), operandOf(op, first + 1)));
+    Bound b = lower(form.substitute(op->getResult(0), operandOf(op, first)));
     // An empty optional orders below every number, as no bound should.
     return eitherSuffices ? std::max(a, b) : std::min(a, b);
   }

@@ -1,7 +1,8 @@
 //===- LowerScalars.cpp - Generates the code behind run-time indices ------===//
 //
 // Needs IR without maps. Guarantees that no `tile.load`, `tile.apply` or
-// `tile.index` is left. On the cube this is the work of the scalar pipe.
+// `tile.index` is left, and that no division of indices can trap. On the cube
+// this is the work of the scalar pipe.
 //
 //   %n = tile.load %offset   ->   %n = llvm.load %address
 //   %i = tile.index %n            %i = arith.index_cast <%n, clamped>
@@ -49,12 +50,34 @@ static Value lower(Operation *op, const DenseMap<Value, Value> &floats) {
                  }));
 }
 
+/// Index arithmetic counts as pure, so it may have been hoisted above its check
+/// or out of a loop that does not run. Nothing then uses the quotient.
+static void keepFromTrapping(Operation *division) {
+  Value divisor = division->getOperand(1);
+  if (!divisor.getType().isIndex() || getConstantIntValue(divisor) > 0)
+    return;
+  ImplicitLocOpBuilder builder(division->getLoc(), division);
+  Value one = arith::ConstantIndexOp::create(builder, 1);
+  // The least index over -1 traps too, and times -1 is the same.
+  Value isTrivial =
+      arith::CmpIOp::create(builder, arith::CmpIPredicate::ule,
+                            arith::AddIOp::create(builder, divisor, one), one);
+  Value dividend = division->getOperand(0);
+  division->setOperands(
+      {arith::SelectOp::create(
+           builder, isTrivial,
+           arith::MulIOp::create(builder, dividend, divisor), dividend),
+       arith::SelectOp::create(builder, isTrivial, one, divisor)});
+}
+
 namespace {
 struct LowerScalars : impl::LowerScalarsBase<LowerScalars> {
   void runOnOperation() override {
     SmallVector<Operation *> lowered;
     DenseMap<Value, Value> floats;
     for (Operation *op : collect<Operation *>(getOperation())) {
+      if (isa<arith::FloorDivSIOp, arith::DivUIOp>(op))
+        keepFromTrapping(op);
       if (!isa<LoadOp, ApplyOp, IndexOp>(op))
         continue;
       Value result = lower(op, floats);

@@ -118,6 +118,16 @@ public:
                    LinearForm::of(product.getRhs()));
   }
 
+  void checkSum(Operation *sum) {
+    if (!sum->removeDiscardableAttr(kMayOverflowAttr))
+      return;
+    LinearForm form = LinearForm::of(sum->getResult(0));
+    require(Fault::Index, atMost(max(form, form * -1), kMaxElements),
+            "the sum {0} is too large for an index", form);
+  }
+  void check(arith::AddIOp sum) { checkSum(sum); }
+  void check(arith::SubIOp difference) { checkSum(difference); }
+
   void check(AllocOp alloc) { checkSizes(alloc); }
 
   void check(arith::FloorDivSIOp division) {
@@ -216,8 +226,9 @@ struct InsertChecks : impl::InsertChecksBase<InsertChecks> {
     for (Operation *op : collect<Operation *>(getOperation()))
       TypeSwitch<Operation *>(op)
           .Case<ViewOp, ReshapeOp, UnfoldOp, MatmulOp, MoveOp, MapOp, ReduceOp,
-                AllocOp, arith::MulIOp, arith::FloorDivSIOp, arith::DivUIOp,
-                cube::CopyOp, cube::FixpipeOp, cube::SlotOp>(
+                AllocOp, arith::AddIOp, arith::SubIOp, arith::MulIOp,
+                arith::FloorDivSIOp, arith::DivUIOp, cube::CopyOp,
+                cube::FixpipeOp, cube::SlotOp>(
               [](auto checked) { Checker(checked).check(checked); });
   }
 };

@@ -27,6 +27,10 @@ using namespace tile;
 constexpr int kMaxNesting = 32;
 constexpr int kMaxChain = 200;
 
+/// A longer sum is made an atom. Otherwise each of the n offsets into a
+/// concatenation would have n terms.
+constexpr size_t kMostTerms = 16;
+
 /// Leaves room for the compiler's own sums of indices.
 constexpr double kMaxIndex = 0x1p61;
 
@@ -181,7 +185,8 @@ private:
   struct Facts {
     /// The most that an index can be, in either direction.
     double magnitude = 0;
-    /// The longest chain of ops behind the value.
+    /// The longest chain of sums, products or views behind the value. The
+    /// analyses stop at any other op.
     int chain = 0;
     /// Whether it depends on a size or a number that the call supplies.
     bool varies = false;
@@ -215,11 +220,15 @@ private:
         op->getOperands(), [&](Value value) { return facts.lookup(value); });
     Facts own{result.getType().isIndex() ? magnitudeOf(op, operands) : 0, 0};
     own.varies = isa<DimOp, IndexOp>(op);
+    bool isSum = isa<arith::AddIOp, arith::SubIOp>(op);
+    bool isProduct = isa<arith::MulIOp>(op);
     for (const Facts &operand : operands) {
-      own.chain = std::max(own.chain, operand.chain + 1);
+      if (isSum || isProduct || isAlias(op))
+        own.chain = std::max(own.chain, operand.chain + 1);
       own.varies |= operand.varies;
     }
-    if (own.varies && own.magnitude > kMaxElements && isa<arith::MulIOp>(op)) {
+    if (own.varies && ((isProduct && own.magnitude > kMaxElements) ||
+                       (isSum && own.magnitude > kMaxIndex))) {
       op->setDiscardableAttr(kMayOverflowAttr, UnitAttr::get(op->getContext()));
       own.magnitude = kMaxElements;
     }
@@ -230,7 +239,22 @@ private:
       return emitError(op->getLoc(), "an index or view is built from at most ")
              << kMaxChain << " steps in a row";
     facts[result] = own;
+    if (isSum && std::cmp_greater_equal(own.chain, kMostTerms))
+      capSum(result);
     return success();
+  }
+
+  /// The users of a long sum of sizes take its maximum with 0 instead.
+  static void capSum(Value sum) {
+    LinearForm form = LinearForm::of(sum);
+    if (form.terms().size() <= kMostTerms || !provablyAtMost(0, form) ||
+        llvm::all_of(sum.getUsers(), llvm::IsaPred<arith::MaxSIOp>))
+      return;
+    ImplicitLocOpBuilder builder(sum.getLoc(),
+                                 sum.getDefiningOp()->getNextNode());
+    auto cap = arith::MaxSIOp::create(
+        builder, sum, arith::ConstantIndexOp::create(builder, 0));
+    sum.replaceAllUsesExcept(cap, cap);
   }
 
   DenseMap<Value, Facts> facts;

@@ -3,15 +3,19 @@
 import math
 from collections.abc import Iterable
 
+from fractile._dtypes import DataType
 from fractile._errors import OperandError
 from fractile._language.backend import backend
 from fractile._language.creation import new_shape
 from fractile._language.elementwise import in_dtype
 from fractile._language.keywords import numpy_keywords
 from fractile._language.promotion import promote
-from fractile._language.sizes import as_axis, as_shape, can_broadcast, differ, is_constant
+from fractile._language.sizes import as_axis, as_shape, can_broadcast, is_constant
 from fractile._language.tile import Shape, Tile, as_tile, show
 from fractile._trace.index import Size, require_equal
+
+# An offset has a term for each run-time size before it, so more parts are joined in groups.
+_MOST_OFFSETS = 128
 
 
 def transpose(x: object, dim0: int, dim1: int) -> Tile:
@@ -88,7 +92,8 @@ def _parts(tiles: Iterable[object], op: str) -> list[Tile]:
 
 def _disagree(shapes: list[Shape]) -> bool:
     """Whether shapes of one rank are unequal for sure."""
-    return any(differ(a, b) for sizes in zip(*shapes, strict=True) for a in sizes for b in sizes)
+    known = ({n for n in sizes if isinstance(n, int)} for sizes in zip(*shapes, strict=True))
+    return any(len(sizes) > 1 for sizes in known)
 
 
 @numpy_keywords
@@ -100,7 +105,14 @@ def concatenate(tiles: Iterable[object], dim: int = 0) -> Tile:
     if any(part.ndim != parts[0].ndim for part in parts) or _disagree(shapes):
         listed = ", ".join(show(part.shape) for part in parts)
         raise OperandError._at(f"cannot concatenate the shapes {listed} along axis {axis}")
-    columns = zip(*shapes, strict=True)
+    if sum(not isinstance(part.shape[axis], int) for part in parts) > _MOST_OFFSETS:
+        groups = (parts[i : i + _MOST_OFFSETS] for i in range(0, len(parts), _MOST_OFFSETS))
+        return concatenate([_joined(group, axis, dtype) for group in groups], axis)
+    return _joined(parts, axis, dtype)
+
+
+def _joined(parts: list[Tile], axis: int, dtype: DataType) -> Tile:
+    columns = zip(*(part.shape[:axis] + part.shape[axis + 1 :] for part in parts), strict=True)
     shape = [min(sizes, key=lambda size: type(size) is not int) for sizes in columns]
     shape.insert(axis, sum(part.shape[axis] for part in parts))
     result = backend().empty(tuple(shape), dtype)
