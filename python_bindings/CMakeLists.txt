@@ -9,6 +9,7 @@ pybind11_add_module(_core NO_EXTRAS
   module/Keys.cpp
   module/Model.cpp
   module/Module.cpp
+  module/Results.cpp
   module/Scalars.cpp
   module/Tensors.cpp
   module/Torch.cpp

@@ -5,6 +5,7 @@
 #include "runtime/Overlap.h"
 #include "runtime/Partition.h"
 #include "runtime/Threads.h"
+#include "runtime/os/Pages.h"
 
 #include <algorithm>
 #include <atomic>
@@ -111,6 +112,11 @@ static void *allocateResult(Context *context, int64_t number, int64_t bytes,
   Call &call = workerOf(context).call;
   NewArray &array = call.outcome.results[number];
   std::copy_n(sizes, array.sizes.size(), array.sizes.begin());
+  if (call.options.allocator != nullptr) {
+    void *memory = call.options.allocator->allocate(number, array.sizes);
+    os::adviseHugePages(static_cast<std::byte *>(memory), bytes);
+    return memory;
+  }
   array.memory = allocate(bytes);
   if (call.options.poison && array.memory)
     std::fill_n(array.memory.get(), bytes, std::byte{0xff});

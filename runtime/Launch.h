@@ -21,6 +21,7 @@ struct Failure {
 
 /// An array that a kernel returned, stored as its `Result` says.
 struct NewArray {
+  /// Null if a `ResultAllocator` gave it.
   Memory memory;
   std::vector<int64_t> sizes;
 };
@@ -41,8 +42,20 @@ public:
   virtual std::optional<Failure> issue(const void *words) = 0;
 };
 
+/// Gives results their memory, for a caller whose arrays must come from its own
+/// allocator.
+class ResultAllocator {
+public:
+  virtual ~ResultAllocator() = default;
+
+  /// Memory aligned to `kAlignment`, or null.
+  virtual void *allocate(size_t number,
+                         const std::vector<int64_t> &sizes) noexcept = 0;
+};
+
 struct LaunchOptions {
   Device *device = nullptr;
+  ResultAllocator *allocator = nullptr;
   /// If false, only indices are read from tensors, nothing is written, and no
   /// race is looked for.
   bool compute = true;

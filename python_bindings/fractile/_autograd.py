@@ -39,7 +39,7 @@ def mark_written(value: object) -> None:
 
 @functools.cache
 def _dead_end() -> Any:
-    class NoGradient(sys.modules["torch"].autograd.Function):  # type: ignore[misc, name-defined]
+    class NoGradient(sys.modules["torch"].autograd.Function):  # type: ignore[misc]
         @staticmethod
         def forward(context: Any, tensor: Any, name: str, place: Place, *sources: Any) -> Any:
             context.call = name, place

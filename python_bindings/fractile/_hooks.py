@@ -1,6 +1,9 @@
 """What the compiled module calls back into."""
 
+import functools
 import math
+import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,7 +11,7 @@ import numpy as np
 from fractile._autograd import link
 from fractile._blocked import Blocked
 from fractile._core import Status
-from fractile._dtypes import DataType, to_numpy
+from fractile._dtypes import DataType, name_of, to_numpy
 from fractile._errors import (
     ArgumentError,
     CapacityError,
@@ -23,7 +26,6 @@ from fractile._guards.values import TOO_DEEP, classify, freeze, read_tensor
 from fractile._language.backend import active_backend
 from fractile._storage import Format
 from fractile._targets import chosen_target
-from fractile._tensors import from_bits, is_torch
 
 __all__ = [
     "TOO_DEEP",
@@ -69,15 +71,15 @@ def numpy_dtype(dtype: int) -> np.dtype[Any]:
     return to_numpy(DataType(dtype))
 
 
-def bits_to_torch(bits: np.ndarray[Any, Any], dtype: int) -> object:
-    return from_bits(bits, DataType(dtype), as_torch=True)
+def torch_maker(dtype: int) -> Callable[[list[int], list[int]], object]:
+    """Takes a shape and strides. It runs no Python, since a kernel is waiting."""
+    torch = sys.modules["torch"]
+    options = {"dtype": getattr(torch, name_of(DataType(dtype))), "device": torch.device("cpu")}
+    return functools.partial(torch.empty_strided, **options)
 
 
-def from_storage(stored: Any, shape: list[int], order: list[int], format: int) -> object:
-    """A result that is not row-major, given its storage; see ``#tile.storage``."""
+def as_blocked(stored: Any, shape: list[int], format: int) -> Blocked:
+    """A result, given its storage; see ``#tile.storage``."""
     if format == Format.FRACTAL_Z and stored.ndim == 6:
         stored = stored.reshape(math.prod(stored.shape[:3]), *stored.shape[3:])
-    if format != Format.ND:
-        return Blocked(stored, shape, format)
-    axes = [*np.argsort(order).tolist(), *range(len(order), stored.ndim)]
-    return stored.permute(axes) if is_torch(stored) else stored.transpose(axes)
+    return Blocked(stored, shape, format)

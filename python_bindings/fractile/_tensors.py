@@ -137,8 +137,8 @@ def _why_no_memory(tensor: Any) -> str:
 
 
 def from_bits(bits: np.ndarray[Any, Any], dtype: DataType, as_torch: bool) -> Any:
-    """A NumPy array or torch tensor of ``dtype`` over an array of unsigned integers."""
+    """A dense array of unsigned integers as a NumPy array of ``dtype``, or as a new tensor."""
     if not as_torch:
         return bits.view(to_numpy(dtype))
     torch = sys.modules["torch"]
-    return torch.from_numpy(bits).view(getattr(torch, name_of(dtype)))
+    return torch.from_numpy(bits).view(getattr(torch, name_of(dtype))).clone()

@@ -3,6 +3,7 @@
 #include "python_bindings/module/Dispatcher.h"
 
 #include "python_bindings/module/Keys.h"
+#include "python_bindings/module/Results.h"
 #include "python_bindings/module/Scalars.h"
 #include "python_bindings/module/Tensors.h"
 #include "python_bindings/module/Torch.h"
@@ -240,10 +241,15 @@ private:
 
   py::object launch(const Program &program) {
     const runtime::Signature &signature = program.signature();
+    auto *first = llvm::find_if(
+        operands, [](const Operand &operand) { return !operand.isScalar; });
+    bool asTorch = first != operands.end() && first->info.torch;
+    TorchResults tensors(signature);
     runtime::Outcome outcome;
     {
       GilReleased released;
-      outcome = program.run(arguments);
+      outcome =
+          program.run(arguments, {.allocator = asTorch ? &tensors : nullptr});
     }
     for (auto [operand, parameter] : llvm::zip(operands, signature.parameters))
       if (operand.info.torch && parameter.written)
@@ -254,10 +260,9 @@ private:
     auto result = [&](size_t i) {
       if (std::optional<int> number = signature.results[i].argument)
         return py::reinterpret_borrow<py::object>(operands[*number].object);
-      auto *first = llvm::find_if(
-          operands, [](const Operand &operand) { return !operand.isScalar; });
-      return wrapResult(std::move(outcome.results[i]), signature.results[i],
-                        first != operands.end() && first->info.torch);
+      return asTorch
+                 ? tensors.take(i, outcome.results[i])
+                 : toNumPy(std::move(outcome.results[i]), signature.results[i]);
     };
     if (signature.results.size() <= 1 && !signature.tuple)
       return signature.results.empty() ? py::none() : result(0);

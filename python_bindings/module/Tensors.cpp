@@ -228,33 +228,4 @@ py::object viewBits(py::handle tensor, const Argument &argument,
   return bits;
 }
 
-static py::object wrapRowMajor(runtime::NewArray array, DType dtype,
-                               bool asTorch) {
-  static std::array<PyObject *, 11> numpyDTypes{};
-  PyObject *&known = numpyDTypes[static_cast<size_t>(dtype)];
-  if (known == nullptr && !asTorch)
-    known = callHook("numpy_dtype", static_cast<int>(dtype)).release().ptr();
-
-  void *data = array.memory.get();
-  py::capsule owner(data, [](void *memory) { runtime::Free()(memory); });
-  std::ignore = array.memory.release();
-  if (!asTorch)
-    return py::array(py::reinterpret_borrow<py::dtype>(known), array.sizes,
-                     data, owner);
-  return callHook("bits_to_torch",
-                  py::array(unsignedLike(dtype), array.sizes, data, owner),
-                  static_cast<int>(dtype));
-}
-
-py::object wrapResult(runtime::NewArray array, const runtime::Result &type,
-                      bool asTorch) {
-  if (type.isRowMajor())
-    return wrapRowMajor(std::move(array), type.dtype, asTorch);
-  std::vector<int64_t> sizes =
-      std::exchange(array.sizes, type.storageShape(array.sizes));
-  return callHook("from_storage",
-                  wrapRowMajor(std::move(array), type.dtype, asTorch), sizes,
-                  type.order, type.format);
-}
-
 } // namespace fractile::python

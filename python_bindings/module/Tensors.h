@@ -35,10 +35,6 @@ uint64_t generalise(py::handle variation, const runtime::Argument &argument,
 py::object viewBits(py::handle tensor, const runtime::Argument &argument,
                     const TensorInfo &info);
 
-/// Takes over a result, as a NumPy array or a torch tensor.
-py::object wrapResult(runtime::NewArray array, const runtime::Result &type,
-                      bool asTorch);
-
 } // namespace fractile::python
 
 #endif // FRACTILE_PYTHON_BINDINGS_MODULE_TENSORS_H

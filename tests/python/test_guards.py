@@ -117,7 +117,8 @@ GUARDED = [
     case("t = torch.tensor([2.0], dtype=torch.float64)", "float(t[0])", "t[0] = 3"),
     case("log = logging.Logger('own', 2)", "log.getEffectiveLevel()", "log.setLevel(3)"),
     case(
-        "m = torch.nn.Sequential(torch.nn.Linear(1, 1)); m[0].bias.data.fill_(2); given = lambda: m",
+        "m = torch.nn.Sequential(torch.nn.Linear(1, 1))\n"
+        "m[0].bias.data.fill_(2); given = lambda: m",
         "c[0].bias.item()",
         "m[0].bias.data.fill_(3)",
     ),

@@ -79,7 +79,18 @@ REFLECTIVE = BY_NAME | {
     *("__dict__", "__getattribute__", "__getstate__", "__reduce__", "__reduce_ex__"),
 }
 
-_OUTLINES = ("shape", "ndim", "dtype", "size", "itemsize", "nbytes", "numel", "dim", "append")
+_OUTLINES = {
+    "shape",
+    "ndim",
+    "dtype",
+    "size",
+    "itemsize",
+    "nbytes",
+    "numel",
+    "dim",
+    "append",
+    "extend",
+}
 _PADDING = ("EXTENDED_ARG", "PRECALL", "PUSH_NULL", "NOP", "NOT_TAKEN", "SWAP")
 _LETTERS = {
     "G": "LOAD_GLOBAL|LOAD_NAME|LOAD_FROM_DICT_OR_GLOBALS",

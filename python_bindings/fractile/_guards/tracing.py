@@ -40,8 +40,9 @@ def trace_until_sure(
     second = once()
     if second.text != first.text:
         unsettled[kind] = first._replace(reads=second.reads)
+        name = first.reads.changed or second.reads.changed
         raise CompileError._at(
-            f"this kernel changes '{first.reads.changed or second.reads.changed}', which it also reads, so its calls would "
+            f"this kernel changes '{name}', which it also reads, so its calls would "
             "not all do the same",
             "Draw or count outside the kernel, and pass the value as an ft.Scalar.",
             place,

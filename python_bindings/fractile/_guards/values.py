@@ -57,7 +57,6 @@ def _unseen(what: str, is_iterator: bool = False) -> Unseen:
 TOO_DEEP = _unseen("a value that nests over 200 deep")
 
 
-@functools.lru_cache(maxsize=1024)
 def _slots(cls: type) -> list[Any]:
     own = (vars(base).values() for base in cls.__mro__ if "__slots__" in vars(base))
     return [each for members in own for each in members if type(each) is types.MemberDescriptorType]
@@ -197,6 +196,7 @@ def _c_data(data: Any) -> object:
     return view.tobytes()
 
 
+_cls: Any
 for _cls in (
     *(staticmethod, classmethod, property, functools.partial, types.CellType),
     *(types.MappingProxyType, type({}.keys()), type({}.values()), type({}.items())),

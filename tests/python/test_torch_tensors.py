@@ -1,0 +1,85 @@
+"""Torch tensors that a kernel must refuse, those that it gives, and calls under Dynamo."""
+
+import pytest
+import torch
+from torch._subclasses.fake_tensor import FakeTensorMode
+
+import fractile as ft
+
+double = ft.jit(lambda x: x * 2)
+
+
+class Wrapper(torch.Tensor):
+    @classmethod
+    def __torch_dispatch__(cls, function, types, args=(), kwargs=None):
+        return torch.Tensor._make_wrapper_subclass(cls, (200,), (1,), 100)
+
+
+def resized(size):
+    x = torch.ones(300)[100:]
+    x.untyped_storage().resize_(size)
+    return x
+
+
+@pytest.mark.parametrize(
+    ("make", "remedy"),
+    [
+        (lambda: resized(0), "freed or shrunk"),
+        (lambda: resized(4 * 299), "freed or shrunk"),
+        (lambda: torch.Tensor._make_wrapper_subclass(Wrapper, (300,)), "this Wrapper stands for"),
+        (lambda: torch.Tensor._make_wrapper_subclass(Wrapper, (300,))[100:], "this Wrapper"),
+        (lambda: FakeTensorMode().from_tensor(torch.ones(300)[100:]), "custom_op"),
+        (lambda: torch._to_functional_tensor(torch.ones(300)[100:]), "custom_op"),
+        (lambda: torch._efficientzerotensor(300)[100:], "a clone"),
+    ],
+)
+def test_a_tensor_without_memory_is_refused(kind, make, remedy):
+    with pytest.raises(ft.ArgumentError, match=f"(?s)'x' has no memory of its own.*{remedy}"):
+        double(make())
+
+
+@pytest.mark.parametrize("transform", [torch.func.vmap, torch.func.functionalize, torch.func.grad])
+def test_a_tensor_of_torch_func_is_refused(transform):
+    with pytest.raises(ft.ArgumentError, match="custom_op"):
+        transform(lambda x: double(x[1:]).sum())(torch.ones(3, 300))
+
+
+def like(x):
+    y = ft.empty_like(x)
+    y[...] = x
+    return y
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.bool])
+@pytest.mark.parametrize("shape", [(2, 3, 4), (0, 3, 1)])
+def test_results_are_ordinary_tensors(kind, dtype, shape):
+    x = torch.arange(torch.Size(shape).numel()).reshape(shape).to(dtype).permute(1, 2, 0)
+    for function in (lambda x: +x, like):
+        y = ft.jit(function)(x)
+        assert torch.equal(y, x) and y._base is None and y.untyped_storage().resizable()
+        assert y.numel() == 0 or y.stride() == (x if function is like else x.contiguous()).stride()
+        y.resize_(1000)
+
+
+def test_results_ignore_the_default_device():
+    x = torch.ones(2)
+    with torch.device("meta"):
+        assert double(x).tolist() == [2, 2]
+
+
+@pytest.mark.parametrize("backend", ["fractile", "eager"])
+def test_a_first_call_inside_torch_compile(backend):
+    class Layer(torch.nn.Module):
+        gain = 2
+
+        @ft.jit
+        def scale(self, x):
+            return x * self.gain
+
+        def forward(self, x):
+            return ft.ops.matmul(kernel(self.scale(x + 1), b=x), x) * 2
+
+    kernel = ft.jit(lambda a, b: ft.relu(a @ b))
+    compiled = torch.compile(Layer(), backend=backend)
+    for size in (4, 4, 5):
+        assert (compiled(torch.ones(size, size)) == 8 * size * size).all()
