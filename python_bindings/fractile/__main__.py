@@ -10,8 +10,9 @@ import numpy as np
 
 from fractile import _code_cache, _core, _host
 from fractile._files import cache_root
-from fractile._tuning import records, transfer
+from fractile._tuning import records, review, transfer
 from fractile._tuning.tiling import show
+from fractile.ops._define import REVISIONS
 
 
 def _info(_: argparse.Namespace) -> None:
@@ -39,6 +40,11 @@ def _show(_: argparse.Namespace) -> None:
         kernel, target, machine = (record.get(name) for name in ("kernel", "target", "machine"))
         best = show(dict(sorted((record["best"] or {}).items()))) or "the default"
         print(f"  {record['key']}  {kernel} on {target}, {machine}\n    {best}")
+        if outdated := review.why_outdated(record, REVISIONS):
+            print(f"    {outdated}")
+    if any(review.may_be_outdated(record, REVISIONS) for record in found):
+        names = " or ".join(f"ft.ops.{name}" for name, number in REVISIONS.items() if number > 1)
+        print(f"A record of the first release is not used if its kernel calls {names}.")
 
 
 def _clear(options: argparse.Namespace) -> None:

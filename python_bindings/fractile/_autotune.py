@@ -72,13 +72,13 @@ class _Autotuned(Kernel):
                 failures[label] = error
         if not texts:
             raise next(iter(failures.values()))
-        key = records.key_of([*texts.values(), *map(show, texts)], target)
-        if (best := records.best_of(key)) in texts:
+        record = records.blank([*texts.values(), *map(show, texts)], self._name, target)
+        if (best := records.best_of(record["key"])) in texts:
             return calls[best]
         if any(isinstance(argument.value, Tensor | Scalar) for argument in arguments):
             return calls[next(iter(texts))]
         rig = Rig(self._snapshots(calls[next(iter(texts))]), target, _core.get_num_threads())
-        contest = Contest(rig, records.blank(key, self._name, target), failures)
+        contest = Contest(rig, record, failures)
         return calls[contest.run(texts, lambda text: get_tuned_program(text, target, self._tiling))]
 
 

@@ -9,7 +9,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -17,11 +17,11 @@ from fractile import _code_cache, _core, _host
 from fractile._errors import ArgumentError
 from fractile._files import cache_root, private_folder, publish, read_file, warn_once
 from fractile._targets import is_cube
+from fractile._trace.builder import essence, ops_in
 from fractile._tuning.tiling import Tiling
 
 FORMAT = 1
 _FOLDER = "tuning"
-_LOCATION = re.compile(r' loc\("[^"]*":\d+:\d+\)')
 
 Record = dict[str, Any]
 
@@ -52,7 +52,7 @@ def machine_of(target: str) -> str:
 
 
 def key_of(texts: Iterable[str], target: str) -> str:
-    bare = [_LOCATION.sub("", text) for text in texts]
+    bare = map(essence, texts)
     return _code_cache.key_of("" if is_cube(target) else target, machine_of(target), *bare)[:32]
 
 
@@ -71,10 +71,14 @@ def check(record: Any) -> Record:
         raise UnreadableError('its "key" is not 32 hexadecimal digits')
     if not isinstance(best := record.get("best", ...), dict | None):
         raise UnreadableError('its "best" is neither an object nor null')
-    try:
-        Tiling(**best or {})
-    except ArgumentError:
-        raise UnreadableError('its "best" holds more than integers, booleans and strings') from None
+    for name, value in (best or {}).items():
+        try:
+            Tiling(**{name: value})
+        except ArgumentError:
+            field = f"{json.dumps(name)}: {json.dumps(value)}"
+            raise UnreadableError(
+                f'its "best" has {field}, and can hold only integers, booleans and text'
+            ) from None
     if not isinstance(record.setdefault("searches", []), list):
         raise UnreadableError('its "searches" is not a list')
     return cast(Record, record)
@@ -177,9 +181,17 @@ def _locked() -> Iterator[None]:
         os.close(folder)
 
 
-def blank(key: str, kernel: str, target: str) -> Record:
-    described = {"kernel": kernel, "target": target, "machine": machine_of(target)}
-    return {"format": FORMAT, "key": key, **described, "best": None, "searches": []}
+def blank(texts: Sequence[str], kernel: str, target: str) -> Record:
+    return {
+        "format": FORMAT,
+        "key": key_of(texts, target),
+        "kernel": kernel,
+        "target": target,
+        "machine": machine_of(target),
+        "ops": ops_in("".join(texts)),
+        "best": None,
+        "searches": [],
+    }
 
 
 def write(fresh: Record, change: Callable[[Record], object]) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from fractile._files import DRAFT, begins_with, plain_files, publish, replaceable
-from fractile._tuning import records
+from fractile._tuning import records, review
 from fractile._tuning.records import Record
 
 _KEY = "[0-9a-f]{32}"
@@ -60,7 +60,7 @@ def import_records(path: Path) -> int:
     listed = whole.get("records", [whole]) if isinstance(whole, dict) else whole
     if not isinstance(listed, list):
         raise records.UnreadableError('its "records" is not a list')
-    incoming = list(map(records.check, listed))
+    incoming = list(map(review.check_fully, listed))
     for each in incoming:
         records.write(each, lambda record, each=each: _merge(record, each))  # type: ignore[misc]
     return len(incoming)

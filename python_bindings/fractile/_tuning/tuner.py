@@ -32,7 +32,7 @@ class Tuner:
         self._job, self._judge = job, Judge(job)
         self._rig = self._judge.rig
         self._space = Space(apply(job.start, job.text), job.target)
-        self._record = records.blank(records.key_of([job.text], job.target), name, job.target)
+        self._record = records.blank([job.text], name, job.target)
         self._conditions = {
             "shapes": [snapshot.axes[0] for snapshot in job.snapshots],
             "threads": None if self._rig.is_modelled else job.threads,

@@ -1,6 +1,6 @@
 """What sets an op apart from a user's kernel: it chooses its dynamic axes call by call."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any
 
 from fractile._annotations import Scalar, Tensor, Variation
@@ -9,6 +9,7 @@ from fractile._dtypes import DataType, is_float, name_of
 from fractile._errors import OperandError
 from fractile._guards.tracing import Traced
 from fractile._kernel import Kernel
+from fractile._language.backend import backend
 from fractile._language.sizes import can_broadcast, differ, is_one
 from fractile._language.tile import Shape, Tile, show
 from fractile._operands import Choice
@@ -26,13 +27,22 @@ ANY = (1,)
 # Gives a choice for each operand, from the ranks of the tensors and from all the arguments.
 Policy = Callable[[Mapping[str, int], Mapping[str, Any]], Mapping[str, Choice]]
 
+REVISIONS: dict[str, int] = {}
+
 
 class _Op(Kernel):
-    def __init__(self, function: Callable[..., Any], policy: Policy) -> None:
+    def __init__(self, function: Callable[..., Any], policy: Policy, revision: int) -> None:
         super().__init__(function, None, {})
         self._policy = policy
         self._plans = {}
         self.__module__ = "fractile.ops"
+        REVISIONS[self._name] = revision
+
+    def _call(
+        self, arguments: list[Argument], positions: Iterable[int], tiles: list[Tile]
+    ) -> object:
+        backend().note_op(self._name, REVISIONS[self._name])
+        return super()._call(arguments, positions, tiles)
 
     def _choices(self, arguments: list[Argument]) -> Mapping[str, Choice]:
         ranks = {n: len(describe(n, x).shape) for n, _, x in arguments if stands_for_tensor(x)}
@@ -50,8 +60,9 @@ class _Op(Kernel):
         raise vague
 
 
-def op(policy: Policy) -> Callable[[Callable[..., Any]], Kernel]:
-    return lambda function: _Op(function, policy)
+def op(policy: Policy, revision: int = 1) -> Callable[[Callable[..., Any]], Kernel]:
+    """Raise ``revision`` when the op comes to trace otherwise, which ends its tuning records."""
+    return lambda function: _Op(function, policy, revision)
 
 
 def static(ranks: Mapping[str, int], values: Mapping[str, Any]) -> Mapping[str, Choice]:
