@@ -28,6 +28,8 @@ def SetTarget : FractilePass<"tile-set-target",
 }
 def VerifyKernel : FractilePass<"tile-verify-kernel",
     "Refuse what is valid IR but not a kernel">;
+def WidenProducts : FractilePass<"tile-widen-products",
+    "Give 64 bits to the long integer products that are only converted">;
 def ForwardLoads : FractilePass<"tile-forward-loads",
     "Compute on scalars the values that become indices">;
 def InsertChecks : FractilePass<"tile-insert-checks",
@@ -64,9 +66,15 @@ def ExpandUnfolds : FractilePass<"tile-expand-unfolds",
     "Cut the moves that go through unfolds into plain pieces">;
 def PeelBatches : FractilePass<"tile-peel-batches",
     "Turn the batch axes of matmuls into loops">;
+def CutLongProducts : FractilePass<"tile-cut-long-products",
+    "Add up in 64 bits the integer products that could overflow 32">;
 
 // cpu/
 
+def SpareSubnormals : FractilePass<"cpu-spare-subnormals",
+    "Mark each exp whose subnormal results are not needed">;
+def RoundSharedHalves : FractilePass<"cpu-round-shared-halves",
+    "Round the half floats that several users depend on">;
 def FuseRows : FractilePass<"cpu-fuse-rows",
     "Run a chain of statements on a few rows at a time">;
 def BoundBuffers : FractilePass<"cpu-bound-buffers",

@@ -2,6 +2,8 @@
 
 #include "compiler/analysis/Statement.h"
 
+#include "compiler/analysis/Bounds.h"
+
 #include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
@@ -103,9 +105,36 @@ int64_t costOfMaps(Value tile) {
   return cost;
 }
 
+bool onlyConverts(MapOp map) {
+  Block *body = map.getBody();
+  auto apply = body->getTerminator()->getOperand(0).getDefiningOp<ApplyOp>();
+  return apply && apply.getFunction() == Function::Convert &&
+         !apply.getIsUnsigned() && body->getNumArguments() == 1 &&
+         body->getArgument(0).hasOneUse() &&
+         apply.getInputs().front() == body->getArgument(0);
+}
+
 Type sumTypeOf(MatmulOp matmul) {
-  Type type = matmul.getType().getElementType();
-  return type.isInteger() ? type : Float32Type::get(matmul.getContext());
+  Builder builder(matmul.getContext());
+  if (matmul.getType().getElementType().isInteger())
+    return builder.getI32Type();
+  return builder.getF32Type();
+}
+
+int64_t safeDepthOf(MatmulOp matmul) {
+  // An operand that a pack has widened may have had either sign.
+  auto largest = [](Value operand) {
+    return typeOf(operand).getElementType().isSignlessInteger(8) ? 128 : 255;
+  };
+  return INT32_MAX / (largest(matmul.getLhs()) * largest(matmul.getRhs()));
+}
+
+bool mayOverflow(MatmulOp matmul) {
+  if (!sumTypeOf(matmul).isInteger())
+    return false;
+  int64_t safe = safeDepthOf(matmul);
+  return !provablyAtMost(sizesOf(matmul.getLhs()).back(), safe) &&
+         !provablyAtMost(sizesOf(matmul.getRhs()).end()[-2], safe);
 }
 
 MatmulOp matmulOf(Value tile) {

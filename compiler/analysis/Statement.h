@@ -55,8 +55,17 @@ int64_t costOf(tile::MapOp map);
 /// The same for all the maps in the tree of `tile`.
 int64_t costOfMaps(mlir::Value tile);
 
-/// The type that its sums are kept in, before any rounding.
+/// Whether it has one input, which it converts and does nothing else with.
+bool onlyConverts(tile::MapOp map);
+
+/// The type that its sums are kept in, before any rounding or widening.
 mlir::Type sumTypeOf(tile::MatmulOp matmul);
+
+/// The greatest K at which a product of these integers always fits 32 bits.
+int64_t safeDepthOf(tile::MatmulOp matmul);
+
+/// Whether it takes integers, and its K may be greater than that.
+bool mayOverflow(tile::MatmulOp matmul);
 
 /// The matmul in the tree of `tile`, if there is one.
 tile::MatmulOp matmulOf(mlir::Value tile);

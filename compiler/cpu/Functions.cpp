@@ -232,6 +232,8 @@ Value applyOp(VectorBuilder &builder, Operation *op, ArrayRef<Value> operands) {
   Type to = op->getResult(0).getType();
   if (function == Function::Convert)
     return convert(builder, operands.front(), from, to, isUnsigned);
+  if (function == Function::Exp && apply.getFlushes())
+    return Math(builder, operands.front()).flushingExp(operands.front());
   if (function != Function::Bitcast)
     return applyFunction(builder, function, isUnsigned, operands);
   Value bits = toStorage(builder, operands.front(), from);

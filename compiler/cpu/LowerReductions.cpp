@@ -2,7 +2,8 @@
 //
 // Needs reductions along one axis. Vectors run along the axis on which the
 // leaves are contiguous. If that is the reduced axis, their lanes are folded at
-// the end; if not, each lane is a result of its own.
+// the end; if not, each lane is a result of its own. A long sum of floats is
+// taken in short runs, which are added up in `f64`.
 //
 //   out = sum(x)   ->   %sums:4 = scf.for %j ... iter_args(<zeros>) {
 //                         <load and add four vectors>
@@ -15,8 +16,7 @@
 #include "compiler/analysis/Bounds.h"
 #include "compiler/analysis/Statement.h"
 #include "compiler/cpu/Conversions.h"
-#include "compiler/cpu/Elementwise.h"
-#include "compiler/cpu/Functions.h"
+#include "compiler/cpu/ReductionBuilder.h"
 
 using namespace mlir;
 
@@ -30,26 +30,18 @@ using namespace tile;
 /// Independent sums, to hide the latency of each step.
 constexpr int64_t kAccumulators = 4;
 
-/// Rows that are far apart are taken this many at a time, so that the
+/// Rows that are this far apart are taken a run at a time, so that the
 /// hardware's prefetcher can follow each.
-constexpr int64_t kRowsAtOnce = 16;
 constexpr int64_t kFarBytes = 1024;
+
+/// The most `f64` totals that wait in memory for their next run.
+constexpr int64_t kMostWaiting = 2048;
 
 namespace {
 
-class ReductionLoops : VectorBuilder {
+class ReductionLoops : ReductionBuilder {
 public:
-  ReductionLoops(MoveOp move, ReduceOp reduce)
-      : VectorBuilder(move), reduce(reduce), dest(Access::of(move.getDest())),
-        sizes(sizesOf(reduce.getSource())), reduced(reduce.getAxes().front()),
-        laneAxis(reduced), index(sizes.size()) {
-    for (const Node &leaf : leavesOf(reduce.getSource()))
-      leaves.push_back(Access::of(leaf.tile));
-    for (unsigned axis : llvm::seq(dest.rank()))
-      if (!provablyAtMost(sizes[axis], 1) && meritOf(axis) > meritOf(laneAxis))
-        laneAxis = axis;
-    width = widthAlong(laneAxis);
-  }
+  using ReductionBuilder::ReductionBuilder;
 
   void generate(unsigned axis = 0) {
     if (axis == dest.rank()) {
@@ -65,50 +57,6 @@ public:
   }
 
 private:
-  int64_t widthAlong(unsigned axis) const {
-    int64_t most = axis == reduced ? isa.lanes : widestAlong(dest, axis);
-    for (const Access &leaf : leaves)
-      most = std::gcd(most, widestAlong(leaf, axis));
-    return most;
-  }
-
-  /// The elements that one load gives, summed over the leaves.
-  int64_t meritOf(unsigned axis) const {
-    int64_t lanes =
-        std::min(widthAlong(axis), upperBound(sizes[axis]).value_or(isa.lanes));
-    int64_t merit = 0;
-    for (const Access &leaf : leaves)
-      if (leaf.rootAxisOf(axis))
-        merit += isStridedAlong(leaf, axis) ? 1 : lanes;
-    return merit;
-  }
-
-  Value neutral(int64_t lanes) {
-    return splatConstant(reduce.getNeutralElement(), lanes);
-  }
-
-  Value combine(Value sum, Value more) {
-    return applyFunction(*this, reduce.getFunction(),
-                         dest.elementType().isUnsignedInteger(), {sum, more});
-  }
-
-  Value read(const Lanes &lanes) {
-    return evaluate(*this, reduce.getSource(), lanes.width, [&](Value leaf) {
-      return readAlong(Access::of(leaf), index, laneAxis, lanes);
-    });
-  }
-
-  Forms resultIndex() const {
-    Forms result = index;
-    result[reduced] = 0;
-    return result;
-  }
-
-  void write(Value sum, const Lanes &lanes) {
-    writeAlong(toStorage(*this, sum, dest.elementType()), dest, resultIndex(),
-               laneAxis, lanes);
-  }
-
   Value foldLanes(Value sum) {
     for (int64_t half = width / 2; half > 0; half /= 2) {
       SmallVector<int64_t> picks;
@@ -119,29 +67,37 @@ private:
     return width == 1 ? sum : vector::ExtractOp::create(*this, sum, 0);
   }
 
+  /// Folds `trips` times as many vectors as there are sums, from `start` on.
+  Carried takeVectors(const Carried &sums, const LinearForm &start,
+                      const LinearForm &trips) {
+    return fold(trips, sums, [&](Carried &partial, const LinearForm &trip) {
+      index[reduced] = start + trip * std::ssize(sums) * width;
+      for (Value &sum : partial) {
+        sum = combine(sum, read(Lanes::full(width)));
+        index[reduced] += width;
+      }
+    });
+  }
+
   void foldRow() {
     const LinearForm &size = sizes[reduced];
     LinearForm done;
-    auto take = [&](Carried sums) {
-      int64_t step = std::ssize(sums) * width;
-      LinearForm trips =
-          knownDivisor(size - done) == 0 ? 0 : divide(size - done, step);
-      sums = fold(trips, sums, [&](Carried &partial, const LinearForm &trip) {
-        for (auto [number, sum] : llvm::enumerate(partial)) {
-          index[reduced] =
-              done + trip * step + static_cast<int64_t>(number) * width;
-          sum = combine(sum, read(Lanes::full(width)));
-        }
-      });
-      done += trips * step;
-      return sums;
-    };
     Value sum = neutral(width);
-    if (!provablyAtMost(size, 2 * kAccumulators * width - 1)) {
-      Carried sums = take(Carried(kAccumulators, sum));
-      sum = combine(combine(sums[0], sums[1]), combine(sums[2], sums[3]));
+    if (int64_t step = kAccumulators * width;
+        !provablyAtMost(size, 2 * step - 1)) {
+      LinearForm trips = divide(size, step);
+      sum = foldInRuns(trips, 1, [&](const Span &run) -> Carried {
+              Carried sums = takeVectors(Carried(kAccumulators, neutral(width)),
+                                         run.offset * step, run.size);
+              return {combine(combine(sums[0], sums[1]),
+                              combine(sums[2], sums[3]))};
+            }).front();
+      done = trips * step;
     }
-    sum = take({sum}).front();
+    LinearForm vectors =
+        knownDivisor(size - done) == 0 ? 0 : divide(size - done, width);
+    sum = takeVectors({sum}, done, vectors).front();
+    done += vectors * width;
     if (knownDivisor(size) % width != 0) {
       Lanes rest{width, size - done};
       // At most one trip, and none if a broadcast leaf has no element to read.
@@ -158,75 +114,132 @@ private:
     write(foldLanes(sum), Lanes::full(1));
   }
 
-  /// Folds some rows into the results from `start` on.
-  void foldColumns(const Span &rows, const LinearForm &start,
-                   const LinearForm &length) {
-    int64_t vectors =
-        std::max<int64_t>(length.asConstant().value_or(0) / width, 1);
-    Lanes lanes{width, vectors > 1 ? width : length};
-    auto forEachVector = [&](Carried &sums, function_ref<void(Value &)> visit) {
-      for (auto [number, sum] : llvm::enumerate(sums)) {
-        index[laneAxis] = start + static_cast<int64_t>(number) * width;
-        visit(sum);
-      }
+  /// Neighbouring vectors of results, which are folded together.
+  struct Columns {
+    LinearForm start;
+    int64_t vectors;
+    Lanes lanes;
+  };
+
+  void forEachColumns(const Span &span,
+                      function_ref<void(const Columns &)> body) {
+    SmallVector<int64_t> steps{kAccumulators * width};
+    if (knownDivisor(span.size) % steps.back() != 0)
+      steps.push_back(width);
+    if (knownDivisor(span.size) % width != 0)
+      steps.push_back(0);
+    cover(span.size, steps, 1,
+          [&](const LinearForm &start, const LinearForm &length) {
+            int64_t vectors =
+                std::max<int64_t>(length.asConstant().value_or(0) / width, 1);
+            body({span.offset + start,
+                  vectors,
+                  {width, vectors > 1 ? width : length}});
+          });
+  }
+
+  void forEachVector(const Columns &columns, Carried &sums,
+                     function_ref<void(Value &)> visit) {
+    for (auto [number, sum] : llvm::enumerate(sums)) {
+      index[laneAxis] = columns.start + static_cast<int64_t>(number) * width;
+      visit(sum);
+    }
+  }
+
+  Carried takeRows(const Span &rows, const Columns &columns) {
+    return fold(rows.size, Carried(columns.vectors, neutral(width)),
+                [&](Carried &partial, const LinearForm &row) {
+                  index[reduced] = rows.offset + row;
+                  forEachVector(columns, partial, [&](Value &sum) {
+                    sum = combine(sum, read(columns.lanes));
+                  });
+                });
+  }
+
+  /// Builds `body` for each run of rows. With no rows there is still one, which
+  /// stores the neutral element.
+  void forEachRun(function_ref<void(const Span &)> body) {
+    const LinearForm &height = sizes[reduced];
+    loop(max(ceilDivide(height, kRun), 1), [&](const LinearForm &run) {
+      body({run * kRun, min(kRun, height - run * kRun)});
+    });
+  }
+
+  /// Applies `join` to each sum, unless its rows are the first.
+  void joinEarlier(const Span &rows, const Columns &columns, Carried &sums,
+                   function_ref<void(Value &)> join) {
+    sums = fold(min(rows.offset, 1), sums,
+                [&](Carried &partial, const LinearForm &) {
+                  forEachVector(columns, partial, join);
+                });
+  }
+
+  void foldFarRows() {
+    forEachRun([&](const Span &rows) {
+      forEachColumns({0, dest.sizes[laneAxis]}, [&](const Columns &columns) {
+        Carried sums = takeRows(rows, columns);
+        joinEarlier(rows, columns, sums, [&](Value &sum) {
+          Value bits = readAlong(dest, resultIndex(), laneAxis, columns.lanes);
+          sum = combine(fromStorage(*this, bits, dest.elementType()), sum);
+        });
+        forEachVector(columns, sums,
+                      [&](Value &sum) { write(sum, columns.lanes); });
+      });
+    });
+  }
+
+  /// The same for a long sum, whose totals wait in a buffer of their own.
+  void addUpFarRows(const Span &panel) {
+    // No tile holds `f64`.
+    Access waiting = Access::of(
+        AllocOp::create(*this, TileType::get({kMostWaiting}, getI64Type()),
+                        ValueRange(), nullptr, nullptr, nullptr));
+    auto slot = [&] {
+      return address(waiting, {index[laneAxis] - panel.offset});
     };
-    Carried sums = fold(rows.size, Carried(vectors, neutral(width)),
-                        [&](Carried &partial, const LinearForm &row) {
-                          index[reduced] = rows.offset + row;
-                          forEachVector(partial, [&](Value &sum) {
-                            sum = combine(sum, read(lanes));
-                          });
-                        });
-    sums = fold(
-        min(rows.offset, 1), sums, [&](Carried &partial, const LinearForm &) {
-          forEachVector(partial, [&](Value &sum) {
-            sum = combine(
-                fromStorage(*this,
-                            readAlong(dest, resultIndex(), laneAxis, lanes),
-                            dest.elementType()),
-                sum);
+    forEachRun([&](const Span &rows) {
+      forEachColumns(panel, [&](const Columns &columns) {
+        Carried totals = takeRows(rows, columns);
+        for (Value &total : totals)
+          total = widened(total);
+        joinEarlier(rows, columns, totals, [&](Value &total) {
+          total = arith::AddFOp::create(
+              *this, loadBits(slot(), getF64Type(), Lanes::full(width)), total);
+        });
+        forEachVector(columns, totals, [&](Value &total) {
+          storeBits(total, slot(), Lanes::full(width));
+        });
+        when(atMost(sizes[reduced], rows.offset + kRun), [&] {
+          forEachVector(columns, totals, [&](Value &total) {
+            write(narrowed(total), columns.lanes);
           });
         });
-    forEachVector(sums, [&](Value &sum) { write(sum, lanes); });
+      });
+    });
   }
 
   void foldColumns() {
-    const LinearForm &size = dest.sizes[laneAxis];
-    SmallVector<int64_t> steps{kAccumulators * width};
-    if (knownDivisor(size) % steps.back() != 0)
-      steps.push_back(width);
-    if (knownDivisor(size) % width != 0)
-      steps.push_back(0);
-    auto foldRows = [&](const Span &rows) {
-      cover(size, steps, 1,
-            [&](const LinearForm &start, const LinearForm &length) {
-              foldColumns(rows, start, length);
-            });
-    };
     const LinearForm &height = sizes[reduced];
     if (llvm::none_of(leaves, [&](const Access &leaf) {
           return leaf.pitchAlong(reduced) >= kFarBytes;
         })) {
-      foldRows({0, height});
-      return;
+      forEachColumns({0, dest.sizes[laneAxis]}, [&](const Columns &columns) {
+        Carried sums =
+            foldInRuns(height, columns.vectors, [&](const Span &rows) {
+              return takeRows(rows, columns);
+            });
+        forEachVector(columns, sums,
+                      [&](Value &sum) { write(sum, columns.lanes); });
+      });
+    } else if (wouldDrift(height) && !provablyAtMost(height, kRun * kRun)) {
+      forEachBlock(dest.sizes[laneAxis], kMostWaiting,
+                   [&](const LinearForm &start, const LinearForm &length) {
+                     addUpFarRows({start, length});
+                   });
+    } else {
+      foldFarRows();
     }
-    // With no rows there is still one block, which stores the neutral element.
-    loop(max(ceilDivide(height, kRowsAtOnce), 1), [&](const LinearForm &block) {
-      foldRows({block * kRowsAtOnce,
-                min(kRowsAtOnce, height - block * kRowsAtOnce)});
-    });
   }
-
-  ReduceOp reduce;
-  Access dest;
-  SmallVector<Access, 2> leaves;
-  /// The sizes of the source.
-  Forms sizes;
-  unsigned reduced;
-  unsigned laneAxis;
-  int64_t width;
-  /// The element of the source that is being read.
-  Forms index;
 };
 
 } // namespace

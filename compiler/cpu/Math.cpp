@@ -3,7 +3,10 @@
 #include "compiler/cpu/Math.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
+#include <bit>
 #include <numbers>
 
 using namespace mlir;
@@ -15,6 +18,9 @@ using namespace arith;
 /// ln 2 in two parts. The first has so few bits that its multiples are exact.
 constexpr float kLn2High = 0.693359375F;
 constexpr auto kLn2Low = static_cast<float>(std::numbers::ln2 - kLn2High);
+
+/// Below this, the first factor of e^x is no normal number.
+constexpr float kLeastPlainExp = -86.98F;
 
 constexpr int kMantissaBits = 23;
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
@@ -32,24 +38,69 @@ Value Math::polynomial(Value x, ArrayRef<float> coefficients) {
 
 // e^x = 2^(n - 1) * 2 e^r, with n the integer nearest to x / ln 2. Halving the
 // first factor keeps it finite where n is 128.
-Value Math::exp(Value x) {
+Math::Factors Math::factorsOfExp(Value x) {
   // Adding this leaves n - 1 in the low bits, with the bias of an exponent.
   constexpr float shifter = 0x1.8p23F + 126;
-  // Subnormal results would cost a hundred cycles each, here and in their
-  // users.
-  constexpr float least = -86.98F;
   Value clamped = atMost(x, real(89));
   Value shifted =
       multiplyAdd(clamped, real(std::numbers::log2e_v<float>), real(shifter));
   Value n = op<SubFOp>(shifted, real(shifter));
   Value r =
       multiplyAdd(n, real(-kLn2Low), multiplyAdd(n, real(-kLn2High), clamped));
-  Value doubled =
+  return {
+      op<ShLIOp>(asBits(shifted), kMantissaBits),
       polynomial(r, {2, 2 * 0.999999702F, 2 * 0.499991477F, 2 * 0.166676372F,
-                     2 * 0.0418980978F, 2 * 0.00829028338F});
-  Value power = asFloat(op<ShLIOp>(asBits(shifted), kMantissaBits));
-  return select(test(FloatTest::UGE, x, real(least)),
-                op<MulFOp>(doubled, power), real(0));
+                     2 * 0.0418980978F, 2 * 0.00829028338F})};
+}
+
+Value Math::flushedProduct(Value x, const Factors &factors) {
+  return select(test(FloatTest::UGE, x, real(kLeastPlainExp)),
+                op<MulFOp>(factors.rest, asFloat(factors.power)), real(0));
+}
+
+Value Math::flushingExp(Value x) { return flushedProduct(x, factorsOfExp(x)); }
+
+Value Math::isInBand(Value x, float nearest, float farthest) {
+  // The bits of the band become the least integers, so one test is enough.
+  int64_t first = std::bit_cast<uint32_t>(nearest) + 1;
+  int64_t end = std::bit_cast<uint32_t>(farthest);
+  Value bits = op<AddIOp>(asBits(x), INT32_MIN - first);
+  return test(IntTest::slt, bits, number(INT32_MIN + end - first, bits));
+}
+
+Value Math::any(Value lanes) {
+  if (width == 1)
+    return lanes;
+  // LLVM would narrow each register's mask before it joined them.
+  Value masks = cast<ExtSIOp>(b.getI32Type(), lanes);
+  for (int64_t half = width / 2; half >= b.isa.lanes && widthOf(masks) % 2 == 0;
+       half /= 2)
+    masks = op<OrIOp>(
+        b.shuffle(masks, masks, llvm::to_vector(llvm::seq(half))),
+        b.shuffle(masks, masks, llvm::to_vector(llvm::seq(half, 2 * half))));
+  return vector::ReductionOp::create(
+      b, vector::CombiningKind::OR,
+      test(IntTest::slt, masks, b.constant(b.getZeroAttr(masks.getType()))));
+}
+
+// Arithmetic on a subnormal can take a hundred cycles. So a tiny result is
+// computed in units of 2^-149, and that whole number is its bits. Masked scores
+// lie below all that, and do not take the branch.
+Value Math::exp(Value x) {
+  Value isTiny = isInBand(x, kLeastPlainExp, -104);
+  Factors factors = factorsOfExp(x);
+  Value plain = flushedProduct(x, factors);
+  auto branch =
+      scf::IfOp::create(b, x.getType(), any(isTiny), /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(branch.thenBlock());
+  Value power = asFloat(op<AddIOp>(factors.power, 149 << kMantissaBits));
+  Value units = cast<FPToSIOp>(b.getI32Type(),
+                               multiplyAdd(factors.rest, power, real(0.5F)));
+  scf::YieldOp::create(b, select(isTiny, asFloat(units), plain));
+  b.setInsertionPointToStart(branch.elseBlock());
+  scf::YieldOp::create(b, plain);
+  return branch.getResult(0);
 }
 
 // x = 2^n (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).

@@ -12,18 +12,31 @@
 
 namespace fractile {
 
-/// Each takes and gives `f32` lanes, and has no branch.
+/// Each takes and gives `f32` lanes.
 class Math : LaneOps {
 public:
   using LaneOps::LaneOps;
 
   mlir::Value exp(mlir::Value x);
+  /// Gives 0 below -86.98, and so needs no branch.
+  mlir::Value flushingExp(mlir::Value x);
   mlir::Value log(mlir::Value x);
   mlir::Value tanh(mlir::Value x);
   mlir::Value erf(mlir::Value x);
 
 private:
   mlir::Value multiplyAdd(mlir::Value x, mlir::Value y, mlir::Value z);
+
+  /// The bits of a power of two, whose exponent may have wrapped, and a float.
+  struct Factors {
+    mlir::Value power, rest;
+  };
+  Factors factorsOfExp(mlir::Value x);
+  mlir::Value flushedProduct(mlir::Value x, const Factors &factors);
+
+  /// Whether `x` is strictly between two numbers of one sign.
+  mlir::Value isInBand(mlir::Value x, float nearest, float farthest);
+  mlir::Value any(mlir::Value lanes);
 
   /// The constant term comes first.
   mlir::Value polynomial(mlir::Value x, llvm::ArrayRef<float> coefficients);

@@ -7,7 +7,8 @@
 //   for each tile that falls to this core:
 //     copy each leaf from GM to UB; compute from UB to UB; copy to GM
 //
-// A reduction goes over the tiles along its axis before it copies to GM.
+// A reduction goes over the tiles along its axis before it copies to GM. A long
+// sum of floats carries into further accumulators, so that none drifts.
 //
 //===----------------------------------------------------------------------===//
 
@@ -31,6 +32,10 @@ using namespace tile;
 
 using cube::Space;
 using runtime::cube::kBlockBytes;
+
+/// An accumulator takes this many terms before it carries into the next.
+constexpr int64_t kRun = 16;
+constexpr int64_t kMostCarries = 4;
 
 static int64_t bytesOf(Type element) {
   return (element.getIntOrFloatBitWidth() + 7) / 8;
@@ -60,6 +65,7 @@ public:
     chooseAxes();
     if (!chooseTile() && failed(takeUsersTile()))
       return failure();
+    makeRoomForCarries();
     Forms counts;
     for (auto [axis, size] : llvm::enumerate(sizes))
       counts.push_back(isReduced(axis) ? 1 : ceilDivide(size, steps[axis]));
@@ -110,8 +116,8 @@ private:
     for (Type type : program.buffers())
       total += bytes(rows, columns, type);
     if (reduction)
-      total += isReduced(rowAxis) ? bytes(1, columns, element)
-                                  : bytes(rows, 1, element);
+      total += (1 + carries) * (isReduced(rowAxis) ? bytes(1, columns, element)
+                                                   : bytes(rows, 1, element));
     return total;
   }
 
@@ -180,6 +186,24 @@ private:
                       llvm::iterator_range(fitting)));
   }
 
+  void makeRoomForCarries() {
+    if (!reduction || reduction.getFunction() != Function::Add ||
+        !element.isF32())
+      return;
+    unsigned axis = isReduced(rowAxis) ? rowAxis : columnAxis;
+    for (int64_t terms = boundOf(axis) / steps[axis];
+         terms > 2 * kRun && carries < kMostCarries; terms /= kRun)
+      ++carries;
+    while (carries > 0 &&
+           footprint(steps[rowAxis], steps[columnAxis]) > capacity) {
+      int64_t &longer =
+          steps[steps[rowAxis] > steps[columnAxis] ? rowAxis : columnAxis];
+      if (longer == 1)
+        return;
+      longer /= 2;
+    }
+  }
+
   Forms window() { return {0, 0, spans[rowAxis].size, spans[columnAxis].size}; }
 
   /// The current tile of a leaf or of the destination.
@@ -240,24 +264,45 @@ private:
   Value accumulate() {
     bool isDown = isReduced(rowAxis);
     unsigned axis = isDown ? rowAxis : columnAxis;
-    Value acc = buffer(Space::UB, isDown ? 1 : steps[rowAxis],
-                       isDown ? steps[columnAxis] : 1, element);
+    SmallVector<Value> accs;
+    for (int64_t level = 0; level <= carries; ++level)
+      accs.push_back(buffer(Space::UB, isDown ? 1 : steps[rowAxis],
+                            isDown ? steps[columnAxis] : 1, element));
+    auto clear = [&](Value acc) {
+      cube::FillOp::create(*this, acc, value(spans[rowAxis].size),
+                           value(spans[columnAxis].size),
+                           reduction.getNeutralElement());
+    };
+    auto fold = [&](Value elements, Value acc) {
+      cube::ReduceOp::create(*this, reduction.getLoc(), reduction.getFunction(),
+                             element.isUnsignedInteger(), elements, acc,
+                             value(spans[rowAxis].size),
+                             value(spans[columnAxis].size), isDown ? 0 : 1);
+    };
+    auto forEachCarry = [&](function_ref<void(Value)> visit) {
+      if (carries > 0)
+        when(atMost(kRun * steps[axis] + 1, sizes[axis]),
+             [&] { llvm::for_each(llvm::drop_begin(accs), visit); });
+    };
     spans[axis] = {0, 1};
-    cube::FillOp::create(*this, acc, value(spans[rowAxis].size),
-                         value(spans[columnAxis].size),
-                         reduction.getNeutralElement());
+    clear(accs.front());
+    forEachCarry(clear);
     forEachBlock(sizes[axis], steps[axis],
                  [&](const LinearForm &start, const LinearForm &size) {
+                   for (int64_t level = 0, period = kRun; level < carries;
+                        ++level, period *= kRun) {
+                     LinearForm done = max(divide(start, steps[axis]), 1);
+                     when(atMost(done, divide(done, period) * period), [&] {
+                       fold(accs[level], accs[level + 1]);
+                       clear(accs[level]);
+                     });
+                   }
                    spans[axis] = {start, size};
-                   Value elements = evaluate();
-                   cube::ReduceOp::create(
-                       *this, reduction.getLoc(), reduction.getFunction(),
-                       element.isUnsignedInteger(), elements, acc,
-                       value(spans[rowAxis].size),
-                       value(spans[columnAxis].size), isDown ? 0 : 1);
+                   fold(evaluate(), accs.front());
                  });
     spans[axis] = {0, 1};
-    return acc;
+    forEachCarry([&](Value acc) { fold(acc, accs.front()); });
+    return accs.front();
   }
 
   MoveOp move;
@@ -271,6 +316,8 @@ private:
   /// The tile's size along each axis.
   SmallVector<int64_t> steps;
   int64_t capacity;
+  /// The accumulators of a reduction, after its first.
+  int64_t carries = 0;
   unsigned rowAxis = 0;
   unsigned columnAxis = 1;
   /// The current tile.

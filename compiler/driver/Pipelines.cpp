@@ -19,7 +19,14 @@ namespace fractile {
 #include "compiler/Passes.h.inc"
 
 static void addPreparation(OpPassManager &passes, bool isCube) {
+  // It reads hints, which verification drops.
+  if (!isCube)
+    passes.addPass(createSpareSubnormals());
   passes.addPass(createVerifyKernel());
+  // The cube rounds every step.
+  if (!isCube)
+    passes.addPass(createRoundSharedHalves());
+  passes.addPass(createWidenProducts());
   passes.addPass(createForwardLoads());
   passes.addPass(createInsertChecks());
   passes.addPass(createResolveReshapes());
@@ -49,6 +56,7 @@ static void addCpuPasses(OpPassManager &passes, Stage stage) {
     passes.addPass(createPlanMatmuls());
     passes.addPass(createHoistPacks());
     passes.addPass(createDistribute());
+    passes.addPass(createCutLongProducts());
     passes.addPass(createTileMatmuls());
   }
   if (stage >= Stage::Layout) {
@@ -67,6 +75,7 @@ static void addCubePasses(OpPassManager &passes, Stage stage) {
   if (stage >= Stage::Tiled) {
     passes.addPass(createPlaceImages());
     passes.addPass(createPlanCubeMatmuls());
+    passes.addPass(createCutLongProducts());
     passes.addPass(createSplitStatements());
     passes.addPass(createLowerCubeMatmuls());
     passes.addPass(createPeelBorders());

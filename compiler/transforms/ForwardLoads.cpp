@@ -55,16 +55,17 @@ public:
             LoadOp::create(builder, map.getLoc(), argument.getType(), input);
       scalars.map(argument, element);
     }
-    for (Operation &op : map.getBody()->without_terminator())
-      if (isa<arith::ExtFOp, arith::TruncFOp>(op))
-        scalars.map(op.getResult(0),
-                    ApplyOp::create(builder, op.getLoc(),
-                                    op.getResult(0).getType(),
-                                    Function::Convert,
-                                    /*is_unsigned=*/false,
-                                    scalars.lookupOrDefault(op.getOperand(0))));
-      else
-        builder.clone(op, scalars);
+    for (Operation &op : map.getBody()->without_terminator()) {
+      Type type = op.getResult(0).getType();
+      bool converts = isa<arith::ExtFOp, arith::TruncFOp>(op);
+      Value scalar = converts ? scalars.lookupOrDefault(op.getOperand(0))
+                              : builder.clone(op, scalars)->getResult(0);
+      // A half float is rounded, as it is for the tile's other users.
+      if (converts || (isa<ApplyOp>(op) && (type.isF16() || type.isBF16())))
+        scalar = ApplyOp::create(builder, op.getLoc(), type, Function::Convert,
+                                 /*is_unsigned=*/false, scalar);
+      scalars.map(op.getResult(0), scalar);
+    }
     return elements[tile] = scalars.lookupOrDefault(
                map.getBody()->getTerminator()->getOperand(0));
   }

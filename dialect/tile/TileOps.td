@@ -155,7 +155,8 @@ def Tile_MatmulOp : Tile_Op<"matmul"> {
   let description = [{
     `result[..., m, n] = sum over k of lhs[..., m, k] * rhs[..., k, n]`. The
     operands are floats of any width, whose sum is kept in `f32` and rounded once,
-    or 8-bit integers of either sign, whose sum is an `i32` that wraps.
+    or 8-bit integers of either sign, whose sum is an exact `i32` or `i64`. A sum
+    that does not fit `i32` is an error, unless the result is only ever converted.
     Leading axes are equal on both sides: broadcasts and transposes are views.
     Sizes that differ at run time are an error.
 
@@ -239,14 +240,17 @@ def Tile_ApplyOp : Tile_Op<"apply", [Pure]> {
     | `bitcast` | any but `i1` | The widths are equal. |
 
     `unsigned` is about the integer operands, or else the integer result. A half
-    float may keep `f32` precision until it is converted, bitcast or stored.
+    float may keep `f32` precision until it is converted to a half type, bitcast or
+    stored, unless it goes into a tile with several users. An `exp` that `flushes`
+    may give 0 below -86.98; `{hint.flush}` asks for the same.
 
     ```mlir
     %less = tile.apply unsigned lt %a, %b : (i8, i8) -> i1
     ```
   }];
   let arguments = (ins Tile_Function:$function, UnitAttr:$is_unsigned,
-                       Variadic<AnyTypeOf<[AnyFloat, AnySignlessInteger]>>:$inputs);
+                       Variadic<AnyTypeOf<[AnyFloat, AnySignlessInteger]>>:$inputs,
+                       UnitAttr:$flushes);
   let results = (outs AnyTypeOf<[AnyFloat, AnySignlessInteger]>:$result);
   let assemblyFormat = [{
     (`unsigned` $is_unsigned^)? $function $inputs attr-dict

@@ -45,9 +45,12 @@ static LogicalResult verifyProduct(Operation *op, TileType lhs, TileType rhs,
                                : element.isInteger(8) || (op->hasAttr("plan") &&
                                                           element.isInteger());
   };
+  Type sum = result.getElementType();
   if (!fits(lhs) || !fits(rhs) ||
-      !(holdsFloats(result) || result.getElementType().isSignlessInteger(32)))
-    return op->emitOpError("takes floats to a float, or 8-bit integers to i32");
+      !(holdsFloats(result) || sum.isSignlessInteger(32) ||
+        sum.isSignlessInteger(64)))
+    return op->emitOpError(
+        "takes floats to a float, or 8-bit integers to i32 or i64");
   if (!mayEqual(lhs.getDimSize(rank - 1), rhs.getDimSize(rank - 2)))
     return op->emitOpError("contracts ")
            << lhs.getDimSize(rank - 1) << " columns with "

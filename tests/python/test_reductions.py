@@ -73,6 +73,51 @@ def test_a_long_sum_is_accurate_on_any_number_of_threads(set_threads):
     assert_close(sums[0], x.sum(dtype=np.float64), 1e-6)
 
 
+@pytest.mark.parametrize(
+    ("shape", "dim"),
+    [
+        ((100_000, 20), 0),
+        ((5000, 300), 0),
+        ((1100, 2100), 0),
+        ((3, 20_000, 30), 1),
+        ((150, 150, 70), (0, 1)),
+        ((70, 30_001), 1),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("is_dynamic", [False, True])
+def test_long_sums_do_not_drift(kind, shape, dim, is_dynamic):
+    def total(x: ft.Tensor([ft.DYNAMIC if is_dynamic else ft.STATIC] * len(shape))):
+        return ft.sum(x, dim)
+
+    # Equal terms round the same way each time.
+    steps = np.zeros(shape).sum(dim, keepdims=True)
+    steps += np.linspace(1, 2, steps.size).reshape(steps.shape)
+    x = np.broadcast_to(steps, shape).astype(np.float32, order="C")
+    np.testing.assert_allclose(run(total, x), x.sum(dim, np.float64), rtol=1e-6)
+
+
+@pytest.mark.parametrize("columns", [3, 70, 300])
+def test_runs_cover_every_length(compiled_target, columns):
+    @ft.jit
+    def totals(x: ft.Tensor([ft.DYNAMIC, columns])):
+        ft.set_vec_tile_shapes(2, 64)
+        return ft.sum(x, 0), ft.sum(x[::2], 0)
+
+    for rows in (0, 1, 16, 17, 32, 33, 65, 513, 1100):
+        x = ints(rows, columns)
+        for actual, part in zip(totals(x), (x, x[::2]), strict=True):
+            assert_same(actual, part.sum(0))
+
+
+def test_long_columns_on_any_number_of_threads(set_threads):
+    x = reals(3000, 2500)
+    set_threads(1)
+    alone = run(lambda x: ft.sum(x, 0), x)
+    set_threads(3)
+    assert_same(run(lambda x: ft.sum(x, 0), x), alone)
+
+
 def test_nothing(kind):
     def largest(x: ft.Tensor([ft.DYNAMIC, 3])):
         return ft.amax(x, 0)  # here

@@ -35,6 +35,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "neg": np.negative,
     "abs": np.abs,
     "exp": _in_float64(np.exp),
+    "flushing_exp": _in_float64(np.exp),
     "log": _in_float64(np.log),
     "sin": _in_float64(np.sin),
     "cos": _in_float64(np.cos),

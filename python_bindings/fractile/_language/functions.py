@@ -8,7 +8,7 @@ from fractile._dtypes import DataType, is_float
 from fractile._errors import OperandError
 from fractile._language import arithmetic
 from fractile._language.elementwise import apply, apply_in, in_dtype
-from fractile._language.promotion import as_term, dtype_of, promote, promote_to_float
+from fractile._language.promotion import as_condition, as_term, dtype_of, promote, promote_to_float
 from fractile._language.tile import Tile
 from fractile._trace import index
 from fractile._trace.index import Index
@@ -38,6 +38,11 @@ def exp(x: object) -> Tile:
     return _real("exp", x)
 
 
+def flushing_exp(x: Tile) -> Tile:
+    """An ``exp`` that may give 0 below -86.98, for results that no user sees."""
+    return _real("flushing_exp", x)
+
+
 def log(x: object) -> Tile:
     """The natural logarithm."""
     return _real("log", x)
@@ -50,7 +55,7 @@ def sqrt(x: object) -> Tile:
 
 def rsqrt(x: object) -> Tile:
     """``1 / sqrt(x)``."""
-    return _in_fp32(lambda x: 1 / sqrt(x), x)
+    return _in_fp32(lambda x: apply_in(_FP32, "div", 1, sqrt(x)), x)
 
 
 def sin(x: object) -> Tile:
@@ -152,5 +157,5 @@ def where(condition: object, x: object, y: object) -> Tile:
     """``x`` where the condition is not 0, and ``y`` elsewhere."""
     terms = as_term(x), as_term(y)
     dtype = promote(terms)
-    test = as_term(condition, "the condition of ft.where"), DataType.DT_BOOL
+    test = as_condition(condition, "the condition of ft.where"), DataType.DT_BOOL
     return apply("select", [test, *((term, dtype) for term in terms)], dtype)

@@ -24,7 +24,7 @@ def _operand(value: object, name: str, transposed: bool) -> tiles.Tile:
     return backend().permute(tile, [*range(last - 1), last, last - 1]) if transposed else tile
 
 
-def _result_dtype(lhs: DataType, rhs: DataType, out_dtype: object) -> DataType:
+def _result_dtype(lhs: DataType, rhs: DataType, out_dtype: object, is_wide: bool) -> DataType:
     if is_float(lhs) != is_float(rhs):
         name, integer, real = ("b", rhs, lhs) if is_float(lhs) else ("a", lhs, rhs)
         raise OperandError._at(
@@ -32,7 +32,7 @@ def _result_dtype(lhs: DataType, rhs: DataType, out_dtype: object) -> DataType:
             f"Cast it first: ft.cast({name}, {real!r}).",
         )
     if not is_float(lhs):
-        return DataType.DT_INT32
+        return DataType.DT_INT64 if is_wide else DataType.DT_INT32
     if out_dtype is None:
         return lhs if lhs is rhs else DataType.DT_FP32
     dtype = as_dtype(out_dtype)
@@ -54,20 +54,15 @@ def _multiply(lhs: tiles.Tile, rhs: tiles.Tile, dtype: DataType, shapes: str) ->
     return backend().matmul(left, right, dtype)
 
 
-def matmul(
-    a: object, b: object, out_dtype: object = None, *, a_trans: bool = False, b_trans: bool = False
+def _product(
+    a: object, b: object, out_dtype: object, a_trans: bool, b_trans: bool, is_wide: bool
 ) -> tiles.Tile:
-    """NumPy's matmul. Floats sum in fp32, and 8-bit integers exactly in int32. The sums are
-    converted once, to ``out_dtype``.
-
-    ``a_trans`` and ``b_trans`` swap an operand's last two axes first.
-    """
     backend("ft.matmul")
     lhs, rhs = _operand(a, "a", a_trans), _operand(b, "b", b_trans)
     product = _multiply(
         lhs[None, :] if lhs.ndim == 1 else lhs,
         rhs[:, None] if rhs.ndim == 1 else rhs,
-        _result_dtype(lhs.dtype, rhs.dtype, out_dtype),
+        _result_dtype(lhs.dtype, rhs.dtype, out_dtype, is_wide),
         f"matmul of {tiles.show(lhs.shape)} by {tiles.show(rhs.shape)}",
     )
     if out_dtype is not None:
@@ -77,3 +72,24 @@ def matmul(
     product = product[..., 0 if lhs.ndim == 1 else slice(None), 0 if rhs.ndim == 1 else slice(None)]
     product._is_computed = True
     return product
+
+
+def matmul(
+    a: object, b: object, out_dtype: object = None, *, a_trans: bool = False, b_trans: bool = False
+) -> tiles.Tile:
+    """NumPy's matmul. Floats sum in fp32, and 8-bit integers exactly. The sums are converted
+    once, to ``out_dtype``. Integers give int32 by default, and raise if a sum does not fit it.
+
+    ``a_trans`` and ``b_trans`` swap an operand's last two axes first.
+    """
+    is_wide = out_dtype is not None and as_dtype(out_dtype) is not DataType.DT_INT32
+    return _product(a, b, out_dtype, a_trans, b_trans, is_wide)
+
+
+def sums_of_products(
+    a: tiles.Tile, b: tiles.Tile, is_wide: bool, *, a_trans: bool = False, b_trans: bool = False
+) -> tiles.Tile:
+    """The sums of a matmul, not rounded. If ``is_wide``, those of integers need not fit int32,
+    and the caller must view and convert them and do nothing else."""
+    out_dtype = DataType.DT_FP32 if is_float(a.dtype) else None
+    return _product(a, b, out_dtype, a_trans, b_trans, is_wide)

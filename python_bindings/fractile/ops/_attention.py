@@ -10,6 +10,7 @@ import fractile as ft
 from fractile._annotations import Variation
 from fractile._dtypes import is_float, name_of
 from fractile._errors import OperandError
+from fractile._language.functions import flushing_exp
 from fractile._language.sizes import broadcast_shapes, differ
 from fractile._language.tile import Shape, Tile, show
 from fractile.ops._define import (
@@ -68,9 +69,10 @@ def _attend(q: Tile, k: Tile, v: Tile, mask: Optional, shift: Any, scale: Any, o
                 _hide_future(scores, i + shift - j)
 
             new_top = ft.maximum(top, ft.amax(scores, 0, keepdim=True))
+            # Subnormal weights would slow the product, and are nothing beside the greatest, 1.
             weights = scores
-            weights[...] = ft.exp(scores - new_top)
-            decay = ft.exp(top - new_top)
+            weights[...] = flushing_exp(scores - new_top)
+            decay = flushing_exp(top - new_top)
             total[...] = total * decay + ft.sum(weights, 0, keepdim=True)
             result[...] = result * decay + v[keys].T @ weights
             top[...] = new_top

@@ -29,8 +29,8 @@ def _bias(ranks: Mapping[str, int], values: Mapping[str, Any]) -> Mapping[str, C
     return {"bias": ft.DT_FP32} if is_real and "bias" not in ranks else {}
 
 
-def _with_bias(y: Tile, bias: Any, precision: Precision) -> Tile:
-    y = precision.converted(y)
+def _with_bias(y: Tile, depth: Size, bias: Any, precision: Precision) -> Tile:
+    y = precision.converted_sums(y, depth)
     if isinstance(bias, Tile) and bias.ndim > 0:
         require_shape("bias", bias.shape, y.shape[1:2])
         bias = bias[:, None, None]
@@ -58,11 +58,11 @@ def conv2d(
     """
     activate = activation(act)
     require_multipliable(x=x, w=w)
-    sums = Convolution.check(x.shape, w.shape, stride, padding, dilation, groups).sums(x, w)
-    operands = join(x.dtype, w.dtype)
-    precision = Precision.choose(operands, (sums, bias), keeps_integers(act), out_dtype)
+    convolution = Convolution.check(x.shape, w.shape, stride, padding, dilation, groups)
+    precision = Precision.choose(join(x.dtype, w.dtype), [bias], keeps_integers(act), out_dtype)
+    sums = convolution.sums(x, w, is_wide=precision.is_wide)
     y = image_like(x, sums.shape, precision.result)
-    y[...] = precision.storable(activate(_with_bias(sums, bias, precision)))
+    y[...] = precision.storable(activate(_with_bias(sums, convolution.depth, bias, precision)))
     return y
 
 
@@ -107,7 +107,7 @@ def conv2d_bn1(
             taken, top = slice(i * images, (i + 1) * images), j * rows if chunks[1] != 1 else 0
             sums = convolution.sums(x[taken], w, top, rows)
             exact = image_like(x, sums.shape, ft.DT_FP32)
-            exact[...] = _with_bias(sums, bias, Precision(ft.DT_FP32, y.dtype))
+            exact[...] = _with_bias(sums, convolution.depth, bias, Precision(ft.DT_FP32, y.dtype))
             y[taken, :, top : top + rows] = exact
             squares[i, j] = ft.sum(exact * exact, (0, 2, 3))
             totals[i, j] = ft.sum(exact, (0, 2, 3))

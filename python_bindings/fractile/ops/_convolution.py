@@ -10,6 +10,7 @@ import fractile as ft
 from fractile._dtypes import is_float, name_of
 from fractile._errors import OperandError
 from fractile._language.elementwise import in_dtype
+from fractile._language.matmul import sums_of_products
 from fractile._language.sizes import differ, is_one
 from fractile._language.tile import Shape, Tile, show
 from fractile._language.windows import Slide, as_slides
@@ -66,6 +67,12 @@ class Convolution:
         return (self.input_shape[0], self.filter_shape[0], *plane)
 
     @property
+    def depth(self) -> Size:
+        """The products in each sum."""
+        rows, columns = self.slides
+        return self.filter_shape[1] * (rows.taps * columns.taps)
+
+    @property
     def is_stencil(self) -> bool:
         """Whether each channel has a small filter of its own, and nothing to multiply by."""
         rows, columns = self.slides
@@ -82,13 +89,17 @@ class Convolution:
         shape = (x.shape[0], self.groups, self.filter_shape[1], *taps, *self.output_shape[2:])
         return ft.reshape(ft.unfold(x, taps, stride, self._padding, dilation), shape)
 
-    def sums(self, x: Tile, w: Tile, top: Size = 0, height: Size | None = None) -> Tile:
-        """The output in 32 bits, or some rows of it. ``x`` may be some of the images."""
+    def sums(
+        self, x: Tile, w: Tile, top: Size = 0, height: Size | None = None, is_wide: bool = False
+    ) -> Tile:
+        """The output as ``sums_of_products`` gives it, or some rows of it. ``x`` may be some of
+        the images."""
         height = self.output_shape[2] if height is None else height
         if self.is_stencil:
             return self._stencil(x, w, top, height)
         by_group = (self.groups, w.shape[0] // self.groups, *w.shape[1:])
-        return multiply(ft.reshape(w, by_group), self.windows(x)[..., top : top + height, :])
+        filters = ft.reshape(w, by_group)
+        return multiply(filters, self.windows(x)[..., top : top + height, :], is_wide)
 
     def _stencil(self, x: Tile, w: Tile, top: Size, height: Size) -> Tile:
         (rows, columns), width = self.slides, self.output_shape[3]
@@ -114,13 +125,13 @@ class Convolution:
         return functools.reduce(operator.add, terms)
 
 
-def multiply(filters: Tile, windows: Tile) -> Tile:
+def multiply(filters: Tile, windows: Tile, is_wide: bool = False) -> Tile:
     """``[groups, Co, Ci, Kh, Kw]`` by ``Convolution.windows``, as an image."""
     images, groups, channels, rows, columns, height, width = windows.shape
     depth = channels * rows * columns
-    product = ft.matmul(
+    product = sums_of_products(
         ft.reshape(filters, (*filters.shape[:2], depth)),
         ft.reshape(windows, (images, groups, depth, height * width)),
-        ft.DT_FP32 if is_float(filters.dtype) else None,
+        is_wide,
     )
     return ft.reshape(product, (images, groups * filters.shape[1], height, width))

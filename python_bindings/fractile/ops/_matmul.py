@@ -8,6 +8,7 @@ from fractile._annotations import Fixed
 from fractile._dtypes import as_dtype, is_float, name_of
 from fractile._errors import OperandError
 from fractile._language.elementwise import in_dtype
+from fractile._language.matmul import sums_of_products
 from fractile._language.promotion import join
 from fractile._language.tile import Tile
 from fractile._operands import Choice
@@ -77,19 +78,20 @@ def matmul(
     is none or ReLU. Otherwise they give fp32.
     """
     activate = activation(act, approximate)
-    y = ft.matmul(a, b, ft.DT_FP32 if is_float(a.dtype) else None, a_trans=a_trans, b_trans=b_trans)
     terms = dict(zip(_TERMS, (bias, c, alpha, beta, a_scale, b_scale), strict=True))
-    for name, term in terms.items():
-        require_broadcast(name, term, y.shape)
     is_exact = keeps_integers(act) and a_scale is None and b_scale is None
     wanted = out.dtype if out_dtype is None and out is not None else out_dtype
     if out is not None and as_dtype(wanted) is not out.dtype:
         raise OperandError._at(
             f"out_dtype is {name_of(as_dtype(wanted))}, but 'out' is {name_of(out.dtype)}"
         )
-    precision = Precision.choose(join(a.dtype, b.dtype), (y, *terms.values()), is_exact, wanted)
+    given = [term for term in terms.values() if term is not _ONE]
+    precision = Precision.choose(join(a.dtype, b.dtype), given, is_exact, wanted)
+    y = sums_of_products(a, b, precision.is_wide, a_trans=a_trans, b_trans=b_trans)
+    for name, term in terms.items():
+        require_broadcast(name, term, y.shape)
     working, converted = precision.working, precision.converted
-    y = converted(y)
+    y = precision.converted_sums(y, a.shape[-2 if a_trans else -1])
     factor = None if alpha is _ONE or alpha is None else converted(alpha)
     for scale in (a_scale, b_scale):
         if scale is not None:
