@@ -114,6 +114,31 @@ def test_softmax_and_norms(kind, shape):
     )
 
 
+@pytest.mark.parametrize("width", [1, 7, 768, 5001])
+def test_norms_of_constant_rows(kind, width):
+    x = np.float32([0, 0.1, 3.3, -1000.1, 3e38, -3e38, 1e-44])[:, None].repeat(width, 1)
+    for eps in (1e-5, 1e-12, 1e-45, 0.0):
+        assert not ops.layer_norm(x, eps=eps).any()
+        assert not ops.rms_norm(x * 0, eps=eps).any()
+
+
+@pytest.mark.parametrize("width", [0, 1, 300])
+def test_layer_norm_of_a_dynamic_width(kind, width):
+    def kernel(x: ft.Tensor([2, ft.DYNAMIC])):
+        return ops.layer_norm(x, eps=0.0)
+
+    assert_same(run(kernel, np.full((2, width), 0.1, np.float32)), np.zeros((2, width)))
+
+
+def test_layer_norm_with_large_means_and_outliers(kind):
+    x = reals(4, 3000) + np.float32([[1e4], [-1e6], [0], [0]])
+    x[2, 0], x[3, -1] = 1e5, -1e5
+    expected = functional.layer_norm(torch.from_numpy(x).double(), (3000,))
+    errors = abs(ops.layer_norm(x) - expected.numpy()) / np.maximum(abs(expected.numpy()), 1)
+    # Rounding the mean to fp32 moves a row by up to half of its last place.
+    assert (errors.max(1) < 1e-6 + abs(np.spacing(x.mean(1))) / x.std(1)).all()
+
+
 def test_rows_of_extreme_halves(target):
     x = np.float16([[60000, 60000, -np.inf, 0], [1000, 1001, 1002, 1003]])
     assert ops.softmax(x).dtype == np.float16

@@ -6,7 +6,7 @@ from typing import Any
 import fractile as ft
 from fractile._annotations import Variation
 from fractile._language.elementwise import in_dtype
-from fractile._language.sizes import is_constant
+from fractile._language.sizes import is_constant, is_one
 from fractile._language.tile import Tile
 from fractile.ops._define import (
     ANY,
@@ -21,6 +21,13 @@ from fractile.ops._define import (
 
 # Softmax's rows often grow from call to call. A bound on their length sizes its blocks.
 _LENGTHS = (1, 128, 1024, 8192)
+
+# A pivot that is an outlier costs a norm up to sqrt(width) roundings. In a row wider than this, it
+# is worth the time to avoid one.
+_NARROW = 512
+
+# That of the greatest variance which rounds to 0. It keeps 0 from meeting infinity if eps is 0.
+_GREATEST_SCALE = 2.0**75
 
 
 def _any_shape(ranks: Mapping[str, int], values: Mapping[str, Any]) -> Mapping[str, Variation]:
@@ -43,8 +50,31 @@ def softmax(x: Input, dim: int = -1) -> Tile:
     return in_dtype(powers * (1 / ft.sum(powers, dim, keepdim=True)), x.dtype)
 
 
+def _pivot(x: Tile) -> Tile:
+    """A number for each row that is like its elements, and equals them if they are all equal."""
+    if x.ndim == 0:
+        return x
+    # An axis of run-time size may be empty.
+    first, last = (
+        end if is_one(end.shape[-1]) else ft.sum(end, -1, keepdim=True)
+        for end in (x[..., :1], x[..., -1:])
+    )
+    if isinstance(x.shape[-1], int) and x.shape[-1] <= _NARROW:
+        return first
+    median: Tile = ft.clip(0.0, ft.minimum(first, last), ft.maximum(first, last))
+    return median
+
+
+def _row_means(x: Tile) -> Tile:
+    """Exact for a constant row, whose plain sum would round or overflow."""
+    pivot = _pivot(x)
+    means: Tile = pivot + ft.mean(x - pivot, -1, keepdim=True)
+    return means
+
+
 def _normalised(centred: Tile, eps: Real, weight: Optional) -> Tile:
-    y: Tile = centred * ft.rsqrt(ft.mean(centred * centred, -1, keepdim=True) + eps)
+    scale = ft.rsqrt(ft.mean(centred * centred, -1, keepdim=True) + eps)
+    y: Tile = centred * ft.minimum(scale, _GREATEST_SCALE)
     if weight is not None:
         require_shape("weight", weight.shape, y.shape[-1:])
         y = y * weight
@@ -56,7 +86,7 @@ def layer_norm(x: Input, weight: Optional = None, bias: Optional = None, eps: Re
     """``(x - mean) / sqrt(variance + eps) * weight + bias`` along the last axis, in fp32."""
     require_floats(x=x)
     wide = in_dtype(x, ft.DT_FP32)
-    y = _normalised(wide - ft.mean(wide, -1, keepdim=True), eps, weight)
+    y = _normalised(wide - _row_means(wide), eps, weight)
     if bias is not None:
         require_shape("bias", bias.shape, x.shape[-1:])
         y = y + bias
