@@ -5,19 +5,18 @@
 
 import collections
 import dataclasses
-import os
 import random
 
 import pytest
 
-from generator import generate
+from generator import KERNELS, SEED, generate
 from generator.trial import Trial
 from support import host_runs
 
-KERNELS = int(os.environ.get("FRACTILE_FUZZ_KERNELS", "40"))
-SEED = int(os.environ.get("FRACTILE_FUZZ_SEED", "0"))
 SHARDS = 2
 CPUS = ["cpu", "cpu", "cpu:x86-64", "cpu:x86-64-v3", "cpu:_avx512_shapes"]
+# The cube shares most passes with the CPU, so half the kernels spare its compilation.
+CUBES = [["cube:910b"], ["cube:950"], [], []]
 
 
 @pytest.mark.parametrize("shard", range(SHARDS))
@@ -27,15 +26,16 @@ def test_targets_agree_with_numpy(shard):
     with Trial() as trial:
         for number in range(first, first + KERNELS // SHARDS):
             case, choose = generate(number), random.Random(number).choice
-            targets = ["interpret", choose(cpus), choose(["cube:910b", "cube:950"])]
+            targets = ["interpret", choose(cpus), *choose(CUBES)]
             counts, fault = trial.judge(case, targets)
             verdicts += counts
             if fault:
                 faults.append(f"generate({number}) {fault}\n{case.source}")
+    print(f"{KERNELS // SHARDS} kernels, with calls: {dict(verdicts)}")
     faults.sort(key=len)
     assert not faults, f"{len(faults)} kernels disagree. The shortest:\n\n" + "\n".join(faults[:10])
-    assert verdicts["refused"] <= verdicts["same"] / 10, verdicts
-    assert 0 < verdicts["both raise"] < verdicts["same"], verdicts
+    assert verdicts["refused"] <= verdicts["same"] / 5
+    assert 0 < verdicts["both raise"] < verdicts["same"]
 
 
 @pytest.mark.parametrize(

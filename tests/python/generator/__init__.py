@@ -8,12 +8,17 @@
 | `trial` | The comparison, in a process that may crash |
 """
 
+import os
 import random
 
 from hypothesis import strategies as st
 
 from generator.matrices import MatrixWriter
 from generator.vectors import VectorWriter
+
+# `make fuzz` sets these.
+KERNELS = int(os.environ.get("FRACTILE_FUZZ_KERNELS", "40"))
+SEED = int(os.environ.get("FRACTILE_FUZZ_SEED", "0"))
 
 
 def generate(number):
