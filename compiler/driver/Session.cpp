@@ -22,7 +22,7 @@ constexpr size_t kStackBytes = 256 * kMiB;
 
 /// Under a limit on memory, what a kernel needs on the stack, and again on the
 /// heap, for each byte of its text.
-constexpr size_t kBytesPerCharacter = 256;
+constexpr size_t kBytesPerCharacter = 64;
 
 /// A context keeps every type and attribute that it has seen, so it is replaced
 /// now and then. Making one for each kernel would cost milliseconds.
