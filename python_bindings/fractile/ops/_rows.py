@@ -81,7 +81,7 @@ def _normalised(centred: Tile, eps: Real, weight: Optional) -> Tile:
     return y
 
 
-@op(_axes)
+@op(_axes, revision=2)
 def layer_norm(x: Input, weight: Optional = None, bias: Optional = None, eps: Real = 1e-5) -> Tile:
     """``(x - mean) / sqrt(variance + eps) * weight + bias`` along the last axis, in fp32."""
     require_floats(x=x)
@@ -93,7 +93,7 @@ def layer_norm(x: Input, weight: Optional = None, bias: Optional = None, eps: Re
     return in_dtype(y, x.dtype)
 
 
-@op(_axes)
+@op(_axes, revision=2)
 def rms_norm(x: Input, weight: Optional = None, eps: Real = 1e-6) -> Tile:
     """``x / sqrt(mean(x * x) + eps) * weight`` along the last axis, in fp32."""
     require_floats(x=x)
