@@ -19,8 +19,8 @@ namespace fractile {
 #define GEN_PASS_DECL
 #include "compiler/Passes.h.inc"
 
-/// From `tile-verify-kernel` to `tile-insert-checks`: a product of indices that
-/// is taken to be within `kMaxElements`, and has yet to be checked.
+/// From `tile-verify-kernel` to `tile-insert-checks`: a product or a sum of
+/// indices that is taken to be in range, and has yet to be checked.
 inline constexpr llvm::StringLiteral kMayOverflowAttr = "tile.may_overflow";
 
 /// The ops of one kind under `root`, inner ones first. A pass can rewrite them

@@ -67,98 +67,105 @@ struct Use {
   Access::Coordinate coordinate;
   bool isUniform = true;
   bool isWritten = false;
+  bool isTemporary = false;
   double bytes = 0;
-  int count = 0;
 };
+
+using Uses = llvm::SmallMapVector<Value, Use, 4>;
 
 class Chain {
 public:
   explicit Chain(LinearForm rows) : rows(std::move(rows)) {}
 
-  /// Adds the statement, if blocks stay independent with it.
+  /// Adds the statement, if blocks stay independent with it. That costs in
+  /// proportion to the statement, not to the chain.
   bool add(MoveOp move, unsigned axis) {
     SmallVector<Node, 4> nodes = nodesOf(move.getSource());
     nodes.push_back({move.getDest(), ownAxes(move.getDest())});
-    llvm::MapVector<Value, Use> after = uses;
+    Uses changed;
     bool hasRows = false;
     for (const Node &node : nodes) {
       if (node.axes[axis] == kContracted)
         return false;
       hasRows |= sizesOf(node.tile)[axis] == rows;
       if (!isComputed(node.tile) &&
-          !note(after, node.tile, axis, &node == &nodes.back()))
+          !note(changed, node.tile, axis, &node == &nodes.back()))
         return false;
     }
     if (!hasRows)
       return false;
-    for (const auto &[root, use] : after)
-      if (uses.contains(root) && use.isUniform &&
-          use.count > uses[root].count && use.bytes > kFarBytes)
-        bytesReused += use.bytes;
-    uses = std::move(after);
     members.push_back({move, axis});
     bytesWritten += bytesOf(move.getDest());
+    own.insert(move);
+    for (const Node &node : nodes)
+      if (isComputed(node.tile))
+        own.insert(node.tile.getDefiningOp());
+    for (auto &[root, use] : changed) {
+      if (uses.contains(root) && use.isUniform && use.bytes > kFarBytes)
+        bytesReused += use.bytes;
+      bool was = std::exchange(use.isTemporary, isTemporary(root, use));
+      if (was != use.isTemporary)
+        temporaryBytes += was ? -bytesOf(root) : bytesOf(root);
+      uses[root] = std::move(use);
+    }
     return true;
   }
 
   /// The buffers that only the chain uses, with their axis of rows.
   SmallVector<std::pair<AllocOp, unsigned>> temporaries() const {
-    DenseSet<Operation *> own;
-    for (Member member : members) {
-      own.insert(member.move);
-      for (const Node &node : nodesOf(member.move.getSource()))
-        if (isComputed(node.tile))
-          own.insert(node.tile.getDefiningOp());
-    }
     SmallVector<std::pair<AllocOp, unsigned>> found;
-    for (const auto &[root, use] : uses) {
-      auto alloc = root.getDefiningOp<AllocOp>();
-      if (!alloc || alloc.getResultNumber() || !use.isWritten ||
-          use.coordinate.offset != 0 || use.coordinate.walk.step != 1 ||
-          alloc->getBlock() != members.front().move->getBlock())
-        continue;
-      if (llvm::all_of(aliasesOf(alloc), [&](Value alias) {
-            return llvm::all_of(alias.getUsers(), [&](Operation *user) {
-              return isa<ViewOp>(user) || own.contains(user);
-            });
-          }))
-        found.emplace_back(alloc, use.rootAxis.value_or(0));
-    }
+    for (const auto &[root, use] : uses)
+      if (use.isTemporary)
+        found.emplace_back(root.getDefiningOp<AllocOp>(),
+                           use.rootAxis.value_or(0));
     return found;
-  }
-
-  double temporaryBytes() const {
-    double bytes = 0;
-    for (auto [alloc, axis] : temporaries())
-      bytes += bytesOf(alloc);
-    return bytes;
   }
 
   LinearForm rows;
   SmallVector<Member> members;
   double bytesWritten = 0;
   double bytesReused = 0;
+  double temporaryBytes = 0;
 
 private:
-  static bool note(llvm::MapVector<Value, Use> &uses, Value tile, unsigned axis,
-                   bool writes) {
+  bool isTemporary(Value root, const Use &use) const {
+    auto alloc = root.getDefiningOp<AllocOp>();
+    return alloc && !alloc.getResultNumber() && use.isWritten &&
+           use.coordinate.offset == 0 && use.coordinate.walk.step == 1 &&
+           alloc->getBlock() == members.front().move->getBlock() &&
+           isOnlyUsedHere(alloc);
+  }
+
+  bool isOnlyUsedHere(Value tile) const {
+    return llvm::all_of(tile.getUsers(), [&](Operation *user) {
+      auto view = dyn_cast<ViewOp>(user);
+      return view ? isOnlyUsedHere(view) : own.contains(user);
+    });
+  }
+
+  bool note(Uses &changed, Value tile, unsigned axis, bool writes) const {
     Access access = Access::of(tile);
-    Use own{access.rootAxisOf(axis), {}};
-    if (own.rootAxis)
-      own.coordinate = access.coordinates[*own.rootAxis];
-    Use &use = uses.try_emplace(rootOf(tile), own).first->second;
-    use.isUniform &= own.rootAxis && own.rootAxis == use.rootAxis &&
-                     access.root == rootOf(tile) &&
-                     own.coordinate.offset == use.coordinate.offset &&
-                     own.coordinate.walk.step == use.coordinate.walk.step;
+    Value root = rootOf(tile);
+    Use now{access.rootAxisOf(axis), {}};
+    if (now.rootAxis)
+      now.coordinate = access.coordinates[*now.rootAxis];
+    const auto *known = uses.find(root);
+    Use &use =
+        changed.try_emplace(root, known != uses.end() ? known->second : now)
+            .first->second;
+    use.isUniform &= now.rootAxis && now.rootAxis == use.rootAxis &&
+                     access.root == root &&
+                     now.coordinate.offset == use.coordinate.offset &&
+                     now.coordinate.walk.step == use.coordinate.walk.step;
     use.isWritten |= writes;
     use.bytes =
         access.isIota() ? 0 : std::min(bytesOf(access.root), bytesOf(tile));
-    ++use.count;
     return use.isUniform || !use.isWritten;
   }
 
-  llvm::MapVector<Value, Use> uses;
+  Uses uses;
+  /// The ops of the statements.
+  DenseSet<Operation *> own;
 };
 
 class ChainFuser : TileBuilder {
@@ -296,7 +303,7 @@ static std::optional<Chain> findChain(ArrayRef<MoveOp> run, double leastBytes) {
         break;
       if (chain.bytesWritten + chain.bytesReused <= leastBytes)
         continue;
-      if (double bytes = chain.temporaryBytes() + chain.bytesReused;
+      if (double bytes = chain.temporaryBytes + chain.bytesReused;
           bytes > leastBytes) {
         best = chain;
         leastBytes = bytes;

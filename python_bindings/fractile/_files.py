@@ -23,7 +23,7 @@ _reported: set[str] = set()
 
 
 def warn_once(message: str) -> None:
-    """For trouble with the cache, which never stops a kernel."""
+    """For trouble that costs time, and never stops a kernel."""
     if message not in _reported:
         _reported.add(message)
         log.warning("fractile: %s", message)

@@ -40,6 +40,7 @@ from fractile._operands import Choice, as_parameter, is_operand
 from fractile._programs import get_tuned_program
 from fractile._report import Report
 from fractile._targets import INTERPRET, checked_target, resolve_target
+from fractile._threads import standard_float_mode
 from fractile._trace.function import trace_function
 from fractile._trace.index import RunTime
 from fractile._tuning.operands import Snapshot
@@ -248,7 +249,8 @@ class Kernel(Cached):
             )
             return Traced(reads.watch(Kernel._call.__code__, trace), reads)
 
-        return trace_until_sure(once, self._unsettled, repr(operands), constants, self._place)
+        with standard_float_mode():
+            return trace_until_sure(once, self._unsettled, repr(operands), constants, self._place)
 
     def _run_in_numpy(
         self, arguments: list[Argument], operands: dict[int, Parameter], values: list[Any]

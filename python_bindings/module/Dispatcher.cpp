@@ -21,6 +21,8 @@ struct Constants {
   PyObject *plans = PyUnicode_InternFromString("_plans");
   PyObject *activeBackend = hook("active_backend").release().ptr();
   PyObject *chosenTarget = hook("chosen_target").release().ptr();
+  const py::detail::type_info *programClass =
+      py::detail::get_type_info(typeid(Program));
 
   static const Constants &get() {
     static const Constants *constants = nullptr;
@@ -47,6 +49,14 @@ py::object readVariable(PyObject *variable) {
   return py::reinterpret_steal<py::object>(value);
 }
 
+/// `cast`, without its search for the class at each call.
+const Program &unwrap(py::handle program) {
+  py::detail::type_caster_generic caster(Constants::get().programClass);
+  if (!caster.load(program, /*convert=*/false))
+    throw py::cast_error("an entry holds no program");
+  return *static_cast<const Program *>(caster.value);
+}
+
 /// A tensor or a run-time scalar.
 struct Operand {
   Operand(py::handle object, py::handle name, bool isScalar)
@@ -69,7 +79,7 @@ public:
     if (!readVariable(constants.activeBackend).is_none())
       return callPython(self.attr("_inline"), args, keywords());
     makeKey();
-    py::object entry = find(key.toBytes());
+    py::object entry = find(key.digest());
     if (!entry)
       entry = callPython(self.attr("_miss"), args, keywords());
     if (py::handle log = PyTuple_GET_ITEM(entry.ptr(), kOnLaunch);
@@ -78,7 +88,7 @@ public:
     py::handle program = PyTuple_GET_ITEM(entry.ptr(), kProgram);
     if (program.is_none())
       return callPython(self.attr("_interpret"), args, keywords());
-    const auto &compiled = program.cast<const Program &>();
+    const auto &compiled = unwrap(program);
     py::object link = linkToAutograd(compiled.signature());
     py::object returned = launch(compiled);
     if (link)
@@ -92,7 +102,7 @@ public:
     makeKey();
     Key read(&key);
     read.addGuards(guards);
-    return py::make_tuple(key.toBytes(), read.toBytes(),
+    return py::make_tuple(key.digest(), read.toBytes(),
                           key.referents() + read.referents());
   }
 
@@ -140,7 +150,7 @@ private:
     py::object plans = self.attr(constants.plans);
     if (plans.is_none())
       return {};
-    py::bytes bytes = key.toBytes();
+    py::bytes bytes = key.digest();
     if (PyObject *known = PyDict_GetItem(plans.ptr(), bytes.ptr()))
       return py::reinterpret_borrow<py::object>(PyTuple_GET_ITEM(known, 0));
     return callPython(self.attr("_add_plan"), bytes, key.referents(), args,

@@ -4,6 +4,7 @@
 
 #include "python_bindings/module/Tensors.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/xxhash.h"
 
 namespace fractile::python {
@@ -20,6 +21,12 @@ static py::object borrow(PyObject *object) {
 bool Key::equals(py::handle other) const {
   return bytes == llvm::StringRef(PyBytes_AS_STRING(other.ptr()),
                                   PyBytes_GET_SIZE(other.ptr()));
+}
+
+py::bytes Key::digest() const {
+  llvm::XXH128_hash_t hash =
+      llvm::xxh3_128bits(llvm::arrayRefFromStringRef(bytes));
+  return {reinterpret_cast<const char *>(&hash), sizeof hash};
 }
 
 py::tuple Key::referents() const {

@@ -38,6 +38,8 @@ public:
 
   py::bytes toBytes() const { return {bytes.data(), bytes.size()}; }
   bool equals(py::handle other) const;
+  /// A 128-bit hash, which a dict looks up faster than it would the bytes.
+  py::bytes digest() const;
 
   /// The objects whose addresses are in the key. They must outlive it.
   py::tuple referents() const;

@@ -22,7 +22,7 @@ def test_a_concatenation_of_many_dynamic_parts(kind):
 
 
 def test_its_code_grows_in_proportion():
-    few, many = (len(re.findall("\n", join.compile(*[Vector] * n).ir("llvm"))) for n in (40, 160))
+    few, many = (len(re.findall("\n", join.compile(*[Vector] * n).ir("llvm"))) for n in (30, 120))
     assert many < 4.5 * few
 
 
@@ -52,7 +52,7 @@ def test_a_sum_that_really_overflows_raises(compiled_target):
     def kernel(x, n: ft.Scalar):
         for i in ft.loop(n, n + 1):
             for _ in range(30):
-                i = ft.maximum(i, n) + ft.maximum(i, n + 1)  # here
+                i = ft.maximum(i, 1) + ft.maximum(i, 2)  # here
             x[i % 3] = 1
 
     run(kernel, x := np.zeros(3, np.float32), 1)

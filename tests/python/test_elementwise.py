@@ -59,8 +59,9 @@ def test_powers(kind):
         strict=True,
     ):
         assert_close(actual, expected)
-    expected = torch.from_numpy(n)[:, None] ** torch.from_numpy(n)
-    assert_equal(run(lambda n: n[:, None] ** n, n), expected.numpy())
+    assert_equal(run(lambda n: n[:, None] ** n[2:], n), n[:, None] ** n[2:])
+    with pytest.raises(ft.ExecutionError, match="no negative powers"):
+        run(lambda n: n[:, None] ** n, n)
 
 
 def test_booleans(target):

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import fractile as ft
+from generator import KERNELS, SEED
 from searches import tune
 from support import assert_same, ints, reference, run_python, tiled
-from test_generated import KERNELS, SEED
 from test_records import ARGS, seconds
 
 

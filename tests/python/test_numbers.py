@@ -130,3 +130,13 @@ def test_adding_through_a_view_without_axes(kind):
 
     run(kernel, x := np.ones(2, np.float32))
     assert x.tolist() == [2, 1]
+
+
+def test_a_condition_adds_to_a_mask_as_a_boolean(kind):
+    def kernel(x: ft.Tensor([ft.DYNAMIC]), out):
+        out[0] = (x.shape[0] > 0) + (x[0] > 0)
+        out[1] = (x[0] > 0) + (x.shape[0] > 0)
+        out[2] = (x.shape[0] > 0) + x[0]
+
+    run(kernel, np.ones(3, np.int32), out := np.zeros(3, np.int32))
+    assert out.tolist() == [1, 1, 2]

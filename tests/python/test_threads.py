@@ -88,5 +88,6 @@ def test_code_does_not_depend_on_the_mode_that_it_is_compiled_in():
         libm.fesetround(UPWARD)
         torch.set_flush_denormal(True)
         assert ft._core.Program(compiled.ir("tile"), "cpu").ir("asm") == expected
+        assert ft.jit(kernel).compile(ints(7, 4)).ir("tile") == compiled.ir("tile")
         assert libm.fegetround() == UPWARD and np.float32(1e-30) * np.float32(1e-10) == 0
     """)

@@ -70,13 +70,14 @@ def test_a_change_is_seen(change, packs):
 
 
 @pytest.mark.parametrize("share", ["numpy", "processes"])
-def test_memory_that_others_can_write_is_not_packed(share, packs):
+def test_memory_that_others_can_write_is_not_packed(share, packs, caplog, monkeypatch):
+    monkeypatch.setattr("fractile._files._reported", set())
     layer = nn.Linear(8, 8)
     alias = layer.weight.detach().numpy() if share == "numpy" else layer.share_memory().weight.data
     check(ours := frozen(layer), layer)
     alias[...] = 2
     check(ours, layer)
-    assert not packs
+    assert not packs and caplog.text.count("copy.deepcopy(model)") == 1
 
 
 def test_each_model_has_one_pack_for_all_shapes(packs):

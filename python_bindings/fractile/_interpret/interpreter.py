@@ -1,5 +1,6 @@
 """The backend that runs each line as it comes."""
 
+import contextlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -110,9 +111,13 @@ class Interpreter:
         return _new(to_storage(np.asarray(result), x.dtype), shape, x.dtype)
 
     def matmul(self, a: Tile, b: Tile, dtype: DataType) -> Tile:
-        # Sums of bytes are exact in float64 too, and wrap on the way from int64.
+        # Sums of bytes are exact in float64 too.
         sums = self.peek(a).astype(np.float64) @ self.peek(b)
         sums = np.asarray(sums).astype(np.float32 if is_float(dtype) else np.int64)
+        if dtype is DataType.DT_INT32 and (sums != sums.astype(np.int32)).any():
+            raise ExecutionError._at(
+                "a sum of this product does not fit int32; ask for int64 or a float with out_dtype"
+            )
         return _new(to_storage(sums, dtype), a.shape[:-1] + b.shape[-1:], dtype)
 
     def move(self, source: Tile, dest: Tile) -> None:
@@ -142,6 +147,8 @@ class Interpreter:
         return tile
 
     def integers(self, start: Any, shape: Any) -> Tile:
+        if not -(2**63) <= start < 2**63:
+            raise ExecutionError._at(f"the index {start} does not fit int64")
         return _new(
             start + np.arange(*shape) if shape else np.int64(start), shape, DataType.DT_INT64
         )
@@ -201,6 +208,12 @@ class Interpreter:
     def when(self, condition: Any, body: Callable[[], None]) -> None:
         if condition:
             body()
+
+    def checking(self) -> contextlib.nullcontext[None]:
+        return contextlib.nullcontext()
+
+    def note_op(self, name: str, revision: int) -> None:
+        pass
 
 
 @dataclass

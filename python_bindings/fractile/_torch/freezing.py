@@ -15,6 +15,7 @@ from torch import fx
 from torch.utils.weak import WeakIdKeyDictionary
 
 import fractile as ft
+from fractile._files import warn_once
 
 # For each storage, the packs of its views.
 _packs: Any = WeakIdKeyDictionary()
@@ -28,7 +29,13 @@ def _is_private(storage: torch.UntypedStorage) -> bool:
 
 def frozen_weight(weight: torch.Tensor, is_transposed: bool) -> object:
     storage = weight.untyped_storage()
-    if not (isinstance(weight, torch.nn.Parameter) and _is_private(storage)):
+    is_parameter = isinstance(weight, torch.nn.Parameter)
+    if not (is_parameter and _is_private(storage)):
+        if is_parameter:
+            warn_once(
+                "weights that are mapped, loaded or shared are not frozen, since a write to them "
+                "could go unseen; compile copy.deepcopy(model) to have them packed"
+            )
         return weight.t() if is_transposed else weight
     view = weight.storage_offset(), weight.shape, weight.stride(), weight.dtype, is_transposed
     with _lock:

@@ -116,10 +116,11 @@ def _logical(name: str) -> Any:
 
 
 def _counting(name: str) -> Any:
-    """Python's booleans add and multiply as integers."""
+    """Python's booleans add and multiply as integers, though not beside NumPy's."""
 
     def method(self: "Condition", *others: object) -> Any:
-        if self._is_inverted:
+        are_integers = all(isinstance(x, Index | Condition | numbers.Integral) for x in others)
+        if self._is_inverted or not are_integers:
             return getattr(Arithmetic, f"__{name}__")(self, *others)
         return getattr(self.as_index(), f"__{name}__")(*others)
 

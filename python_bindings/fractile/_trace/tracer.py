@@ -54,7 +54,8 @@ class Tracer(Trace):
         scalars = [(scalar(x, wanted), wanted) for x, wanted in operands]
         result = scalars[0][0]
         if function == "flushing_exp":
-            result = define(text.application("exp", scalars, dtype).replace(" :", " {hint.flush} :"))
+            plain = text.application("exp", scalars, dtype)
+            result = define(plain.replace(" :", " {hint.flush} :"))
         elif function != "copy":
             result = define(text.application(function, scalars, dtype))
         names = ", ".join(map(name_in_ir, inputs))
