@@ -22,8 +22,8 @@ def test_a_concatenation_of_many_dynamic_parts(kind):
 
 
 def test_its_code_grows_in_proportion():
-    few, many = (len(re.findall("\n", join.compile(*[Vector] * n).ir("llvm"))) for n in (30, 120))
-    assert many < 4.5 * few
+    few, many = (len(re.findall("\n", join.compile(*[Vector] * n).ir("llvm"))) for n in (70, 140))
+    assert many < 2.2 * few
 
 
 STEPS = {
@@ -52,11 +52,11 @@ def test_a_sum_that_really_overflows_raises(compiled_target):
     def kernel(x, n: ft.Scalar):
         for i in ft.loop(n, n + 1):
             for _ in range(30):
-                i = ft.maximum(i, 1) + ft.maximum(i, 2)  # here
+                i = abs(i - 7) + abs(i - 9)  # here
             x[i % 3] = 1
 
-    run(kernel, x := np.zeros(3, np.float32), 1)
-    assert x.tolist() == [1, 0, 0]
+    run(kernel, x := np.zeros(3, np.float32), 8)
+    assert x.tolist() == [0, 0, 1]
     with raises_here(ft.ExecutionError, "too large for an index"):
         run(kernel, x, 2**39)
 
