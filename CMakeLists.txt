@@ -17,6 +17,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 include(tools/setup/Toolchain.cmake)
+include(tools/setup/Layers.cmake)
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 

@@ -16,7 +16,7 @@ pybind11_add_module(_core NO_EXTRAS
   module/Tuning.cpp
   module/Watcher.cpp)
 target_precompile_headers(_core PRIVATE <pybind11/numpy.h> <pybind11/stl.h>)
-target_link_libraries(_core PRIVATE FractileCompiler)
+target_link_libraries(_core PRIVATE FractileDriver)
 # Another library in the process may bring its own LLVM and MLIR.
 target_link_options(_core PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/module/exports.map)

@@ -3,6 +3,7 @@
 #include "compiler/analysis/Access.h"
 
 #include "compiler/analysis/Bounds.h"
+#include "compiler/analysis/Ensure.h"
 
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -15,32 +16,40 @@ namespace fractile {
 
 using namespace tile;
 
-/// `tile-verify-kernel` puts one `tile.dim` for each at the top of the kernel.
+/// `tile-normalise` puts one `tile.dim` for each at the top of the kernel.
 static SmallVector<Value> dynamicSizesOf(BlockArgument argument) {
   TileType type = typeOf(argument);
   SmallVector<Value> sizes(type.getNumDynamicDims());
   size_t missing = sizes.size();
-  for (auto op = argument.getOwner()->begin(); missing > 0; ++op)
+  for (auto op = argument.getOwner()->begin(); missing > 0; ++op) {
+    ensure(op != argument.getOwner()->end(),
+           "each '?' of an argument has a tile.dim");
     if (auto dim = dyn_cast<DimOp>(*op); dim && dim.getBuffer() == argument) {
       sizes[type.getDynamicDimIndex(dim.getAxis())] = dim;
       --missing;
     }
+  }
+  return sizes;
+}
+
+static Forms sizesFromInputs(ComputedOpInterface op) {
+  ArrayRef<int64_t> shape = typeOf(op->getResult(0)).getShape();
+  Forms sizes(shape.begin(), shape.end());
+  // Backwards, so that the first input which runs along an axis has the say.
+  OperandRange inputs = op.getInputTiles();
+  for (size_t input = inputs.size(); input-- > 0;)
+    for (auto [size, axis] :
+         llvm::zip_equal(sizesOf(inputs[input]), op.getAxisMap(input)))
+      if (axis != kContracted)
+        sizes[axis] = size;
   return sizes;
 }
 
 Forms sizesOf(Value tile) {
   Operation *op = tile.getDefiningOp();
-  if (auto matmul = dyn_cast_if_present<MatmulOp>(op)) {
-    Forms sizes = sizesOf(matmul.getLhs());
-    sizes.back() = sizesOf(matmul.getRhs()).back();
-    return sizes;
-  }
-  if (auto reduce = dyn_cast_if_present<ReduceOp>(op)) {
-    Forms sizes = sizesOf(reduce.getSource());
-    for (int64_t axis : reduce.getAxes())
-      sizes[axis] = 1;
-    return sizes;
-  }
+  if (auto computed = dyn_cast_if_present<ComputedOpInterface>(op);
+      computed && !computed.isElementwise())
+    return sizesFromInputs(computed);
   if (isa_and_present<IotaOp>(op))
     return {kMaxElements};
   SmallVector<Value> dynamic;
@@ -58,16 +67,6 @@ Forms sizesOf(Value tile) {
   return sizes;
 }
 
-bool isAlias(Operation *op) {
-  return isa_and_present<ViewOp, ReshapeOp, UnfoldOp>(op);
-}
-
-Value rootOf(Value tile) {
-  while (isAlias(tile.getDefiningOp()))
-    tile = tile.getDefiningOp()->getOperand(0);
-  return tile;
-}
-
 SmallVector<Value> aliasesOf(Value tile) {
   SmallVector<Value> aliases{tile};
   for (size_t i = 0; i < aliases.size(); ++i)
@@ -81,12 +80,6 @@ bool isReshaped(Value tile) {
   return llvm::any_of(aliasesOf(tile), [](Value alias) {
     return alias.getDefiningOp<ReshapeOp>() != nullptr;
   });
-}
-
-bool goesThroughUnfold(Value tile) {
-  Operation *op = tile.getDefiningOp();
-  return isAlias(op) &&
-         (isa<UnfoldOp>(op) || goesThroughUnfold(op->getOperand(0)));
 }
 
 template <typename Attr>
@@ -359,6 +352,7 @@ DenseSet<Value> rootsWrittenBy(Operation *op) {
 
 bool isWrittenBetween(Value tile, Operation *first, Operation *last) {
   Operation *outer = first->getBlock()->findAncestorOpInBlock(*last);
+  ensure(outer != nullptr, "a definition dominates its uses");
   for (Operation *op = first->getNextNode(); op != outer;
        op = op->getNextNode())
     if (writesTo(op, tile))

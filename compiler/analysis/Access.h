@@ -8,14 +8,14 @@
 
 namespace fractile {
 
+using tile::goesThroughUnfold;
+using tile::isAlias;
+using tile::rootOf;
+
 using Forms = llvm::SmallVector<LinearForm, 2>;
 
 /// The size of each axis of a tile.
 Forms sizesOf(mlir::Value tile);
-
-/// The argument or new tile that `tile` aliases. Two roots never share memory
-/// that is written: the launch sees to that for arguments.
-mlir::Value rootOf(mlir::Value tile);
 
 /// The layout of an `Access::root`.
 tile::LayoutAttr layoutOf(mlir::Value root);
@@ -23,17 +23,11 @@ tile::LayoutAttr layoutOf(mlir::Value root);
 /// How a root without a layout of its own is stored.
 tile::StorageAttr storageOf(mlir::Value root);
 
-/// Whether `op` is a view, a reshape or an unfold.
-bool isAlias(mlir::Operation *op);
-
 /// The aliases of `tile`, and theirs in turn, after `tile` itself.
 llvm::SmallVector<mlir::Value> aliasesOf(mlir::Value tile);
 
 /// Whether any of those is a reshape, which relies on the strides of `tile`.
 bool isReshaped(mlir::Value tile);
-
-/// Whether there is an unfold between `tile` and its root.
-bool goesThroughUnfold(mlir::Value tile);
 
 /// How messages refer to the root of `tile`.
 std::string describeRoot(mlir::Value tile);

@@ -2,7 +2,7 @@
 
 #include "compiler/analysis/Bounds.h"
 
-#include "dialect/cube/Cube.h"
+#include "dialect/tile/Tile.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -63,19 +63,15 @@ private:
       return lower(form.substitute(index, wantsLeast ? least : most));
     };
     Operation *owner = index.getOwner()->getParentOp();
-    if (isa<tile::LoopOp, cube::PhaseOp>(owner))
-      return with(0, operandOf(owner, 0) - 1);
     if (auto loop = dyn_cast<scf::ForOp>(owner);
         loop && index == loop.getInductionVar())
       return with(operandOf(owner, 0), operandOf(owner, 1) - 1);
-    auto parallel = dyn_cast<tile::ParallelOp>(owner);
-    if (!parallel)
+    auto loop = dyn_cast<tile::LoopOpInterface>(owner);
+    if (!loop)
       return std::nullopt;
-    unsigned axis = index.getArgNumber() / 2;
-    LinearForm extent = operandOf(owner, axis);
-    if (index == parallel.getBegin(axis))
-      return with(0, extent - 1);
-    return with(LinearForm::ofAtom(parallel.getBegin(axis)) + 1, extent);
+    auto [limit, includesLimit, after] = loop.getLimits(index.getArgNumber());
+    return with(after ? LinearForm::ofAtom(after) + 1 : 0,
+                LinearForm::of(limit) - (includesLimit ? 0 : 1));
   }
 
   /// The atom is one of two operands, from number `first`.

@@ -1,4 +1,4 @@
-//===- Statement.cpp - A move with the tiles computed for it --------------===//
+//===- Statement.cpp - The tree of tiles in a statement -------------------===//
 
 #include "compiler/analysis/Statement.h"
 
@@ -13,7 +13,7 @@ namespace fractile {
 using namespace tile;
 
 bool isComputed(Value tile) {
-  return isa_and_present<MapOp, MatmulOp, ReduceOp>(tile.getDefiningOp());
+  return isa_and_present<ComputedOpInterface>(tile.getDefiningOp());
 }
 
 Axes ownAxes(Value tile) {
@@ -24,16 +24,13 @@ Axes ownAxes(Value tile) {
 SmallVector<std::pair<Value, Axes>, 2> inputsOf(Operation *op,
                                                 const Axes &axes) {
   SmallVector<std::pair<Value, Axes>, 2> inputs;
-  for (Value operand : op->getOperands())
-    if (isa<TileType>(operand.getType()))
-      inputs.emplace_back(operand, axes);
-  if (isa<MatmulOp>(op)) {
-    inputs[0].second[axes.size() - 1] = kContracted;
-    inputs[1].second[axes.size() - 2] = kContracted;
+  auto computed = cast<ComputedOpInterface>(op);
+  for (auto [number, input] : llvm::enumerate(computed.getInputTiles())) {
+    Axes own = computed.getAxisMap(number);
+    for (int &axis : own)
+      axis = axis == kContracted ? kContracted : axes[axis];
+    inputs.emplace_back(input, std::move(own));
   }
-  if (auto reduce = dyn_cast<ReduceOp>(op))
-    for (int64_t axis : reduce.getAxes())
-      inputs[0].second[axis] = kContracted;
   return inputs;
 }
 
@@ -62,7 +59,8 @@ SmallVector<Node, 4> leavesOf(Value tile) {
   return nodes;
 }
 
-SmallVector<Node, 4> memoryOf(MoveOp move) {
+SmallVector<Node, 4> memoryOf(StatementOp statement) {
+  MoveOp move = statement.getMove();
   SmallVector<Node, 4> nodes = leavesOf(move.getSource());
   nodes.insert(nodes.begin(), {move.getDest(), ownAxes(move.getDest())});
   return nodes;
@@ -74,14 +72,6 @@ bool readsUnfolded(Value tile) {
   });
 }
 
-static int64_t costOf(Function function) {
-  using enum Function;
-  if (llvm::is_contained({Pow, Sin, Cos, FloorDiv, Mod}, function))
-    return 200;
-  return llvm::is_contained({Div, Sqrt, Exp, Log, Tanh, Erf}, function) ? 16
-                                                                        : 1;
-}
-
 static bool isIdentity(ApplyOp apply) {
   return apply.getFunction() == Function::Convert && apply.getType().isF32() &&
          apply.getInputs().front().getType().isF32();
@@ -91,7 +81,7 @@ int64_t costOf(MapOp map) {
   int64_t cost = 0;
   for (Operation &op : map.getBody()->without_terminator())
     if (auto apply = dyn_cast<ApplyOp>(op))
-      cost += isIdentity(apply) ? 0 : costOf(apply.getFunction());
+      cost += isIdentity(apply) ? 0 : infoOf(apply.getFunction()).cost;
     else if (!op.hasTrait<OpTrait::ConstantLike>())
       ++cost;
   return cost;

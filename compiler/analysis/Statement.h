@@ -1,11 +1,8 @@
-//===- Statement.h - A move with the tiles computed for it ------*- C++ -*-===//
+//===- Statement.h - The tree of tiles in a statement -----------*- C++ -*-===//
 //
-// After `tile-fuse`, a computed tile (a map, a matmul or a reduction) is never
-// stored. It belongs to one move and is evaluated there: the move is the root
-// of a tree whose leaves are memory, and whose branches may share a node. The
-// tree has at most one matmul; the maps above it are its epilogue, and those
-// below it produce its operands. Or it has one reduction, which the move takes
-// directly.
+// After `tile-fuse`, each computed tile is inside a `tile.statement`, and is
+// never stored. The statement's move is the root of a tree whose leaves are
+// memory, and whose branches may share a node.
 //
 //===----------------------------------------------------------------------===//
 
@@ -16,10 +13,8 @@
 
 namespace fractile {
 
-/// For each axis of a tile in a statement, the axis of the move that it runs
-/// along, or `kContracted`.
-using Axes = llvm::SmallVector<int, 4>;
-inline constexpr int kContracted = -1;
+using tile::Axes;
+using tile::kContracted;
 
 bool isComputed(mlir::Value tile);
 
@@ -32,6 +27,7 @@ llvm::SmallVector<std::pair<mlir::Value, Axes>, 2> inputsOf(mlir::Operation *op,
 
 struct Node {
   mlir::Value tile;
+  /// For each axis, that of the root which it runs along.
   Axes axes;
 
   bool isContracted() const { return llvm::is_contained(axes, kContracted); }
@@ -44,7 +40,7 @@ llvm::SmallVector<Node, 4> nodesOf(mlir::Value tile);
 llvm::SmallVector<Node, 4> leavesOf(mlir::Value tile);
 
 /// The memory that a statement writes, and then what it reads.
-llvm::SmallVector<Node, 4> memoryOf(tile::MoveOp move);
+llvm::SmallVector<Node, 4> memoryOf(tile::StatementOp statement);
 
 /// Whether `tile`, or any memory that it is computed from, is unfolded.
 bool readsUnfolded(mlir::Value tile);

@@ -2,16 +2,18 @@
 
 #include "compiler/driver/Program.h"
 
-#include "compiler/driver/BuildId.h"
-#include "compiler/driver/Jit.h"
-#include "compiler/driver/MachineCode.h"
+#include "compiler/cpu/CpuTarget.h"
+#include "compiler/cpu/isa/Cpus.h"
 #include "compiler/driver/Session.h"
 #include "compiler/driver/Signature.h"
-#include "compiler/support/Choices.h"
-#include "compiler/transforms/Targets.h"
-#include "runtime/Encoding.h"
-#include "runtime/cube/Emulator.h"
+#include "compiler/driver/Targets.h"
+#include "compiler/emit/Jit.h"
+#include "compiler/emit/MachineCode.h"
+#include "compiler/target/Survey.h"
+#include "runtime/launch/Encoding.h"
+#include "runtime/os/BuildId.h"
 
+#include "llvm/Config/llvm-config.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Target/TargetMachine.h"
 
@@ -42,9 +44,7 @@ static std::optional<std::string> generate(Session &session, ModuleOp module,
                                            StringRef target, Format format) {
   if (failed(session.lower(module, target, Stage::Lowered)))
     return std::nullopt;
-  return emitMachineCode(module, CpuTarget::of(module), format,
-                         runtime::cube::findChip(target) ? Effort::Least
-                                                         : Effort::Full);
+  return emitMachineCode(module, Target::of(module).emitter(), format);
 }
 
 static std::string print(Operation *op, bool withLocations) {
@@ -55,8 +55,7 @@ static std::string print(Operation *op, bool withLocations) {
   return text + '\n';
 }
 
-Program::Program(Source source)
-    : input(std::move(source)), chip(runtime::cube::findChip(input.target)) {}
+Program::Program(Source source) : input(std::move(source)) {}
 
 Program::~Program() {
   // Without the memory to unload it, the code stays.
@@ -90,18 +89,17 @@ OrError<std::unique_ptr<Program>> Program::compile(Source source) {
       });
 }
 
-/// The CPU that runs the code of a valid target.
-static const CpuTarget &cpuOf(const std::string &target) {
-  return cantFail(CpuTarget::get(
-      runtime::cube::findChip(target) != nullptr ? "cpu" : target));
+/// The processor that runs the code of a valid target.
+static const Machine &machineOf(const std::string &target) {
+  return cantFail(findTarget(target)).emitter().machine;
 }
 
 std::optional<Message> Program::link() {
-  const CpuTarget &target = cpuOf(input.target);
-  if (!target.missingOnHost.empty()) {
-    whyNotRunnable = "this machine cannot run code for '" + target.name +
-                     "': it lacks " + target.missingOnHost +
-                     "; use the target 'cpu'";
+  target = &cantFail(findTarget(input.target));
+  if (const std::string &missing = target->emitter().machine.missingOnHost;
+      !missing.empty()) {
+    whyNotRunnable = "this machine cannot run code for '" + input.target +
+                     "': it lacks " + missing + "; use the target 'cpu'";
     return std::nullopt;
   }
   auto loaded = LoadedCode::load(object);
@@ -140,9 +138,9 @@ Parts Program::parts() const {
   encode(interface);
   Parts parts{object, std::move(encode.bytes), "", ""};
   Session::exclude([&] {
-    const CpuTarget &cpu = cpuOf(input.target);
-    parts.architecture = cpu.machine->getTargetTriple().getArchName();
-    parts.features = cpu.features();
+    const Machine &machine = machineOf(input.target);
+    parts.architecture = machine.backEnd->getTargetTriple().getArchName();
+    parts.features = machine.features;
   });
   return parts;
 }
@@ -165,10 +163,7 @@ runtime::Outcome Program::run(std::span<runtime::Argument> arguments,
     return runtime::callLibrary(*library, interface, arguments);
   if (!code)
     return {runtime::Failure{runtime::Status::WrongHost, whyNotRunnable}, {}};
-  if (chip != nullptr)
-    return runtime::cube::emulate(*chip, interface, code->entry(), arguments,
-                                  options);
-  return runtime::launch(interface, code->entry(), arguments, options);
+  return target->run(interface, code->entry(), arguments, options);
 }
 
 OrError<std::string> printStage(const Source &source,
@@ -189,9 +184,8 @@ OrError<std::string> printStage(const Source &source,
                 session.lower(module, source.target,
                               stage == "tiled" ? Stage::Tiled : Stage::Layout)))
           return std::nullopt;
-        // Cube IR can be edited and run, and its faults should name the user's
-        // lines.
-        return print(module, runtime::cube::findChip(source.target) != nullptr);
+        // The faults of IR that is run should name the user's lines.
+        return print(module, Target::of(module).runsItsOwnIr());
       });
 }
 
@@ -213,41 +207,51 @@ OrError<std::vector<TilingSpace>> surveyTilings(const Source &source) {
       [&](Session &session, ModuleOp module,
           func::FuncOp) -> std::optional<Spaces> {
         Survey survey;
-        if (failed(session.lower(module, source.target, Stage::Vector)))
+        if (failed(
+                session.lower(module, source.target, Stage::Vector, &survey)))
           return std::nullopt;
-        return survey.finish();
+        return survey.finish(Target::of(module).tilingFields());
       });
 }
 
 std::string identifyCompiler(const std::string &target) {
   std::string identity;
   Session::exclude([&] {
-    const CpuTarget &cpu = cpuOf(target);
+    const Machine &cpu = machineOf(target);
     identity = llvm::formatv(
-        "{0} {1} {2} {3} {4} {5} {6}", buildId(), target,
-        cpu.machine->getTargetTriple().str(), cpu.machine->getTargetCPU(),
-        cpu.machine->getTargetFeatureString(), cpu.isa.l1, cpu.isa.l2);
+        "{0} {1} {2} {3} {4} {5} {6}", runtime::os::buildId(), target,
+        cpu.backEnd->getTargetTriple().str(), cpu.backEnd->getTargetCPU(),
+        cpu.backEnd->getTargetFeatureString(), cpu.isa.l1, cpu.isa.l2);
   });
   return identity;
 }
 
+void imitateCpu(const std::string &name, const std::string &model) {
+  Session::exclude([&] {
+    if (std::optional<Machine> machine = findMachine(model))
+      addTarget(name, createCpuTarget(imitateOnHost(machine->isa)));
+  });
+}
+
+std::string llvmVersion() { return LLVM_VERSION_STRING; }
+
 std::string hostCpuName() {
   std::string name;
-  Session::exclude([&] { name = cpuOf("cpu").machine->getTargetCPU(); });
+  Session::exclude([&] { name = hostMachine().backEnd->getTargetCPU(); });
   return name;
 }
 
 int64_t hostPanelWidth() {
   int64_t width = 0;
-  Session::exclude([&] { width = cpuOf("cpu").isa.panelWidth(); });
+  Session::exclude([&] { width = hostMachine().isa.panelWidth(); });
   return width;
 }
 
 OrError<std::string> describeTarget(const std::string &target) {
   OrError<std::string> result;
   Session::exclude([&] {
-    if (llvm::Expected<std::string> described = describeTargetNamed(target))
-      result = *described;
+    if (llvm::Expected<const Target &> described = findTarget(target))
+      result = described->model().str();
     else
       result = Message{toString(described.takeError())};
   });

@@ -8,14 +8,15 @@
 #ifndef FRACTILE_COMPILER_DRIVER_PROGRAM_H
 #define FRACTILE_COMPILER_DRIVER_PROGRAM_H
 
-#include "compiler/support/Tilings.h"
-#include "runtime/Client.h"
+#include "compiler/target/Tilings.h"
+#include "runtime/export/Client.h"
 
 #include <variant>
 
 namespace fractile {
 
 class LoadedCode;
+class Target;
 
 /// An error or a remark, at a line of the user's source if it has one.
 struct Message {
@@ -90,7 +91,8 @@ private:
   std::string object;
   std::unique_ptr<LoadedCode> code;
   const fractile_interface *library = nullptr;
-  const runtime::cube::Chip *chip;
+  /// Set when it is linked.
+  const Target *target = nullptr;
   /// Why there is no code, if there is none.
   std::string whyNotRunnable;
 };
@@ -109,6 +111,12 @@ OrError<std::vector<TilingSpace>> surveyTilings(const Source &source);
 /// All that code for `target` depends on besides its source: the builds of this
 /// compiler and of LLVM, and the CPU's features and caches.
 std::string identifyCompiler(const std::string &target);
+
+/// Adds a target, `name`, that runs the tiles and vectors of the CPU `model` on
+/// the host. It lets tests try shapes that the host's own plans never have.
+void imitateCpu(const std::string &name, const std::string &model);
+
+std::string llvmVersion();
 
 /// LLVM's name for the host's CPU.
 std::string hostCpuName();

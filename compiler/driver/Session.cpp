@@ -2,16 +2,17 @@
 
 #include "compiler/driver/Session.h"
 
-#include "compiler/Passes.h"
 #include "compiler/driver/Parser.h"
-#include "compiler/support/Diagnostics.h"
+#include "compiler/target/Diagnostics.h"
+#include "compiler/transforms/Passes.h"
+#include "compiler/transforms/Pipelines.h"
 #include "runtime/os/Confine.h"
 #include "runtime/os/Pages.h"
+#include "runtime/os/Process.h"
 
 #include "mlir/Pass/PassManager.h"
 
 #include <mutex>
-#include <pthread.h>
 
 using namespace mlir;
 
@@ -31,9 +32,9 @@ constexpr int kSessionsPerContext = 200;
 static std::mutex compilerMutex;
 
 /// A child must not inherit a compiler that is halfway through something.
-[[maybe_unused]] static const int forkHandler =
-    pthread_atfork([] { compilerMutex.lock(); }, [] { compilerMutex.unlock(); },
-                   [] { compilerMutex.unlock(); });
+[[maybe_unused]] static const bool forkHandler = runtime::os::onFork(
+    [] { compilerMutex.lock(); }, [] { compilerMutex.unlock(); },
+    [] { compilerMutex.unlock(); });
 
 static MLIRContext &sharedContext() {
   static MLIRContext *context = nullptr;
@@ -123,7 +124,8 @@ static LogicalResult runPasses(PassManager &passes, ModuleOp module) {
 OwningOpRef<ModuleOp> Session::parse(const Source &source) {
   OwningOpRef<ModuleOp> module = parseModule(source.text, source.name, context);
   PassManager passes(&context);
-  passes.addPass(createVerifyKernel());
+  addVerification(passes);
+  // The signature says which arguments steer, and that shows only after this.
   passes.addPass(createForwardLoads());
   if (!module || failed(runPasses(passes, *module)))
     return nullptr;
@@ -135,9 +137,10 @@ OwningOpRef<ModuleOp> Session::parse(const Source &source) {
   return module;
 }
 
-LogicalResult Session::lower(ModuleOp module, StringRef target, Stage stage) {
+LogicalResult Session::lower(ModuleOp module, StringRef target, Stage stage,
+                             Survey *survey) {
   PassManager passes(&context);
-  buildPipeline(passes, target, stage);
+  buildPipeline(passes, target, stage, survey);
   return runPasses(passes, module);
 }
 

@@ -25,7 +25,7 @@ public:
   mlir::OwningOpRef<mlir::ModuleOp> parse(const Source &source);
 
   mlir::LogicalResult lower(mlir::ModuleOp module, llvm::StringRef target,
-                            Stage stage);
+                            Stage stage, Survey *survey = nullptr);
 
   /// The first error, after something has failed.
   Message error() const {

@@ -3,7 +3,6 @@
 #include "compiler/driver/Signature.h"
 
 #include "compiler/analysis/Access.h"
-#include "compiler/codegen/DTypes.h"
 
 using namespace mlir;
 

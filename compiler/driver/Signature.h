@@ -3,7 +3,7 @@
 #ifndef FRACTILE_COMPILER_DRIVER_SIGNATURE_H
 #define FRACTILE_COMPILER_DRIVER_SIGNATURE_H
 
-#include "runtime/Arguments.h"
+#include "runtime/launch/Arguments.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 

@@ -9,8 +9,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "compiler/Passes.h"
-#include "compiler/support/TileBuilder.h"
+#include "compiler/builders/TileBuilder.h"
+#include "compiler/transforms/Passes.h"
 
 using namespace mlir;
 
@@ -19,7 +19,7 @@ namespace fractile {
 using namespace tile;
 
 #define GEN_PASS_DEF_BINDRESULTS
-#include "compiler/Passes.h.inc"
+#include "compiler/transforms/Passes.h.inc"
 
 static void bindResults(func::ReturnOp ret) {
   TileBuilder builder(ret);

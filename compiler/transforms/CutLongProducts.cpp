@@ -14,8 +14,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "compiler/Passes.h"
-#include "compiler/cube/PhaseBuilder.h"
+#include "compiler/transforms/CutLongProducts.h"
+
+#include "compiler/builders/StatementBuilder.h"
+#include "compiler/transforms/Passes.h"
 
 using namespace mlir;
 
@@ -24,17 +26,17 @@ namespace fractile {
 using namespace tile;
 
 #define GEN_PASS_DEF_CUTLONGPRODUCTS
-#include "compiler/Passes.h.inc"
+#include "compiler/transforms/Passes.h.inc"
 
 static void keep(Access &, const Axes &) {}
 
 namespace {
 
-class LongProduct : TileBuilder {
+class LongProduct : StatementBuilder {
 public:
-  explicit LongProduct(MoveOp move)
-      : TileBuilder(move), statement(move), matmul(matmulOf(move.getSource())),
-        sizes(sizesOf(move.getDest())) {
+  explicit LongProduct(StatementOp statement)
+      : StatementBuilder(statement), statement(statement),
+        matmul(statement.getMatmul()), sizes(sizesOf(statement.getDest())) {
     setLoc(matmul.getLoc());
   }
 
@@ -62,9 +64,9 @@ public:
     }
     // The user's vector tiles may be too large for 64-bit elements.
     Value dest = statement.getDest();
-    move(rebuild(statement.getSource(), {.edit = keep, .product = totals}),
-         dest);
-    eraseWithTree(statement);
+    assign(rebuild(statement.getSource(), {.edit = keep, .product = totals}),
+           dest);
+    statement.erase();
   }
 
 private:
@@ -82,48 +84,31 @@ private:
                [&](ValueRange x) { return convert(x[0], type); });
   }
 
-  /// The cube's loads cannot follow an unfold from the middle of its K, so such
-  /// operands are stored, and then go through L1 like any other.
-  void storeUnfoldedOperands() {
-    CubePlanAttr plan = matmul.getCubePlanAttr();
-    if (!plan || !readsUnfolded(matmul))
-      return;
-    InsertionGuard guard(*this);
-    setInsertionPoint(matmul);
-    for (OpOperand &operand : matmul->getOpOperands())
-      if (!isComputed(operand.get()) && goesThroughUnfold(operand.get()))
-        operand.set(copyOf(operand.get()));
-    matmul.setCubePlanAttr(CubePlanAttr::get(
-        getContext(), plan.getM(), plan.getK(), plan.getN(), plan.getSplits(),
-        /*lhs_bypass=*/false, /*rhs_bypass=*/false, plan.getDoubleBuffer()));
-  }
-
   Value addUpChunks() {
-    storeUnfoldedOperands();
     Value totals = alloc(sizes, getI64Type());
     AllocOp sums = alloc(sizes, getI32Type());
     fillWithZero(Access::of(totals));
     // A power of two keeps each chunk aligned to blocks and vectors.
     auto step =
         static_cast<int64_t>(llvm::bit_floor<uint64_t>(safeDepthOf(matmul)));
-    forEachBlock(sizesOf(matmul.getLhs())[1], step,
-                 [&](const LinearForm &start, const LinearForm &depth) {
-                   Value chunk =
-                       rebuild(matmul.getResult(),
-                               {[&](Access &access, const Axes &axes) {
-                                 for (auto [own, axis] : llvm::enumerate(axes))
-                                   if (axis == kContracted)
-                                     access.slice(own, start, depth);
-                               }});
-                   chunk.setType(typeOf(chunk).clone(getI32Type()));
-                   move(chunk, sums);
-                   move(map({totals, sums}, sizes, getI64Type(),
-                            [&](ValueRange x) {
-                              return apply(Function::Add, getI64Type(),
-                                           {x[0], convert(x[1], getI64Type())});
-                            }),
-                        totals);
-                 });
+    forEachBlock(
+        sizesOf(matmul.getLhs())[1], step,
+        [&](const LinearForm &start, const LinearForm &depth) {
+          Value chunk = rebuild(matmul.getResult(),
+                                {[&](Access &access, const Axes &axes) {
+                                  for (auto [own, axis] : llvm::enumerate(axes))
+                                    if (axis == kContracted)
+                                      access.slice(own, start, depth);
+                                }});
+          chunk.setType(typeOf(chunk).clone(getI32Type()));
+          assign(chunk, sums);
+          assign(map({totals, sums}, sizes, getI64Type(),
+                     [&](ValueRange x) {
+                       return apply(Function::Add, getI64Type(),
+                                    {x[0], convert(x[1], getI64Type())});
+                     }),
+                 totals);
+        });
     return totals;
   }
 
@@ -148,7 +133,7 @@ private:
       return convert(apply(Function::Ne, getI1Type(), {x[0], wrapped}),
                      getI64Type());
     });
-    move(sumAlong(copyOf(sumAlong(misfits, 1)), 0), count);
+    assign(sumAlong(copyOf(sumAlong(misfits, 1)), 0), count);
     Value found = LoadOp::create(*this, getI64Type(), view(element));
     CheckOp::create(*this, Fault::Index,
                     apply(Function::Eq, getI1Type(), {found, zero}),
@@ -157,49 +142,43 @@ private:
                     ValueRange());
   }
 
-  MoveOp statement;
+  StatementOp statement;
   MatmulOp matmul;
   Forms sizes;
 };
 
 } // namespace
 
-static void cut(MoveOp move) {
-  MatmulOp matmul = matmulOf(move.getSource());
+void cutLongProduct(StatementOp statement, Operation *outer,
+                    function_ref<void(StatementOp)> prepare) {
+  MatmulOp matmul = statement.getMatmul();
   if (!matmul || !sumTypeOf(matmul).isInteger())
     return;
   if (!mayOverflow(matmul)) {
-    LongProduct(move).narrow();
+    LongProduct(statement).narrow();
     return;
   }
-  // A condition inside these loops would keep the cores from sharing them.
   LinearForm depth = sizesOf(matmul.getLhs())[1];
-  Operation *outer = move;
-  if (matmul.getCubePlan())
-    for (LoopOp loop : loopsSharedWith(move))
-      if (depth.isInvariantIn(loop))
-        outer = loop;
-
-  TileBuilder builder(outer);
+  StatementBuilder builder(outer);
   auto copy = [&] {
-    return outer == move ? builder.rebuild(move, {keep})
-                         : collect<MoveOp>(builder.clone(*outer)).front();
+    return collect<StatementOp>(builder.clone(*outer)).front();
   };
   int64_t safe = safeDepthOf(matmul);
   builder.when(builder.atMost(depth, safe),
                [&] { LongProduct(copy()).narrow(); });
-  builder.when(builder.atMost(safe + 1, depth),
-               [&] { LongProduct(copy()).cutIntoChunks(); });
-  if (outer == move)
-    eraseWithTree(move);
-  else
-    outer->erase();
+  builder.when(builder.atMost(safe + 1, depth), [&] {
+    StatementOp longer = copy();
+    prepare(longer);
+    LongProduct(longer).cutIntoChunks();
+  });
+  outer->erase();
 }
 
 namespace {
 struct CutLongProducts : impl::CutLongProductsBase<CutLongProducts> {
   void runOnOperation() override {
-    llvm::for_each(collect<MoveOp>(getOperation()), cut);
+    for (StatementOp statement : collect<StatementOp>(getOperation()))
+      cutLongProduct(statement, statement, [](StatementOp) {});
   }
 };
 } // namespace

@@ -10,9 +10,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "compiler/Passes.h"
 #include "compiler/analysis/Bounds.h"
-#include "compiler/support/Pieces.h"
+#include "compiler/builders/Pieces.h"
+#include "compiler/transforms/Passes.h"
 
 using namespace mlir;
 
@@ -21,20 +21,21 @@ namespace fractile {
 using namespace tile;
 
 #define GEN_PASS_DEF_EXPANDUNFOLDS
-#include "compiler/Passes.h.inc"
+#include "compiler/transforms/Passes.h.inc"
 
 /// Each unfolded tile of a statement multiplies its pieces.
 constexpr int64_t kMostUnfolded = 2;
 
 namespace {
 
-class Expander : TileBuilder {
+class Expander : StatementBuilder {
 public:
-  Expander(MoveOp move, Value tile, SmallVectorImpl<MoveOp> &pieces)
-      : TileBuilder(move), statement(move), target(Access::of(tile)),
-        isDest(tile == move.getDest()), map(*this, target),
-        stretches(chooseStretches(map)), spans(map.axes.size()),
-        bases(map.axes.size()), pieces(pieces) {
+  Expander(StatementOp statement, Value tile,
+           SmallVectorImpl<StatementOp> &pieces)
+      : StatementBuilder(statement), statement(statement),
+        target(Access::of(tile)), isDest(tile == statement.getDest()),
+        map(*this, target), stretches(chooseStretches(map)),
+        spans(map.axes.size()), bases(map.axes.size()), pieces(pieces) {
     for (unsigned axis : llvm::seq(map.source.rank()))
       clipped.push_back(map.clips(axis));
   }
@@ -174,7 +175,7 @@ private:
     when(isUsed, [&] { pieces.push_back(rebuild(statement, {edit})); });
   }
 
-  MoveOp statement;
+  StatementOp statement;
   Access target;
   bool isDest;
   /// Its offsets are those of the current piece.
@@ -185,42 +186,43 @@ private:
   SmallVector<Span> spans;
   /// The number that the slower digits of each axis make.
   Forms bases;
-  SmallVectorImpl<MoveOp> &pieces;
+  SmallVectorImpl<StatementOp> &pieces;
 };
 
 } // namespace
 
-static void expand(MoveOp move, SmallVectorImpl<MoveOp> &work) {
+static void expand(StatementOp statement, SmallVectorImpl<StatementOp> &work) {
   llvm::SetVector<Value> unfolded;
-  for (const Node &node : memoryOf(move))
+  for (const Node &node : memoryOf(statement))
     if (goesThroughUnfold(node.tile))
       unfolded.insert(node.tile);
   if (unfolded.empty())
     return;
-  // A reduction cannot be cut just anywhere.
-  int64_t most = move.getSource().getDefiningOp<ReduceOp>() ? 0 : kMostUnfolded;
+  // Only an elementwise statement can be cut just anywhere.
+  int64_t most = statement.isElementwise() ? kMostUnfolded : 0;
   if (std::ssize(unfolded) <= most) {
-    Expander(move, unfolded.front(), work).loopOverSlower();
+    Expander(statement, unfolded.front(), work).loopOverSlower();
   } else {
-    TileBuilder builder(move);
+    StatementBuilder builder(statement);
     Access leaf = Access::of(unfolded.back());
     Value copy = builder.alloc(leaf.sizes, leaf.elementType());
-    work.push_back(builder.move(unfolded.back(), copy, move));
-    work.push_back(builder.rebuild(move, {[&](Access &access, const Axes &) {
-                                     if (access == leaf)
-                                       access = Access::of(copy);
-                                   }}));
+    work.push_back(builder.assign(unfolded.back(), copy, statement));
+    work.push_back(
+        builder.rebuild(statement, {[&](Access &access, const Axes &) {
+                          if (access == leaf)
+                            access = Access::of(copy);
+                        }}));
   }
-  eraseWithTree(move);
+  statement.erase();
 }
 
 namespace {
 struct ExpandUnfolds : impl::ExpandUnfoldsBase<ExpandUnfolds> {
   void runOnOperation() override {
-    SmallVector<MoveOp> work = collect<MoveOp>(getOperation());
+    SmallVector<StatementOp> work = collect<StatementOp>(getOperation());
     while (!work.empty())
-      if (MoveOp move = work.pop_back_val(); !matmulOf(move.getSource()))
-        expand(move, work);
+      if (StatementOp statement = work.pop_back_val(); !statement.getMatmul())
+        expand(statement, work);
   }
 };
 } // namespace

@@ -9,8 +9,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "compiler/Passes.h"
-#include "compiler/support/IndexMap.h"
+#include "compiler/builders/IndexMap.h"
+#include "compiler/transforms/Passes.h"
 
 using namespace mlir;
 
@@ -19,7 +19,7 @@ namespace fractile {
 using namespace tile;
 
 #define GEN_PASS_DEF_FOLDBATCHES
-#include "compiler/Passes.h.inc"
+#include "compiler/transforms/Passes.h.inc"
 
 /// Up to this many rows or columns, edges and passes over the shared operand
 /// cost more than gathering the batch does.
@@ -28,58 +28,59 @@ constexpr int64_t kFew = 256;
 /// A shared operand narrower than this is not worth that.
 constexpr int64_t kWide = 32;
 
-static int64_t countUnfolded(MoveOp move) {
-  return llvm::count_if(memoryOf(move), [](const Node &node) {
+static int64_t countUnfolded(StatementOp statement) {
+  return llvm::count_if(memoryOf(statement), [](const Node &node) {
     return goesThroughUnfold(node.tile);
   });
 }
 
 /// Gives the statement that is kept.
-static MoveOp fold(MoveOp move, unsigned batch, unsigned into) {
-  ArrayRef<int64_t> shape = move.getDest().getType().getShape();
+static StatementOp fold(StatementOp statement, unsigned batch, unsigned into) {
+  ArrayRef<int64_t> shape = statement.getDest().getType().getShape();
   bool mayGather =
       shape[into] <= kFew && shape[2 * shape.size() - 3 - into] >= kWide;
-  TileBuilder builder(move);
-  MoveOp folded = reindex(builder, move, [&](IndexMap &map, const Axes &axes) {
-    if (axes[into] != kContracted)
-      return map.join(builder, batch, into);
-    bool isShared = isComputed(map.source.root) || map.isBroadcast(batch);
-    map.axes[batch] = {{}, 1};
-    return isShared;
-  });
+  StatementBuilder builder(statement);
+  StatementOp folded =
+      reindex(builder, statement, [&](IndexMap &map, const Axes &axes) {
+        if (axes[into] != kContracted)
+          return map.join(builder, batch, into);
+        bool isShared = isComputed(map.source.root) || map.isBroadcast(batch);
+        map.axes[batch] = {{}, 1};
+        return isShared;
+      });
   if (!folded)
-    return move;
-  if (!mayGather && countUnfolded(folded) > countUnfolded(move)) {
-    eraseWithTree(folded);
-    return move;
+    return statement;
+  if (!mayGather && countUnfolded(folded) > countUnfolded(statement)) {
+    folded.erase();
+    return statement;
   }
-  emitRemark(matmulOf(folded.getSource()).getLoc())
+  emitRemark(folded.getMatmul().getLoc())
       << "a batch of " << shape[batch]
       << " shares one operand, so it is one product";
-  eraseWithTree(move);
+  statement.erase();
   return folded;
 }
 
-static void foldBatches(MoveOp move) {
-  TileType type = move.getDest().getType();
+static void foldBatches(StatementOp statement) {
+  TileType type = statement.getDest().getType();
   auto rank = static_cast<unsigned>(type.getRank());
-  if (rank <= 2 || !type.hasStaticShape() || !matmulOf(move.getSource()))
+  if (rank <= 2 || !type.hasStaticShape() || !statement.getMatmul())
     return;
   // Plain views from the start, so that what a fold adds can be counted.
-  TileBuilder builder(move);
-  MoveOp plain =
-      reindex(builder, move, [](IndexMap &, const Axes &) { return true; });
-  eraseWithTree(std::exchange(move, plain));
+  StatementBuilder builder(statement);
+  StatementOp plain = reindex(builder, statement,
+                              [](IndexMap &, const Axes &) { return true; });
+  std::exchange(statement, plain).erase();
   for (unsigned batch = rank - 2; batch-- > 0;)
     for (unsigned into : {rank - 2, rank - 1})
-      if (move.getDest().getType().getDimSize(batch) > 1)
-        move = fold(move, batch, into);
+      if (statement.getDest().getType().getDimSize(batch) > 1)
+        statement = fold(statement, batch, into);
 }
 
 namespace {
 struct FoldBatches : impl::FoldBatchesBase<FoldBatches> {
   void runOnOperation() override {
-    llvm::for_each(collect<MoveOp>(getOperation()), foldBatches);
+    llvm::for_each(collect<StatementOp>(getOperation()), foldBatches);
   }
 };
 } // namespace

@@ -9,8 +9,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "compiler/Passes.h"
-#include "compiler/support/TileBuilder.h"
+#include "compiler/builders/TileBuilder.h"
+#include "compiler/transforms/Passes.h"
 
 #include "mlir/IR/IRMapping.h"
 
@@ -21,7 +21,7 @@ namespace fractile {
 using namespace tile;
 
 #define GEN_PASS_DEF_FORWARDLOADS
-#include "compiler/Passes.h.inc"
+#include "compiler/transforms/Passes.h.inc"
 
 namespace {
 

@@ -9,8 +9,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "compiler/Passes.h"
-#include "compiler/support/IndexMap.h"
+#include "compiler/builders/IndexMap.h"
+#include "compiler/transforms/Passes.h"
 
 using namespace mlir;
 
@@ -19,7 +19,7 @@ namespace fractile {
 using namespace tile;
 
 #define GEN_PASS_DEF_FORWARDTEMPORARIES
-#include "compiler/Passes.h.inc"
+#include "compiler/transforms/Passes.h.inc"
 
 /// Keeps the recursion over a tree, and its code, small.
 constexpr size_t kMostNodes = 64;
@@ -27,12 +27,6 @@ constexpr size_t kMostNodes = 64;
 static bool isWhole(Value tile) {
   Access access = Access::of(tile);
   return access == Access::of(access.root);
-}
-
-static MoveOp statementOf(Operation *op) {
-  while (isa<MapOp>(op) && !op->use_empty())
-    op = *op->user_begin();
-  return dyn_cast<MoveOp>(op);
 }
 
 /// Whether `tile` is all of a buffer, or all of a reshape of it.
@@ -45,13 +39,15 @@ static bool isWholeInSomeShape(Value tile) {
 
 /// The one statement that reads what `producer` writes, if it reads it whole
 /// and through maps alone.
-static MoveOp findConsumer(MoveOp producer, AllocOp buffer) {
-  MoveOp consumer;
+static StatementOp findConsumer(StatementOp producer, AllocOp buffer) {
+  StatementOp consumer;
   for (Value alias : aliasesOf(buffer))
     for (OpOperand &use : alias.getUses()) {
-      if (isAlias(use.getOwner()) || &use == &producer.getDestMutable())
+      if (isAlias(use.getOwner()) ||
+          &use == &producer.getMove().getDestMutable())
         continue;
-      MoveOp statement = statementOf(use.getOwner());
+      StatementOp statement =
+          dyn_cast<StatementOp>(use.getOwner()->getParentOp());
       if (!statement || (consumer && statement != consumer) ||
           !isWholeInSomeShape(alias))
         return {};
@@ -60,12 +56,12 @@ static MoveOp findConsumer(MoveOp producer, AllocOp buffer) {
   bool follows = consumer && consumer->getBlock() == producer->getBlock() &&
                  producer->isBeforeInBlock(consumer);
   return follows && rootOf(consumer.getDest()) != buffer &&
-                 !matmulOf(consumer.getSource())
+                 consumer.isElementwise()
              ? consumer
              : nullptr;
 }
 
-static bool canWait(MoveOp producer, MoveOp consumer) {
+static bool canWait(StatementOp producer, StatementOp consumer) {
   return nodesOf(producer.getSource()).size() +
                  nodesOf(consumer.getSource()).size() <=
              kMostNodes &&
@@ -76,7 +72,7 @@ static bool canWait(MoveOp producer, MoveOp consumer) {
 }
 
 /// The values that storing `tile` as `type` would give.
-static Value asStored(TileBuilder &builder, Value tile, Type type) {
+static Value asStored(StatementBuilder &builder, Value tile, Type type) {
   if (typeOf(tile).getElementType() == type &&
       (type.isInteger() || type.isF32() || !tile.getDefiningOp<MapOp>()))
     return tile;
@@ -86,56 +82,55 @@ static Value asStored(TileBuilder &builder, Value tile, Type type) {
   });
 }
 
-static void forward(MoveOp producer) {
+static void forward(StatementOp producer) {
   auto buffer = Access::of(producer.getDest()).root.getDefiningOp<AllocOp>();
   Value source = producer.getSource();
+  ComputedOpInterface core = producer.getCore();
   if (!buffer || buffer.getResultNumber() || !isWhole(producer.getDest()) ||
-      !isComputed(source) || source.getDefiningOp<ReduceOp>())
+      !isComputed(source) || (core && !core.takesEpilogue()))
     return;
   Type type = buffer.getType().getElementType();
-  MoveOp consumer = findConsumer(producer, buffer);
+  StatementOp consumer = findConsumer(producer, buffer);
   if (!consumer || !canWait(producer, consumer) ||
       (type.isInteger() && typeOf(source).getElementType() != type))
     return;
   // Another shape may cost the maps their strides, which a matmul repays.
   bool reshapes = isReshaped(buffer);
-  if (reshapes && !matmulOf(source))
+  if (reshapes && !producer.getMatmul())
     return;
 
-  TileBuilder builder(consumer);
+  StatementBuilder builder(consumer);
   Value values = asStored(
       builder, builder.rebuild(source, {[](Access &, const Axes &) {}}), type);
   Forms sizes = sizesOf(buffer);
-  MoveOp joined = reindex(builder, consumer, [&](IndexMap &map, const Axes &) {
-    return !reshapes || map.reshape(sizes);
-  });
+  StatementOp joined =
+      reindex(builder, consumer, [&](IndexMap &map, const Axes &) {
+        return !reshapes || map.reshape(sizes);
+      });
   if (!joined) {
     eraseWithTree(values.getDefiningOp());
     return;
   }
-  SmallVector<Operation *> readers{joined};
-  for (const Node &node : nodesOf(joined.getSource()))
-    if (isComputed(node.tile))
-      readers.push_back(node.tile.getDefiningOp());
-  for (Operation *reader : readers)
-    for (OpOperand &operand : reader->getOpOperands())
+  for (Operation &reader : *joined.getBody())
+    for (OpOperand &operand : reader.getOpOperands())
       if (rootOf(operand.get()) == buffer)
         operand.set(values);
-  if (!joined.getVecTiles())
-    joined.setVecTilesAttr(producer.getVecTilesAttr());
-  if (MatmulOp matmul = matmulOf(values))
+  repair(joined);
+  if (!joined.getMove().getVecTiles())
+    joined.getMove().setVecTilesAttr(producer.getMove().getVecTilesAttr());
+  if (MatmulOp matmul = joined.getMatmul())
     emitRemark(matmul.getLoc())
         << "the statement that reads the product becomes its epilogue";
-  eraseWithTree(consumer);
-  eraseWithTree(producer);
+  consumer.erase();
+  producer.erase();
 }
 
 namespace {
 struct ForwardTemporaries : impl::ForwardTemporariesBase<ForwardTemporaries> {
   void runOnOperation() override {
     // Backwards, so that a statement is replaced only after its turn.
-    SmallVector<MoveOp> moves = collect<MoveOp>(getOperation());
-    llvm::for_each(llvm::reverse(moves), forward);
+    SmallVector<StatementOp> statements = collect<StatementOp>(getOperation());
+    llvm::for_each(llvm::reverse(statements), forward);
   }
 };
 } // namespace

@@ -1,19 +1,18 @@
 //===- Fuse.cpp - Forms statements ----------------------------------------===//
 //
-// Guarantees that each computed tile belongs to one move, directly after it
-// (see analysis/Statement.h), and that no move writes what it has yet to read.
-// A tile that cannot wait for its user, or has users in several statements,
-// is stored in a local buffer.
+// Guarantees that each move and each computed tile is in a `tile.statement`,
+// and that no move writes what it has yet to read. A tile that cannot wait for
+// its user, or has users in several statements, is stored in a local buffer.
 //
-//   %c = tile.matmul %a, %b          %c = tile.matmul %a, %b
-//   tile.move %c to %a         ->    %t = tile.alloc
-//                                    tile.move %c to %t
-//                                    tile.move %t to %a
+//   %c = tile.matmul %a, %b        %t = tile.alloc
+//   tile.move %c to %a       ->    tile.statement { %c = tile.matmul %a, %b
+//                                                   tile.move %c to %t }
+//                                  tile.statement { tile.move %t to %a }
 //
 //===----------------------------------------------------------------------===//
 
-#include "compiler/Passes.h"
-#include "compiler/support/TileBuilder.h"
+#include "compiler/builders/StatementBuilder.h"
+#include "compiler/transforms/Passes.h"
 
 using namespace mlir;
 
@@ -22,7 +21,7 @@ namespace fractile {
 using namespace tile;
 
 #define GEN_PASS_DEF_FUSE
-#include "compiler/Passes.h.inc"
+#include "compiler/transforms/Passes.h.inc"
 
 /// Keeps the recursion over a tree, and its code, small.
 constexpr int kMaxDepth = 64;
@@ -39,15 +38,15 @@ public:
     for (Operation *op : llvm::reverse(ops)) {
       if (auto move = dyn_cast<MoveOp>(op))
         open(move);
-      else if (op->getNumResults() == 1 && isComputed(op->getResult(0)))
-        place(op);
+      else if (auto computed = dyn_cast<ComputedOpInterface>(op))
+        place(computed);
     }
   }
 
 private:
   struct Place {
     MoveOp statement;
-    /// The operand of the statement's matmul that it is part of, if any.
+    /// The operand of the statement's core that it is part of, if any.
     OpOperand *side = nullptr;
     int depth = 0;
   };
@@ -62,14 +61,14 @@ private:
     statements[move] = {move};
   }
 
-  void place(Operation *op) {
+  void place(ComputedOpInterface op) {
     std::optional<Place> found = findPlace(op);
     if (!found)
       open(TileBuilder(op).store(op->getResult(0)));
     Place own = found.value_or(placeBelow(*op->use_begin()));
     places[op] = own;
     Statement &statement = statements[own.statement];
-    statement.contracts |= !isa<MapOp>(op);
+    statement.contracts |= !op.isElementwise();
     op->moveBefore(std::exchange(statement.first, op));
     if (!own.statement.getVecTiles())
       own.statement.setVecTilesAttr(op->getAttrOfType<DenseI64ArrayAttr>(
@@ -78,14 +77,15 @@ private:
 
   Place placeBelow(OpOperand &use) {
     Place place = places.lookup(use.getOwner());
-    if (isa<MatmulOp>(use.getOwner()))
+    if (auto user = dyn_cast<ComputedOpInterface>(use.getOwner());
+        user && !user.isElementwise())
       place.side = &use;
     ++place.depth;
     return place;
   }
 
   /// The one place from which all its users read `op`, if it can wait for them.
-  std::optional<Place> findPlace(Operation *op) {
+  std::optional<Place> findPlace(ComputedOpInterface op) {
     Value tile = op->getResult(0);
     if (op->use_empty() || written.contains(tile))
       return std::nullopt;
@@ -99,11 +99,12 @@ private:
     MoveOp statement = place.statement;
     if (!statement || statement->getBlock() != op->getBlock() ||
         place.depth > kMaxDepth ||
-        (!isa<MapOp>(op) && statements[statement].contracts))
+        (!op.isElementwise() && statements[statement].contracts))
       return std::nullopt;
-    if (isa<ReduceOp>(op) && (statement.getSource() != tile ||
-                              statement.getDest().getType().getElementType() !=
-                                  typeOf(tile).getElementType()))
+    if (!op.takesEpilogue() &&
+        (statement.getSource() != tile ||
+         statement.getDest().getType().getElementType() !=
+             typeOf(tile).getElementType()))
       return std::nullopt;
     for (const Touch &read : touchesOf(op))
       if (written.contains(rootOf(read.tile)) &&
@@ -175,6 +176,9 @@ struct Fuse : impl::FuseBase<Fuse> {
       if (overwritesItsInput(move))
         goThroughTemporary(move);
     }
+    for (MoveOp move : collect<MoveOp>(getOperation()))
+      if (!isa<StatementOp>(move->getParentOp()))
+        enclose(move);
   }
 };
 } // namespace

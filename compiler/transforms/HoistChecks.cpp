@@ -12,8 +12,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "compiler/Passes.h"
 #include "compiler/analysis/Access.h"
+#include "compiler/transforms/Passes.h"
 
 #include "mlir/IR/IRMapping.h"
 
@@ -24,7 +24,7 @@ namespace fractile {
 using namespace tile;
 
 #define GEN_PASS_DEF_HOISTCHECKS
-#include "compiler/Passes.h.inc"
+#include "compiler/transforms/Passes.h.inc"
 
 namespace {
 
@@ -95,7 +95,7 @@ static void hoistChecks(func::FuncOp kernel) {
        llvm::make_early_inc_range(llvm::make_range(rest, kernel.front().end())))
     whole.add(&op);
   for (LoopOp loop : llvm::reverse(loops))
-    if (!cube::isInPhase(loop) && !collect<CheckOp>(loop).empty())
+    if (!isOnDevice(loop) && !collect<CheckOp>(loop).empty())
       Rehearsal(loop, loop).add(loop);
 }
 

@@ -9,12 +9,12 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "compiler/Passes.h"
 #include "compiler/analysis/Access.h"
 #include "compiler/analysis/Bounds.h"
-#include "compiler/support/IndexBuilder.h"
+#include "compiler/analysis/IndexRanges.h"
+#include "compiler/builders/CheckBuilder.h"
+#include "compiler/transforms/Passes.h"
 
-#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -24,13 +24,13 @@ namespace fractile {
 using namespace tile;
 
 #define GEN_PASS_DEF_INSERTCHECKS
-#include "compiler/Passes.h.inc"
+#include "compiler/transforms/Passes.h.inc"
 
 namespace {
 
-class Checker : IndexBuilder {
+class Checker : CheckBuilder {
 public:
-  using IndexBuilder::IndexBuilder;
+  using CheckBuilder::CheckBuilder;
 
   void check(ViewOp view) {
     Forms sizes = checkSizes(view);
@@ -112,21 +112,17 @@ public:
                 "an empty axis has no least or greatest element", {});
   }
 
-  void check(arith::MulIOp product) {
-    if (product->removeDiscardableAttr(kMayOverflowAttr))
-      checkProduct(LinearForm::of(product.getLhs()),
-                   LinearForm::of(product.getRhs()));
-  }
-
-  void checkSum(Operation *sum) {
-    if (!sum->removeDiscardableAttr(kMayOverflowAttr))
+  /// For a sum or a product that `IndexRanges` cannot bound.
+  void checkRange(Operation *op) {
+    if (isa<arith::MulIOp>(op)) {
+      checkProduct(LinearForm::of(op->getOperand(0)),
+                   LinearForm::of(op->getOperand(1)));
       return;
-    LinearForm form = LinearForm::of(sum->getResult(0));
+    }
+    LinearForm form = LinearForm::of(op->getResult(0));
     require(Fault::Index, atMost(max(form, form * -1), kMaxElements),
             "the sum {0} is too large for an index", form);
   }
-  void check(arith::AddIOp sum) { checkSum(sum); }
-  void check(arith::SubIOp difference) { checkSum(difference); }
 
   void check(AllocOp alloc) { checkSizes(alloc); }
 
@@ -143,35 +139,7 @@ public:
             "an unsigned divisor is not positive", {});
   }
 
-  void check(cube::CopyOp copy) {
-    checkWindow(copy.getWindow(), copy.getDest());
-  }
-
-  void check(cube::FixpipeOp fixpipe) {
-    checkWindow(fixpipe.getWindow(), fixpipe.getDest());
-  }
-
-  void check(cube::SlotOp slot) {
-    LinearForm index = LinearForm::of(slot.getIndex());
-    auto slots = static_cast<int64_t>(
-        slot.getBuffer().getDefiningOp<cube::AllocOp>().getSlots());
-    require(
-        Fault::Index,
-        createOrFold<arith::AndIOp>(atMost(0, index), atMost(index, slots - 1)),
-        "slot {0} is out of range for a buffer of {1}", {index, slots});
-  }
-
 private:
-  /// The emulator checks the bounds of what is on the chip, but cannot know
-  /// GM's.
-  void checkWindow(ValueRange window, Value dest) {
-    if (cube::spaceOf(dest) != cube::Space::GM)
-      return;
-    for (auto [from, to] : llvm::zip_equal(window.take_back(2), sizesOf(dest)))
-      requireEqual(LinearForm::of(from), to,
-                   "cannot copy an axis of size {0} into one of size {1}");
-  }
-
   void checkProduct(const LinearForm &a, const LinearForm &b) {
     require(
         Fault::Index,
@@ -200,22 +168,6 @@ private:
   }
 
   Value either(Value a, Value b) { return createOrFold<arith::OrIOp>(a, b); }
-
-  void requireEqual(const LinearForm &a, const LinearForm &b,
-                    StringRef message) {
-    require(Fault::Shape,
-            createOrFold<arith::AndIOp>(atMost(a, b), atMost(b, a)), message,
-            {a, b});
-  }
-
-  void require(Fault fault, Value condition, StringRef message,
-               ArrayRef<LinearForm> shown) {
-    if (matchPattern(condition, m_One()))
-      return;
-    SmallVector<Value> values = llvm::map_to_vector(
-        shown, [&](const LinearForm &form) { return value(form); });
-    CheckOp::create(*this, fault, condition, message, values);
-  }
 };
 
 } // namespace
@@ -223,13 +175,20 @@ private:
 namespace {
 struct InsertChecks : impl::InsertChecksBase<InsertChecks> {
   void runOnOperation() override {
-    for (Operation *op : collect<Operation *>(getOperation()))
+    IndexRanges ranges;
+    DenseSet<Operation *> unbounded;
+    getOperation().walk<WalkOrder::PreOrder>([&](Operation *op) {
+      if (ranges.add(op).needsCheck)
+        unbounded.insert(op);
+    });
+    for (Operation *op : collect<Operation *>(getOperation())) {
+      if (unbounded.contains(op))
+        Checker(op).checkRange(op);
       TypeSwitch<Operation *>(op)
           .Case<ViewOp, ReshapeOp, UnfoldOp, MatmulOp, MoveOp, MapOp, ReduceOp,
-                AllocOp, arith::AddIOp, arith::SubIOp, arith::MulIOp,
-                arith::FloorDivSIOp, arith::DivUIOp, cube::CopyOp,
-                cube::FixpipeOp, cube::SlotOp>(
+                AllocOp, arith::FloorDivSIOp, arith::DivUIOp>(
               [](auto checked) { Checker(checked).check(checked); });
+    }
   }
 };
 } // namespace

@@ -10,9 +10,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "compiler/Passes.h"
 #include "compiler/analysis/Bounds.h"
-#include "compiler/support/TileBuilder.h"
+#include "compiler/builders/StatementBuilder.h"
+#include "compiler/transforms/Passes.h"
 
 using namespace mlir;
 
@@ -21,15 +21,15 @@ namespace fractile {
 using namespace tile;
 
 #define GEN_PASS_DEF_MERGELOOPS
-#include "compiler/Passes.h.inc"
+#include "compiler/transforms/Passes.h.inc"
 
 /// The loop's one statement, if it does nothing else.
-static MoveOp soleStatement(LoopOp loop) {
-  MoveOp statement;
+static StatementOp soleStatement(LoopOp loop) {
+  StatementOp statement;
   for (Operation &op : loop.getBody()->without_terminator()) {
-    if (isa<MoveOp>(op) && !statement)
-      statement = cast<MoveOp>(op);
-    else if (!isa<MapOp, MatmulOp, ReduceOp>(op) && !isMemoryEffectFree(&op))
+    if (isa<StatementOp>(op) && !statement)
+      statement = cast<StatementOp>(op);
+    else if (!isMemoryEffectFree(&op))
       return {};
   }
   return statement;
@@ -93,17 +93,18 @@ static std::optional<Cut> findCut(LoopOp loop, const Access &dest) {
 }
 
 static void mergeLoop(LoopOp loop) {
-  MoveOp move = loop.getParallel() ? soleStatement(loop) : nullptr;
-  if (!move)
+  StatementOp statement = loop.getParallel() ? soleStatement(loop) : nullptr;
+  if (!statement)
     return;
-  Access dest = Access::of(move.getDest());
+  Access dest = Access::of(statement.getDest());
   std::optional<Cut> cut = findCut(loop, dest);
-  if (!cut || !cut->isFollowedBy(move.getDest(), ownAxes(move.getDest())))
+  if (!cut ||
+      !cut->isFollowedBy(statement.getDest(), ownAxes(statement.getDest())))
     return;
-  if (auto reduce = move.getSource().getDefiningOp<ReduceOp>();
-      reduce && llvm::is_contained(reduce.getAxes(), cut->axis))
+  if (ComputedOpInterface core = statement.getCore();
+      core && !core.findInputAlong(cut->axis))
     return;
-  for (const Node &node : nodesOf(move.getSource()))
+  for (const Node &node : nodesOf(statement.getSource()))
     if (!cut->isFollowedBy(node.tile, node.axes))
       return;
   std::optional<Forms> limits = cut->limitsOf(dest.sizes[cut->axis]);
@@ -114,7 +115,7 @@ static void mergeLoop(LoopOp loop) {
       }))
     return;
 
-  TileBuilder builder(loop);
+  StatementBuilder builder(loop);
   LinearForm merged = limits->front();
   for (const LinearForm &limit : *limits)
     merged = builder.min(merged, limit);
@@ -129,7 +130,7 @@ static void mergeLoop(LoopOp loop) {
   // Where the loop does not run, nothing has checked the other axes' bounds.
   if (sizes[cut->axis] != 0)
     builder.when(builder.atMost(1, LinearForm::of(loop.getCount())),
-                 [&] { builder.rebuild(move, {widen}); });
+                 [&] { builder.rebuild(statement, {widen}); });
   emitRemark(loop.getLoc()) << describeLoop(loop)
                             << " only cuts one statement into pieces, so it is "
                                "merged into that statement";

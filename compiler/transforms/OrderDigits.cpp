@@ -7,9 +7,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "compiler/Passes.h"
 #include "compiler/analysis/Bounds.h"
-#include "compiler/support/IndexMap.h"
+#include "compiler/builders/IndexMap.h"
+#include "compiler/transforms/Passes.h"
 
 using namespace mlir;
 
@@ -18,7 +18,7 @@ namespace fractile {
 using namespace tile;
 
 #define GEN_PASS_DEF_ORDERDIGITS
-#include "compiler/Passes.h.inc"
+#include "compiler/transforms/Passes.h.inc"
 
 namespace {
 /// An axis in parts, and the order to take them in.
@@ -55,10 +55,11 @@ static unsigned grainOf(const IndexMap &map) {
 }
 
 /// The order of the largest tile that runs along `axis` of the statement.
-static Order chooseOrder(TileBuilder &builder, MoveOp move, int axis) {
+static Order chooseOrder(StatementBuilder &builder, StatementOp statement,
+                         int axis) {
   Order order;
   double most = 0;
-  for (const Node &node : memoryOf(move)) {
+  for (const Node &node : memoryOf(statement)) {
     IndexMap map(builder, Access::of(node.tile));
     unsigned grain = grainOf(map);
     if (node.axes[grain] != axis || elementsOf(map) <= most)
@@ -84,20 +85,21 @@ static bool reorder(IndexMap &map, unsigned axis, const Order &order) {
   return true;
 }
 
-static void orderDigits(MoveOp move) {
-  if (!readsUnfolded(move.getSource()) && !readsUnfolded(move.getDest()))
+static void orderDigits(StatementOp statement) {
+  if (!readsUnfolded(statement.getSource()) &&
+      !readsUnfolded(statement.getDest()))
     return;
   auto replace = [&](function_ref<bool(IndexMap &, const Axes &)> edit) {
-    TileBuilder builder(move);
-    if (MoveOp edited = reindex(builder, move, edit))
-      eraseWithTree(std::exchange(move, edited));
+    StatementBuilder builder(statement);
+    if (StatementOp edited = reindex(builder, statement, edit))
+      std::exchange(statement, edited).erase();
   };
   replace([](IndexMap &, const Axes &) { return true; });
-  if (!matmulOf(move.getSource()))
+  if (!statement.getMatmul())
     return;
   for (int axis : {0, 1, kContracted}) {
-    TileBuilder builder(move);
-    Order order = chooseOrder(builder, move, axis);
+    StatementBuilder builder(statement);
+    Order order = chooseOrder(builder, statement, axis);
     if (llvm::is_sorted(order.parts))
       continue;
     replace([&](IndexMap &map, const Axes &axes) {
@@ -111,7 +113,7 @@ static void orderDigits(MoveOp move) {
 namespace {
 struct OrderDigits : impl::OrderDigitsBase<OrderDigits> {
   void runOnOperation() override {
-    llvm::for_each(collect<MoveOp>(getOperation()), orderDigits);
+    llvm::for_each(collect<StatementOp>(getOperation()), orderDigits);
   }
 };
 } // namespace

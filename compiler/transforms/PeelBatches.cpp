@@ -6,8 +6,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "compiler/Passes.h"
-#include "compiler/support/TileBuilder.h"
+#include "compiler/builders/StatementBuilder.h"
+#include "compiler/transforms/Passes.h"
 
 using namespace mlir;
 
@@ -16,13 +16,13 @@ namespace fractile {
 using namespace tile;
 
 #define GEN_PASS_DEF_PEELBATCHES
-#include "compiler/Passes.h.inc"
+#include "compiler/transforms/Passes.h.inc"
 
-static void peelBatches(MoveOp move) {
-  Forms sizes = sizesOf(move.getDest());
-  if (sizes.size() <= 2 || !matmulOf(move.getSource()))
+static void peelBatches(StatementOp statement) {
+  Forms sizes = sizesOf(statement.getDest());
+  if (sizes.size() <= 2 || !statement.getMatmul())
     return;
-  TileBuilder builder(move);
+  StatementBuilder builder(statement);
   Forms indices;
   for (const LinearForm &size : ArrayRef(sizes).drop_back(2)) {
     if (size == 1) {
@@ -35,17 +35,17 @@ static void peelBatches(MoveOp move) {
     builder.setInsertionPoint(loop.getBody()->getTerminator());
     indices.push_back(LinearForm::ofAtom(loop.getIndex()));
   }
-  builder.rebuild(move, {[&](Access &access, const Axes &) {
+  builder.rebuild(statement, {[&](Access &access, const Axes &) {
                     for (const LinearForm &index : indices)
                       access.select(0, index);
                   }});
-  eraseWithTree(move);
+  statement.erase();
 }
 
 namespace {
 struct PeelBatches : impl::PeelBatchesBase<PeelBatches> {
   void runOnOperation() override {
-    llvm::for_each(collect<MoveOp>(getOperation()), peelBatches);
+    llvm::for_each(collect<StatementOp>(getOperation()), peelBatches);
   }
 };
 } // namespace

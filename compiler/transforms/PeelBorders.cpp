@@ -10,8 +10,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "compiler/Passes.h"
-#include "compiler/support/IndexMap.h"
+#include "compiler/builders/IndexMap.h"
+#include "compiler/transforms/Passes.h"
 
 using namespace mlir;
 
@@ -20,21 +20,21 @@ namespace fractile {
 using namespace tile;
 
 #define GEN_PASS_DEF_PEELBORDERS
-#include "compiler/Passes.h.inc"
+#include "compiler/transforms/Passes.h.inc"
 
 namespace {
 
 /// The leaves of a statement that are one padded tile, at constant shifts.
-class Stencil : TileBuilder {
+class Stencil : StatementBuilder {
 public:
-  explicit Stencil(MoveOp move) : TileBuilder(move), statement(move) {}
+  explicit Stencil(StatementOp statement)
+      : StatementBuilder(statement), statement(statement) {}
 
   bool match() {
     for (const Node &leaf : leavesOf(statement.getSource()))
       if (Access access = Access::of(leaf.tile); access.isUnfolded())
         taps.push_back({*this, access});
-    if (taps.size() < 2 || statement.getSource().getDefiningOp<ReduceOp>() ||
-        matmulOf(statement.getSource()))
+    if (taps.size() < 2 || !statement.isElementwise())
       return false;
     const IndexMap &first = taps.front();
     lead.resize(first.source.rank());
@@ -71,7 +71,7 @@ public:
       span = inside;
     }
     whenUsed(box, [&] { emit(box, [](IndexMap &) {}); });
-    eraseWithTree(statement);
+    statement.erase();
   }
 
 private:
@@ -153,7 +153,7 @@ private:
     copy.setStorageAttr(StorageAttr::get(getContext(), order, plain.getBlocks(),
                                          plain.getFormat()));
     auto [type, dynamic] = typeAndSizes(sizes, padded.source.elementType());
-    move(padded.unfold(*this, type, dynamic), copy, statement);
+    assign(padded.unfold(*this, type, dynamic), copy, statement);
     emit(box, [&](IndexMap &tap) {
       tap.source = Access::of(copy);
       for (auto [offset, origin] : llvm::zip_equal(tap.offsets, padded.offsets))
@@ -161,7 +161,7 @@ private:
     });
   }
 
-  MoveOp statement;
+  StatementOp statement;
   SmallVector<IndexMap, 1> taps;
   /// How far they reach before and beyond the first, on each axis of the
   /// source.
@@ -173,8 +173,8 @@ private:
 namespace {
 struct PeelBorders : impl::PeelBordersBase<PeelBorders> {
   void runOnOperation() override {
-    for (MoveOp move : collect<MoveOp>(getOperation()))
-      if (Stencil stencil(move); stencil.match())
+    for (StatementOp statement : collect<StatementOp>(getOperation()))
+      if (Stencil stencil(statement); stencil.match())
         stencil.peel();
   }
 };

@@ -11,9 +11,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "compiler/Passes.h"
 #include "compiler/analysis/Access.h"
 #include "compiler/analysis/Bounds.h"
+#include "compiler/transforms/Passes.h"
 
 #include "llvm/ADT/MapVector.h"
 
@@ -24,7 +24,7 @@ namespace fractile {
 using namespace tile;
 
 #define GEN_PASS_DEF_PROVEPARALLEL
-#include "compiler/Passes.h.inc"
+#include "compiler/transforms/Passes.h.inc"
 
 /// Whether each iteration keeps to its own interval of `rootAxis`.
 static bool separates(LoopOp loop, ArrayRef<Access> accesses,

@@ -9,8 +9,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "compiler/Passes.h"
-#include "compiler/support/TileBuilder.h"
+#include "compiler/builders/TileBuilder.h"
+#include "compiler/transforms/Passes.h"
 
 #include "mlir/IR/IRMapping.h"
 
@@ -21,7 +21,7 @@ namespace fractile {
 using namespace tile;
 
 #define GEN_PASS_DEF_RECOMPUTE
-#include "compiler/Passes.h.inc"
+#include "compiler/transforms/Passes.h.inc"
 
 /// The most that a tree of maps may cost to be computed again for each user.
 constexpr int64_t kCheap = 3;
@@ -142,7 +142,7 @@ struct Recompute : impl::RecomputeBase<Recompute> {
       recomputer.sink(view);
     // In order, so that what is erased has been visited.
     for (Operation *op : collect<Operation *>(getOperation()))
-      if (isa<MapOp, MatmulOp, ReduceOp, MoveOp>(op))
+      if (isa<ComputedOpInterface, MoveOp>(op))
         recomputer.copyInputs(op);
   }
 };

@@ -16,9 +16,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "compiler/Passes.h"
 #include "compiler/analysis/Alignment.h"
-#include "compiler/support/IndexMap.h"
+#include "compiler/builders/IndexMap.h"
+#include "compiler/transforms/Passes.h"
 
 using namespace mlir;
 
@@ -27,7 +27,7 @@ namespace fractile {
 using namespace tile;
 
 #define GEN_PASS_DEF_RESOLVERESHAPES
-#include "compiler/Passes.h.inc"
+#include "compiler/transforms/Passes.h.inc"
 
 /// Whether NumPy's strides for the source are ours, and all known. It lays out
 /// a computed array after its inputs.

@@ -1,13 +1,12 @@
 //===- SetTarget.cpp - Names the target -----------------------------------===//
 //
 // Sets `tile.target` on the module, for the passes that plan and lower, and
-// checks that a tiling has only that target's fields.
+// checks that the kernel has only that target's ops and tiling fields.
 //
 //===----------------------------------------------------------------------===//
 
-#include "compiler/Passes.h"
-#include "compiler/support/Choices.h"
-#include "compiler/transforms/Targets.h"
+#include "compiler/target/Choices.h"
+#include "compiler/transforms/Passes.h"
 
 using namespace mlir;
 
@@ -16,25 +15,28 @@ namespace fractile {
 using namespace tile;
 
 #define GEN_PASS_DEF_SETTARGET
-#include "compiler/Passes.h.inc"
+#include "compiler/transforms/Passes.h.inc"
 
 namespace {
 struct SetTarget : impl::SetTargetBase<SetTarget> {
   using Base::Base;
 
   void runOnOperation() override {
-    if (llvm::Error error = describeTargetNamed(target).takeError()) {
-      emitError(UnknownLoc::get(&getContext()), toString(std::move(error)));
+    llvm::Expected<const Target &> found =
+        TargetFinder::of(&getContext()).find(target);
+    if (!found) {
+      emitError(UnknownLoc::get(&getContext()), toString(found.takeError()));
       return signalPassFailure();
     }
-    SmallVector<cube::PhaseOp> phases = collect<cube::PhaseOp>(getOperation());
-    bool isCube = runtime::cube::findChip(target) != nullptr;
-    if (failed(verifyTiling(getOperation(), isCube)))
+    if (failed(verifyTiling(getOperation(), *found)))
       return signalPassFailure();
-    if (!phases.empty() && !isCube) {
-      phases.front().emitOpError("needs a cube target, not '") << target << "'";
-      return signalPassFailure();
-    }
+    for (LoopOpInterface loop : collect<LoopOpInterface>(getOperation()))
+      if (StringRef dialect = loop->getName().getDialectNamespace();
+          loop.runsOnDevice() && dialect != found->dialect()) {
+        loop->emitOpError("needs a ")
+            << dialect << " target, not '" << target << "'";
+        return signalPassFailure();
+      }
     getOperation()->setAttr(TileDialect::kTargetAttr,
                             StringAttr::get(&getContext(), target));
   }

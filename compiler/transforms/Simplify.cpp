@@ -9,7 +9,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "compiler/Passes.h"
+#include "compiler/transforms/Passes.h"
 
 #include "mlir/IR/Dominance.h"
 #include "mlir/Transforms/CSE.h"
@@ -23,7 +23,7 @@ namespace fractile {
 using namespace tile;
 
 #define GEN_PASS_DEF_SIMPLIFY
-#include "compiler/Passes.h.inc"
+#include "compiler/transforms/Passes.h.inc"
 
 static void hoistInvariants(LoopOp loop) {
   moveLoopInvariantCode(

@@ -9,9 +9,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "compiler/Passes.h"
 #include "compiler/analysis/Bounds.h"
-#include "compiler/support/TileBuilder.h"
+#include "compiler/builders/StatementBuilder.h"
+#include "compiler/transforms/Passes.h"
 
 using namespace mlir;
 
@@ -20,7 +20,7 @@ namespace fractile {
 using namespace tile;
 
 #define GEN_PASS_DEF_SPLITREDUCTIONS
-#include "compiler/Passes.h.inc"
+#include "compiler/transforms/Passes.h.inc"
 
 constexpr int64_t kChunk = 1 << 14;
 constexpr int64_t kMostUncut = 8 * kChunk;
@@ -46,8 +46,9 @@ static bool needsChunks(ReduceOp reduce, int64_t axis) {
          !provablyAtMost(sizesOf(reduce.getSource())[axis], kMostUncut);
 }
 
-static void cutIntoChunks(MoveOp move, ReduceOp reduce, int64_t axis) {
-  TileBuilder builder(move);
+static void cutIntoChunks(StatementOp statement, ReduceOp reduce,
+                          int64_t axis) {
+  StatementBuilder builder(statement);
   Forms sizes = sizesOf(reduce);
   LinearForm length = sizesOf(reduce.getSource())[axis];
   sizes[axis] = builder.ceilDivide(length, kChunk);
@@ -66,15 +67,16 @@ static void cutIntoChunks(MoveOp move, ReduceOp reduce, int64_t axis) {
       builder.rebuild(reduce.getSource(), {[&](Access &access, const Axes &) {
                         access.slice(axis, number * kChunk, size);
                       }});
-  builder.move(builder.reduce(reduce, chunk, axis), dest, move);
+  builder.assign(builder.reduce(reduce, chunk, axis), dest, statement);
 
-  builder.setInsertionPoint(move);
-  builder.move(builder.reduce(reduce, partial, axis), move.getDest(), move);
-  eraseWithTree(move);
+  builder.setInsertionPoint(statement);
+  builder.assign(builder.reduce(reduce, partial, axis), statement.getDest(),
+                 statement);
+  statement.erase();
 }
 
-static void split(MoveOp move) {
-  auto reduce = move.getSource().getDefiningOp<ReduceOp>();
+static void split(StatementOp statement) {
+  auto reduce = statement.getReduction();
   if (!reduce)
     return;
   int64_t first = chooseFirstAxis(reduce);
@@ -82,18 +84,18 @@ static void split(MoveOp move) {
   llvm::erase(rest, first);
   if (rest.empty()) {
     if (needsChunks(reduce, first))
-      cutIntoChunks(move, reduce, first);
+      cutIntoChunks(statement, reduce, first);
     return;
   }
-  TileBuilder builder(move);
+  StatementBuilder builder(statement);
   Forms sizes = sizesOf(reduce.getSource());
   sizes[first] = 1;
   Value partial = builder.alloc(sizes, reduce.getType().getElementType());
-  MoveOp inner = builder.move(builder.reduce(reduce, reduce.getSource(), first),
-                              partial, move);
-  MoveOp outer =
-      builder.move(builder.reduce(reduce, partial, rest), move.getDest(), move);
-  eraseWithTree(move);
+  StatementOp inner = builder.assign(
+      builder.reduce(reduce, reduce.getSource(), first), partial, statement);
+  StatementOp outer = builder.assign(builder.reduce(reduce, partial, rest),
+                                     statement.getDest(), statement);
+  statement.erase();
   split(inner);
   split(outer);
 }
@@ -101,7 +103,7 @@ static void split(MoveOp move) {
 namespace {
 struct SplitReductions : impl::SplitReductionsBase<SplitReductions> {
   void runOnOperation() override {
-    llvm::for_each(collect<MoveOp>(getOperation()), split);
+    llvm::for_each(collect<StatementOp>(getOperation()), split);
   }
 };
 } // namespace

@@ -9,8 +9,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "compiler/Passes.h"
 #include "compiler/analysis/Statement.h"
+#include "compiler/transforms/Passes.h"
 
 using namespace mlir;
 
@@ -19,7 +19,7 @@ namespace fractile {
 using namespace tile;
 
 #define GEN_PASS_DEF_WIDENPRODUCTS
-#include "compiler/Passes.h.inc"
+#include "compiler/transforms/Passes.h.inc"
 
 static void widen(MatmulOp matmul) {
   if (!mayOverflow(matmul))

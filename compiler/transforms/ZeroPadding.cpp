@@ -8,8 +8,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "compiler/Passes.h"
-#include "compiler/support/TileBuilder.h"
+#include "compiler/builders/TileBuilder.h"
+#include "compiler/transforms/Passes.h"
 
 using namespace mlir;
 
@@ -18,7 +18,7 @@ namespace fractile {
 using namespace tile;
 
 #define GEN_PASS_DEF_ZEROPADDING
-#include "compiler/Passes.h.inc"
+#include "compiler/transforms/Passes.h.inc"
 
 static void zeroPadding(func::FuncOp kernel, Value buffer) {
   TileBuilder builder(kernel.front().getTerminator());

@@ -2,7 +2,7 @@
 
 #include "dialect/cube/Cube.h"
 
-#include "dialect/Body.h"
+#include "dialect/tile/Syntax.h"
 
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -13,6 +13,9 @@ using namespace fractile::cube;
 
 #include "dialect/cube/CubeDialect.cpp.inc"
 #include "dialect/cube/CubeEnums.cpp.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "dialect/cube/CubeAttrs.cpp.inc"
 
 #define GET_TYPEDEF_CLASSES
 #include "dialect/cube/CubeTypes.cpp.inc"
@@ -37,16 +40,30 @@ static void printFunction(OpAsmPrinter &printer, Operation *,
 #define GET_OP_CLASSES
 #include "dialect/cube/CubeOps.cpp.inc"
 
-constexpr int64_t kSide = 16;
-constexpr int64_t kBlockBytes = 32;
+using runtime::cube::kBlockBytes;
+using runtime::cube::kFractalRows;
 
 void CubeDialect::initialize() {
+  addAttributes<PlanAttr>();
   addTypes<BufferType>();
   addOperations<
 #define GET_OP_LIST
 #include "dialect/cube/CubeOps.cpp.inc"
       >();
 }
+
+LogicalResult PlanAttr::verify(function_ref<InFlightDiagnostic()> emitError,
+                               ArrayRef<int64_t> m, ArrayRef<int64_t> k,
+                               ArrayRef<int64_t> n, int64_t splits, bool, bool,
+                               bool) {
+  if (splits < 1)
+    return emitError() << "K is in at least one split";
+  return tile::CubeTilesAttr::verify(emitError, m, k, n, false, false);
+}
+
+tile::IndexLimits PhaseOp::getLimits(unsigned) { return {getCores()}; }
+
+bool PhaseOp::runsOnDevice() { return true; }
 
 Type BufferType::parse(AsmParser &parser) {
   SMLoc loc = parser.getCurrentLocation();
@@ -94,29 +111,30 @@ LogicalResult BufferType::verify(function_ref<InFlightDiagnostic()> emitError,
   return success();
 }
 
+int64_t BufferType::getAlignment() const {
+  return infoOf(getSpace()).alignment;
+}
+
 std::array<tile::AxisLayout, 2> BufferType::getLayout() const {
   int64_t k0 = kBlockBytes / getElementBytes();
   switch (getSpace()) {
   case Space::L1:
     return {{{k0}, {getRows() * k0, k0, 1}}};
   case Space::L0A:
-    return {{{getColumns() * kSide, kSide, k0}, {kSide * k0, k0, 1}}};
+    return {{{getColumns() * kFractalRows, kFractalRows, k0},
+             {kFractalRows * k0, k0, 1}}};
   case Space::L0B:
     return {{{getColumns() * k0, k0, 1}, {k0}}};
   case Space::L0C:
-    return {{{kSide}, {getRows() * kSide, kSide, 1}}};
+    return {{{kFractalRows}, {getRows() * kFractalRows, kFractalRows, 1}}};
   default:
     return {{{getColumns()}, {1}}};
   }
 }
 
 std::array<int64_t, 2> cube::fractalOf(Space space, Type elementType) {
-  int64_t k0 = kBlockBytes / ((elementType.getIntOrFloatBitWidth() + 7) / 8);
-  if (space >= Space::UB)
-    return {1, k0};
-  if (space == Space::L1)
-    return {std::max(k0, kSide), std::max(k0, kSide)};
-  return {space == Space::L0B ? k0 : kSide, space == Space::L0A ? k0 : kSide};
+  return runtime::cube::fractalOf(
+      toRuntime(space), runtime::byteSize(tile::toDType(elementType)));
 }
 
 bool cube::isMatrix(Type type) {

@@ -3,12 +3,16 @@
 #ifndef FRACTILE_DIALECT_CUBE_CUBEOPS_TD
 #define FRACTILE_DIALECT_CUBE_CUBEOPS_TD
 
-include "mlir/IR/AttrTypeBase.td"
+include "dialect/tile/TileDialect.td"
+include "dialect/tile/TileInterfaces.td"
 include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpAsmInterface.td"
 include "mlir/IR/OpBase.td"
 include "mlir/IR/BuiltinAttributeInterfaces.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
+include "tables/Cube_PipeNames.td"
+include "tables/Cube_SpaceNames.td"
+include "tables/Cube_UnitNames.td"
 
 def Cube_Dialect : Dialect {
   let name = "cube";
@@ -21,20 +25,18 @@ def Cube_Dialect : Dialect {
     flags and barriers order them.
   }];
   let dependentDialects = ["::fractile::tile::TileDialect"];
+  let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;
 }
 
-// Numbered as the runtime's enums are.
 class Cube_Enum<string name, string summary, list<string> cases>
     : I32EnumAttr<name, summary, !foreach(i, !range(cases),
         I32EnumAttrCase<cases[i], i, !tolower(cases[i])>)> {
   let cppNamespace = Cube_Dialect.cppNamespace;
 }
-def Cube_Space : Cube_Enum<"Space", "a memory",
-    ["GM", "L1", "L0A", "L0B", "L0C", "UB", "BT", "FB"]>;
-def Cube_Pipe : Cube_Enum<"Pipe", "a pipe",
-    ["S", "M", "V", "MTE1", "MTE2", "MTE3", "FIX"]>;
-def Cube_Unit : Cube_Enum<"Unit", "a kind of core", ["Cube", "Vector"]>;
+def Cube_Space : Cube_Enum<"Space", "a memory", Cube_SpaceNames>;
+def Cube_Pipe : Cube_Enum<"Pipe", "a pipe", Cube_PipeNames>;
+def Cube_Unit : Cube_Enum<"Unit", "a kind of core", Cube_UnitNames>;
 
 // The tile dialect's enum, whose definition would be generated again if included.
 def Cube_Function : Attr<CPred<"::llvm::isa<::fractile::tile::FunctionAttr>($_self)">,
@@ -42,6 +44,20 @@ def Cube_Function : Attr<CPred<"::llvm::isa<::fractile::tile::FunctionAttr>($_se
   let storageType = "::fractile::tile::FunctionAttr";
   let returnType = "::fractile::tile::Function";
   let constBuilderCall = storageType # "::get($_builder.getContext(), $0)";
+}
+
+def Cube_PlanAttr : AttrDef<Cube_Dialect, "Plan", [Tile_PlanAttrInterface]> {
+  let mnemonic = "plan";
+  let summary = "The tiles and paths of one matmul";
+  let description = [{
+    The tiles as in `#tile.cube_tiles`, the number of cores that share K, and whether
+    each operand goes from GM straight to L0.
+  }];
+  let parameters = (ins Tile_Sizes:$m, Tile_Sizes:$k, Tile_Sizes:$n,
+                        "int64_t":$splits, "bool":$lhs_bypass, "bool":$rhs_bypass,
+                        "bool":$double_buffer);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
 }
 
 def Cube_Buffer : TypeDef<Cube_Dialect, "Buffer"> {
@@ -75,9 +91,7 @@ def Cube_Buffer : TypeDef<Cube_Dialect, "Buffer"> {
     }
     int64_t getBytes() const { return getRows() * getColumns() * getElementBytes(); }
     /// What its address is a multiple of.
-    int64_t getAlignment() const {
-      return getSpace() >= Space::L0A && getSpace() <= Space::L0C ? 512 : 32;
-    }
+    int64_t getAlignment() const;
     std::array<::fractile::tile::AxisLayout, 2> getLayout() const;
   }];
 }
@@ -89,17 +103,20 @@ class Cube_Op<string mnemonic, list<Trait> traits = []>
     : Op<Cube_Dialect, mnemonic, traits>;
 
 class Cube_CoreOp<string mnemonic, list<Trait> traits = []>
-    : Cube_Op<mnemonic, traits # [PredOpTrait<"it is in a cube.phase",
+    : Cube_Op<mnemonic, traits # [Tile_InKernel, PredOpTrait<"it is in a cube.phase",
         CPred<"::fractile::cube::isInPhase(&$_op)">>]> {
   let hasVerifier = 1;
 }
 
-def Cube_PhaseOp : Cube_Op<"phase", [SingleBlock, NoTerminator]> {
+def Cube_PhaseOp : Cube_Op<"phase", [
+    SingleBlock, NoTerminator, Tile_InKernelIf,
+    DeclareOpInterfaceMethods<Tile_LoopOpInterface, ["runsOnDevice"]>]> {
   let summary = "Runs a program on each core of one kind, then waits for all";
   let description = [{
     The body gets the number of its core. Cores share only GM, and nothing
     orders them within a phase. `unscheduled` marks a body whose slots,
-    addresses and flags the compiler has yet to add.
+    addresses and flags the compiler has yet to add; with `one_slot` it must not
+    double-buffer.
 
     ```mlir
     cube.phase cube on %c24 {
@@ -108,11 +125,12 @@ def Cube_PhaseOp : Cube_Op<"phase", [SingleBlock, NoTerminator]> {
     }
     ```
   }];
-  let arguments = (ins Cube_Unit:$unit, Index:$cores, UnitAttr:$unscheduled);
+  let arguments = (ins Cube_Unit:$unit, Index:$cores, UnitAttr:$unscheduled,
+                       UnitAttr:$one_slot);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
-    $unit `on` $cores (`unscheduled` $unscheduled^)? attr-dict-with-keyword
-    custom<Body>($region)
+    $unit `on` $cores (`unscheduled` $unscheduled^)? (`one_slot` $one_slot^)?
+    attr-dict-with-keyword custom<Body>($region)
   }];
   let hasVerifier = 1;
 }

@@ -35,6 +35,31 @@ LogicalResult PhaseOp::verify() {
   return success();
 }
 
+/// A core reads and writes only what is in GM or on the chip.
+static LogicalResult verifyOnCore(Operation *op) {
+  namespace tile = fractile::tile;
+  if (isa<tile::ComputedOpInterface, tile::MoveOp, tile::ReshapeOp,
+          tile::UnfoldOp, tile::AllocOp>(op))
+    return tile::refuseInKernel(op);
+  for (Value operand : op->getOperands()) {
+    if (!hasEffect<MemoryEffects::Read>(op, operand) &&
+        !hasEffect<MemoryEffects::Write>(op, operand))
+      continue;
+    if (tile::goesThroughUnfold(operand))
+      return emitError(op->getLoc(), "an unfold is not in GM; use cube.unfold");
+    if (tile::rootOf(operand).getDefiningOp<tile::IotaOp>() &&
+        !isa<tile::LoadOp>(op))
+      return emitError(op->getLoc(), "an iota is not in GM; use cube.iota");
+  }
+  return success();
+}
+
+LogicalResult PhaseOp::verifyInKernel() {
+  WalkResult result = getBody()->walk<WalkOrder::PreOrder>(
+      [](Operation *op) { return WalkResult(verifyOnCore(op)); });
+  return failure(result.wasInterrupted());
+}
+
 LogicalResult AllocOp::verify() {
   constexpr uint64_t beyondAnyBuffer = uint64_t{1} << 40;
   uint64_t address = getAddress().value_or(0);
@@ -60,7 +85,7 @@ LogicalResult CopyOp::verify() {
   if (getWindow().size() != (from == Space::GM ? 0 : 4))
     return emitOpError(
         "needs a window of four indices on a buffer, and none on GM");
-  bool converts = pipe == Pipe::V || spaceOf(getDest()) > Space::UB;
+  bool converts = pipe == Pipe::V || infoOf(spaceOf(getDest())).isTable();
   if (converts ? isa<FloatType>(element) != isa<FloatType>(result)
                : element != result)
     return emitOpError("cannot convert ") << element << " to " << result;

@@ -3,6 +3,8 @@
 #ifndef FRACTILE_DIALECT_TILE_TILE_H
 #define FRACTILE_DIALECT_TILE_TILE_H
 
+#include "runtime/abi/Functions.h"
+
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/BuiltinTypes.h"
@@ -52,10 +54,24 @@ struct Walk {
   bool operator==(const Walk &) const = default;
 };
 
+/// For each axis of one tile, the axis of another that it runs along, or
+/// `kContracted`.
+using Axes = llvm::SmallVector<int, 4>;
+inline constexpr int kContracted = -1;
+
+/// The values of a loop's index: from 0, or else from past `after`, to `limit`.
+struct IndexLimits {
+  mlir::Value limit;
+  bool includesLimit = false;
+  mlir::Value after = {};
+};
+
 } // namespace fractile::tile
 
+#include "dialect/tile/TileAttrInterfaces.h.inc"
 #include "dialect/tile/TileDialect.h.inc"
 #include "dialect/tile/TileEnums.h.inc"
+#include "dialect/tile/TileOpInterfaces.h.inc"
 
 #define GET_ATTRDEF_CLASSES
 #include "dialect/tile/TileAttrs.h.inc"
@@ -71,6 +87,50 @@ namespace fractile::tile {
 inline TileType typeOf(mlir::Value tile) {
   return llvm::cast<TileType>(tile.getType());
 }
+
+/// The row of the table of dtypes that an element type stands for.
+std::optional<runtime::DType> findDType(mlir::Type type);
+
+/// The same for a type that a tile can hold.
+inline runtime::DType toDType(mlir::Type type) {
+  return findDType(type).value();
+}
+
+/// Both enums are generated from one table.
+inline runtime::Function toRuntime(Function function) {
+  return static_cast<runtime::Function>(function);
+}
+
+inline const runtime::FunctionInfo &infoOf(Function function) {
+  return infoOf(toRuntime(function));
+}
+
+/// Whether `op` is a view, a reshape or an unfold.
+bool isAlias(mlir::Operation *op);
+
+/// The argument or new tile that `tile` aliases. Two roots never share memory
+/// that is written: the launch sees to that for arguments.
+mlir::Value rootOf(mlir::Value tile);
+
+/// Whether there is an unfold between `tile` and its root.
+bool goesThroughUnfold(mlir::Value tile);
+
+/// Whether `op` is inside a loop that `runsOnDevice`.
+bool isOnDevice(mlir::Operation *op);
+
+/// Gives `op` a body of so many indices, and checks for one.
+void addLoopBody(mlir::OpBuilder &builder, mlir::OperationState &state,
+                 unsigned indices);
+mlir::LogicalResult verifyLoopBody(mlir::Operation *op, unsigned indices);
+
+/// Says that `op` cannot appear here in a kernel.
+mlir::LogicalResult refuseInKernel(mlir::Operation *op);
+
+/// Checks the types of a product. A pack widens integers, which `isPlanned`
+/// allows.
+mlir::LogicalResult verifyProduct(mlir::Operation *op, TileType lhs,
+                                  TileType rhs, TileType result,
+                                  bool isPlanned);
 
 /// The scalar type that stands for `elementType` in the body of a map.
 mlir::Type getSignless(mlir::Type elementType);

@@ -2,6 +2,8 @@
 
 #include "dialect/tile/Tile.h"
 
+#include "dialect/tile/Syntax.h"
+
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -10,17 +12,6 @@ using namespace mlir;
 using namespace fractile::tile;
 
 using EmitError = function_ref<InFlightDiagnostic()>;
-
-namespace fractile::tile {
-static FailureOr<SmallVector<int64_t>> parseSizes(AsmParser &parser) {
-  SmallVector<int64_t> sizes;
-  if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, [&] {
-        return parser.parseInteger(sizes.emplace_back());
-      }))
-    return failure();
-  return sizes;
-}
-} // namespace fractile::tile
 
 #include "dialect/tile/TileEnums.cpp.inc"
 
@@ -58,14 +49,21 @@ void TileType::print(AsmPrinter &printer) const {
   printer << (getShape().empty() ? "" : "x") << getElementType() << '>';
 }
 
+std::optional<fractile::runtime::DType> fractile::tile::findDType(Type type) {
+  using enum runtime::NumberKind;
+  if (type.isSignlessInteger(1))
+    return findDType(Bool, 1);
+  if (type.isSignlessInteger() || type.isUnsignedInteger())
+    return findDType(type.isUnsignedInteger() ? Unsigned : Signed,
+                     type.getIntOrFloatBitWidth());
+  if (isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type))
+    return findDType(type.isBF16() ? BFloat : Float,
+                     type.getIntOrFloatBitWidth());
+  return std::nullopt;
+}
+
 bool TileType::isValidElementType(Type type) {
-  if (auto integer = dyn_cast<IntegerType>(type)) {
-    if (integer.isUnsigned())
-      return llvm::is_contained({8U, 32U, 64U}, integer.getWidth());
-    return integer.isSignless() &&
-           llvm::is_contained({1U, 8U, 16U, 32U, 64U}, integer.getWidth());
-  }
-  return type.isF32() || type.isF16() || type.isBF16();
+  return findDType(type).has_value();
 }
 
 LogicalResult TileType::verify(EmitError emitError, ArrayRef<int64_t> shape,
@@ -217,27 +215,5 @@ LogicalResult CubeTilesAttr::verify(EmitError emitError, ArrayRef<int64_t> m,
   for (ArrayRef<int64_t> sizes : {m, k, n})
     if (sizes.size() != 2 || !llvm::all_of(sizes, isTileSize))
       return emitError() << "m, k and n must each be two positive sizes";
-  return success();
-}
-
-LogicalResult CubePlanAttr::verify(EmitError emitError, ArrayRef<int64_t> m,
-                                   ArrayRef<int64_t> k, ArrayRef<int64_t> n,
-                                   int64_t splits, bool, bool, bool) {
-  if (splits < 1)
-    return emitError() << "K is in at least one split";
-  return CubeTilesAttr::verify(emitError, m, k, n, false, false);
-}
-
-LogicalResult CpuPlanAttr::verify(EmitError emitError, Scheme,
-                                  ArrayRef<int64_t> rows,
-                                  ArrayRef<int64_t> columns, int64_t mc,
-                                  int64_t kc, int64_t nc, Packing, Packing,
-                                  bool, Sharing) {
-  for (ArrayRef<int64_t> steps : {rows, columns})
-    if (steps.empty() || steps.front() < 1 || steps.back() < 0 ||
-        !llvm::is_sorted(llvm::reverse(steps)))
-      return emitError() << "rows and columns must each be falling sizes";
-  if (std::min({mc, kc, nc}) < 1 || mc % rows.front() || nc % columns.front())
-    return emitError() << "cache blocks must hold whole register tiles";
   return success();
 }

@@ -1,10 +1,11 @@
-//===- TileAttrs.td - Layouts, tilings and plans -----------*- tablegen -*-===//
+//===- TileAttrs.td - Layouts, tilings and enums -----------*- tablegen -*-===//
 
 #ifndef FRACTILE_DIALECT_TILE_TILEATTRS_TD
 #define FRACTILE_DIALECT_TILE_TILEATTRS_TD
 
 include "dialect/tile/TileDialect.td"
 include "mlir/IR/EnumAttr.td"
+include "tables/Tile_FunctionNames.td"
 
 class Tile_Attr<string name, string attrMnemonic>
     : AttrDef<Tile_Dialect, name> {
@@ -14,16 +15,6 @@ class Tile_Attr<string name, string attrMnemonic>
 class Tile_Enum<string name, string summary, list<I32EnumAttrCase> cases>
     : I32EnumAttr<name, summary, cases> {
   let cppNamespace = Tile_Dialect.cppNamespace;
-}
-
-class DefaultValuedEnumParameter<EnumInfo info, string value>
-    : EnumParameter<info> {
-  let defaultValue = value;
-}
-
-def Tile_Sizes : ArrayRefParameter<"int64_t"> {
-  let parser = "::fractile::tile::parseSizes($_parser)";
-  let printer = "$_printer << '[' << $_self << ']'";
 }
 
 def Tile_LayoutAttr : Tile_Attr<"Layout", "layout"> {
@@ -83,78 +74,6 @@ def Tile_CubeTilesAttr : Tile_Attr<"CubeTiles", "cube_tiles"> {
   let genVerifyDecl = 1;
 }
 
-def Tile_CubePlanAttr : Tile_Attr<"CubePlan", "cube_plan"> {
-  let summary = "Every choice made for one matmul on the cube";
-  let description = [{
-    The tiles as in `cube_tiles`, the number of cores that share K, and whether
-    each operand goes from GM straight to L0.
-  }];
-  let parameters = (ins Tile_Sizes:$m, Tile_Sizes:$k, Tile_Sizes:$n,
-                        "int64_t":$splits, "bool":$lhs_bypass, "bool":$rhs_bypass,
-                        "bool":$double_buffer);
-  let assemblyFormat = "`<` struct(params) `>`";
-  let genVerifyDecl = 1;
-}
-
-def Tile_Scheme : Tile_Enum<"Scheme", "the axis that vectors run along", [
-  I32EnumAttrCase<"Outer", 0, "outer">,
-  I32EnumAttrCase<"Dot", 1, "dot">
-]>;
-
-def Tile_Packing : Tile_Enum<"Packing", "how a micro-kernel gets an operand", [
-  I32EnumAttrCase<"InPlace", 0, "in_place">,
-  I32EnumAttrCase<"PerBlock", 1, "per_block">,
-  I32EnumAttrCase<"Ahead", 2, "ahead">
-]>;
-
-def Tile_Sharing : Tile_Enum<"Sharing", "the axes along which threads may cut", [
-  I32EnumAttrCase<"Any", 0, "any">,
-  I32EnumAttrCase<"Rows", 1, "rows">,
-  I32EnumAttrCase<"Columns", 2, "columns">,
-  I32EnumAttrCase<"None", 3, "none">
-]>;
-
-def Tile_CpuPlanAttr : Tile_Attr<"CpuPlan", "cpu_plan"> {
-  let summary = "Every choice made for one matmul on the CPU";
-  let description = [{
-    - `scheme`: vectors run along N (`outer`) or along K (`dot`).
-    - `rows`, `columns`: the register tile first, then the smaller tiles that
-      cover what it leaves. A last column entry of 0 is one vector under a
-      run-time mask.
-    - `mc`, `kc`, `nc`: the cache blocks.
-    - `lhs`, `rhs`: the operand is read `in_place`, packed `per_block`, or was
-      packed whole `ahead` of a loop.
-    - `prefetch`: whether micro-kernels fetch what comes next as they go.
-    - `threads`: they may cut the result along `any` axis, by `rows`, by
-      `columns`, or along `none`.
-
-    ```mlir
-    #tile.cpu_plan<scheme = outer, rows = [6, 4], columns = [64], mc = 48,
-                   kc = 256, nc = 512, lhs = in_place, rhs = per_block,
-                   prefetch = true>
-    ```
-  }];
-  let parameters = (ins EnumParameter<Tile_Scheme>:$scheme, Tile_Sizes:$rows,
-                        Tile_Sizes:$columns, "int64_t":$mc, "int64_t":$kc,
-                        "int64_t":$nc, EnumParameter<Tile_Packing>:$lhs,
-                        EnumParameter<Tile_Packing>:$rhs,
-                        "bool":$prefetch,
-                        DefaultValuedEnumParameter<Tile_Sharing, "Sharing::Any">:$threads);
-  let assemblyFormat = "`<` struct(params) `>`";
-  let genVerifyDecl = 1;
-  let extraClassDeclaration = [{
-    int64_t getMr() const { return getRows().front(); }
-    int64_t getNr() const { return getColumns().front(); }
-  }];
-}
-
-// Numbered as the cube runtime's enum is.
-defvar Tile_FunctionNames = [
-  "Add", "Sub", "Mul", "FloorDiv", "Mod", "Pow", "Min", "Max", "Neg", "Abs",
-  "Div", "Exp", "Log", "Sqrt", "Sin", "Cos", "Tanh", "Erf", "Round", "Floor",
-  "Ceil", "Trunc", "And", "Or", "Xor", "Shl", "Shr", "Eq", "Ne", "Lt", "Le",
-  "Select", "Convert", "Bitcast"
-];
 def Tile_Function : Tile_Enum<"Function", "an elementwise function",
     !foreach(i, !range(Tile_FunctionNames), I32EnumAttrCase<
         Tile_FunctionNames[i], i, !tolower(Tile_FunctionNames[i])>)>;

@@ -25,9 +25,9 @@ def Tile_Dialect : Dialect {
     | `tile.target` | module | The target that passes plan for. |
     | `tile.tiling` | module | The fields of an `ft.Tiling`, which planning obeys. |
 
-    `address`, `bail`, `mma`, `parallel` and `stride` belong to the compiler's
-    later stages. The other ops may appear in a kernel, as may `scf.if` without
-    results, and the `cube` dialect on its targets.
+    `statement`, `address`, `stride` and `bail` belong to the compiler's later
+    stages, and are never stored. The other ops may appear in a kernel, as may
+    `scf.if` without results, and the `cube` dialect on its targets.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect"];
   let useDefaultAttributePrinterParser = 1;
@@ -46,6 +46,11 @@ def Tile_Dialect : Dialect {
 
   public:
   }];
+}
+
+def Tile_Sizes : ArrayRefParameter<"int64_t"> {
+  let parser = "::fractile::parseSizes($_parser)";
+  let printer = "$_printer << '[' << $_self << ']'";
 }
 
 def Tile_Tile : TypeDef<Tile_Dialect, "Tile", [ShapedTypeInterface]> {

@@ -54,7 +54,8 @@ LogicalResult MoveOp::canonicalize(MoveOp move, PatternRewriter &rewriter) {
   if (move.getSource() != move.getDest() &&
       !llvm::is_contained(move.getDest().getType().getShape(), 0))
     return failure();
-  rewriter.eraseOp(move);
+  Operation *parent = move->getParentOp();
+  rewriter.eraseOp(isa<StatementOp>(parent) ? parent : move.getOperation());
   return success();
 }
 

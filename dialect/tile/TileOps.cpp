@@ -2,7 +2,7 @@
 
 #include "dialect/tile/Tile.h"
 
-#include "dialect/Body.h"
+#include "dialect/tile/Syntax.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/PatternMatch.h"
@@ -10,6 +10,7 @@
 #include "llvm/ADT/APSInt.h"
 
 using namespace mlir;
+using namespace fractile;
 using namespace fractile::tile;
 
 static ParseResult parseInlineMap(OpAsmParser &parser, AffineMapAttr &attr) {
@@ -25,21 +26,28 @@ static void printInlineMap(OpAsmPrinter &printer, Operation *,
   attr.getValue().print(printer.getStream());
 }
 
-static ParseResult parseParallelBody(OpAsmParser &parser, Region &region) {
-  if (fractile::parseBody(parser, region))
-    return failure();
-  ParallelOp::ensureTerminator(region, parser.getBuilder(),
-                               parser.getEncodedSourceLoc(parser.getNameLoc()));
-  return success();
-}
-
-static void printParallelBody(OpAsmPrinter &printer, Operation *op,
-                              Region &region) {
-  fractile::printBody(printer, op, region);
-}
-
 #define GET_OP_CLASSES
 #include "dialect/tile/TileOps.cpp.inc"
+
+//===----------------------------------------------------------------------===//
+// Aliases
+//===----------------------------------------------------------------------===//
+
+bool tile::isAlias(Operation *op) {
+  return isa_and_present<ViewOp, ReshapeOp, UnfoldOp>(op);
+}
+
+Value tile::rootOf(Value tile) {
+  while (isAlias(tile.getDefiningOp()))
+    tile = tile.getDefiningOp()->getOperand(0);
+  return tile;
+}
+
+bool tile::goesThroughUnfold(Value tile) {
+  while (isa_and_present<ViewOp, ReshapeOp>(tile.getDefiningOp()))
+    tile = tile.getDefiningOp()->getOperand(0);
+  return tile.getDefiningOp<UnfoldOp>();
+}
 
 //===----------------------------------------------------------------------===//
 // ViewOp
@@ -112,6 +120,25 @@ TypedAttr ReduceOp::getNeutralElement() {
 }
 
 //===----------------------------------------------------------------------===//
+// StatementOp
+//===----------------------------------------------------------------------===//
+
+ComputedOpInterface StatementOp::getCore() {
+  for (ComputedOpInterface op : getOps<ComputedOpInterface>())
+    if (!op.isElementwise())
+      return op;
+  return {};
+}
+
+MatmulOp StatementOp::getMatmul() {
+  return dyn_cast_if_present<MatmulOp>(getCore().getOperation());
+}
+
+ReduceOp StatementOp::getReduction() {
+  return dyn_cast_if_present<ReduceOp>(getCore().getOperation());
+}
+
+//===----------------------------------------------------------------------===//
 // AllocOp
 //===----------------------------------------------------------------------===//
 
@@ -125,13 +152,13 @@ void AllocOp::getEffects(
 }
 
 //===----------------------------------------------------------------------===//
-// LoopOp and ParallelOp
+// LoopOp
 //===----------------------------------------------------------------------===//
 
 void YieldOp::build(OpBuilder &, OperationState &) {}
 
-static void addBody(OpBuilder &builder, OperationState &state,
-                    unsigned indices) {
+void fractile::tile::addLoopBody(OpBuilder &builder, OperationState &state,
+                                 unsigned indices) {
   OpBuilder::InsertionGuard guard(builder);
   Block *body = builder.createBlock(state.addRegion());
   for (unsigned i = 0; i < indices; ++i)
@@ -141,15 +168,7 @@ static void addBody(OpBuilder &builder, OperationState &state,
 
 void LoopOp::build(OpBuilder &builder, OperationState &state, Value count) {
   state.addOperands(count);
-  addBody(builder, state, 1);
-}
-
-void ParallelOp::build(OpBuilder &builder, OperationState &state, Value rows,
-                       Value columns, ArrayRef<int64_t> cost) {
-  state.addOperands({rows, columns});
-  state.getOrAddProperties<Properties>().cost =
-      builder.getDenseI64ArrayAttr(cost);
-  addBody(builder, state, 4);
+  addLoopBody(builder, state, 1);
 }
 
 ParseResult LoopOp::parse(OpAsmParser &parser, OperationState &state) {

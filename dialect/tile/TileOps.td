@@ -4,6 +4,7 @@
 #define FRACTILE_DIALECT_TILE_TILEOPS_TD
 
 include "dialect/tile/TileAttrs.td"
+include "dialect/tile/TileInterfaces.td"
 include "mlir/IR/OpAsmInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
@@ -11,6 +12,8 @@ class Tile_Op<string mnemonic, list<Trait> traits = []>
     : Op<Tile_Dialect, mnemonic, traits>;
 
 defvar Tile_Body = SingleBlockImplicitTerminator<"YieldOp">;
+class Tile_Computed<list<string> overrides = []>
+    : DeclareOpInterfaceMethods<Tile_ComputedOpInterface, overrides>;
 defvar Tile_Read = Arg<Tile_Tile, "", [MemRead]>;
 defvar Tile_New = Res<Tile_Tile, "", [MemAlloc]>;
 defvar Tile_VecTiles = OptionalAttr<
@@ -20,7 +23,8 @@ defvar Tile_VecTiles = OptionalAttr<
 // What kernels are written in
 //===----------------------------------------------------------------------===//
 
-def Tile_ViewOp : Tile_Op<"view", [Pure, AttrSizedOperandSegments]> {
+def Tile_ViewOp : Tile_Op<"view", [
+    Pure, AttrSizedOperandSegments, Tile_InKernelIf]> {
   let summary = "Aliases part of a tile";
   let description = [{
     `result[i] = source[offsets + map(i)]`, for `i` below `sizes`. Each result of
@@ -65,7 +69,7 @@ def Tile_ViewOp : Tile_Op<"view", [Pure, AttrSizedOperandSegments]> {
   let hasFolder = 1;
 }
 
-def Tile_ReshapeOp : Tile_Op<"reshape", [Pure]> {
+def Tile_ReshapeOp : Tile_Op<"reshape", [Pure, Tile_InKernel]> {
   let summary = "Gives the same elements, in row-major order, another shape";
   let description = [{
     The result cannot be written. As in NumPy, it aliases the source if the
@@ -87,7 +91,8 @@ def Tile_ReshapeOp : Tile_Op<"reshape", [Pure]> {
   let hasVerifier = 1;
 }
 
-def Tile_UnfoldOp : Tile_Op<"unfold", [Pure, AttrSizedOperandSegments]> {
+def Tile_UnfoldOp : Tile_Op<"unfold", [
+    Pure, AttrSizedOperandSegments, Tile_InKernelIf]> {
   let summary = "Aliases a tile through indices of several digits";
   let description = [{
     An index on axis `i` of the result is a number of `groups[i]` digits, slowest
@@ -123,7 +128,7 @@ def Tile_UnfoldOp : Tile_Op<"unfold", [Pure, AttrSizedOperandSegments]> {
 }
 
 def Tile_LoopOp : Tile_Op<"loop", [
-    Tile_Body, RecursiveMemoryEffects,
+    Tile_Body, RecursiveMemoryEffects, Tile_InKernel, Tile_Loop,
     DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmBlockArgumentNames"]>]> {
   let summary = "Runs its body for each index from 0 up to a count";
   let description = [{
@@ -150,7 +155,7 @@ def Tile_LoopOp : Tile_Op<"loop", [
   let hasCanonicalizeMethod = 1;
 }
 
-def Tile_MatmulOp : Tile_Op<"matmul"> {
+def Tile_MatmulOp : Tile_Op<"matmul", [Tile_Computed<>, Tile_InKernelIf]> {
   let summary = "Multiplies matrices";
   let description = [{
     `result[..., m, n] = sum over k of lhs[..., m, k] * rhs[..., k, n]`. The
@@ -158,7 +163,7 @@ def Tile_MatmulOp : Tile_Op<"matmul"> {
     or 8-bit integers of either sign, whose sum is an exact `i32` or `i64`. A sum
     that does not fit `i32` is an error, unless the result is only ever converted.
     Leading axes are equal on both sides: broadcasts and transposes are views.
-    Sizes that differ at run time are an error.
+    Sizes that differ at run time are an error. The compiler adds the `plan`.
 
     ```mlir
     %c = tile.matmul %a, %b : <69x99xf16>, <99x129xf16> -> <69x129xf32>
@@ -166,8 +171,7 @@ def Tile_MatmulOp : Tile_Op<"matmul"> {
   }];
   let arguments = (ins Tile_Read:$lhs, Tile_Read:$rhs,
                        OptionalAttr<Tile_CubeTilesAttr>:$cube_tiles,
-                       OptionalAttr<Tile_CpuPlanAttr>:$plan,
-                       OptionalAttr<Tile_CubePlanAttr>:$cube_plan);
+                       OptionalAttr<Tile_PlanAttrInterface>:$plan);
   let results = (outs Tile_New:$result);
   let assemblyFormat = [{
     $lhs `,` $rhs attr-dict `:` type($lhs) `,` type($rhs) `->` type($result)
@@ -175,7 +179,7 @@ def Tile_MatmulOp : Tile_Op<"matmul"> {
   let hasVerifier = 1;
 }
 
-def Tile_MoveOp : Tile_Op<"move"> {
+def Tile_MoveOp : Tile_Op<"move", [Tile_InKernelIf]> {
   let summary = "Copies a tile into another";
   let description = [{
     `dest[i] = source[i]`, as if all of the source were read first. It converts
@@ -198,7 +202,9 @@ def Tile_MoveOp : Tile_Op<"move"> {
   let hasCanonicalizeMethod = 1;
 }
 
-def Tile_MapOp : Tile_Op<"map", [SingleBlock, AttrSizedOperandSegments]> {
+def Tile_MapOp : Tile_Op<"map", [
+    SingleBlock, AttrSizedOperandSegments, Tile_Computed<["isElementwise"]>,
+    Tile_InKernel]> {
   let summary = "Computes each element from the same element of its inputs";
   let description = [{
     `result[i] = body(inputs[i]...)`. The body works on signless scalars, with
@@ -222,27 +228,28 @@ def Tile_MapOp : Tile_Op<"map", [SingleBlock, AttrSizedOperandSegments]> {
   let hasRegionVerifier = 1;
 }
 
-def Tile_ApplyOp : Tile_Op<"apply", [Pure]> {
+def Tile_ApplyOp : Tile_Op<"apply", [Pure, Tile_InKernel]> {
   let summary = "A function of scalars, defined for all of them as in NumPy";
   let description = [{
-    | Functions | Take | Notes |
-    |---|---|---|
-    | `add sub mul neg abs` | numbers | Integers wrap. |
-    | `floordiv mod` | numbers | The remainder has the divisor's sign. An integer divided by 0 gives 0. |
-    | `pow` | numbers | A negative power of an integer is 0, unless the base is 1 or -1. |
-    | `min max` | any | A NaN wins. |
-    | `div exp log sqrt sin cos tanh erf floor ceil trunc round` | floats | `round` takes ties to even. |
-    | `and or xor` | integers, `i1` | |
-    | `shl shr` | integers | A count outside the width shifts every bit out. |
-    | `eq ne lt le` | any | They give `i1`. |
-    | `select` | `i1`, any | |
-    | `convert` | any | Floats round to nearest even. To an integer they truncate and saturate, and NaN gives 0. Integers wrap. To `i1`, all but 0 is true. |
-    | `bitcast` | any but `i1` | The widths are equal. |
+    `runtime/abi/Functions.def` lists the functions and the types that each takes.
+
+    | Functions | Notes |
+    |---|---|
+    | `add sub mul neg abs` | Integers wrap. |
+    | `floordiv mod` | The remainder has the divisor's sign. An integer divided by 0 gives 0. |
+    | `pow` | A negative power of an integer is 0, unless the base is 1 or -1. |
+    | `min max` | A NaN wins. |
+    | `round` | Ties go to even. |
+    | `shl shr` | A count outside the width shifts every bit out. |
+    | `eq ne lt le` | They give `i1`. |
+    | `select` | It takes an `i1` first. |
+    | `convert` | Floats round to nearest even. To an integer they truncate and saturate, and NaN gives 0. Integers wrap. To `i1`, all but 0 is true. |
+    | `bitcast` | The widths are equal. |
 
     `unsigned` is about the integer operands, or else the integer result. A half
     float may keep `f32` precision until it is converted to a half type, bitcast or
     stored, unless it goes into a tile with several users. An `exp` that `flushes`
-    may give 0 below -86.98; `{hint.flush}` asks for the same.
+    may give 0 below -86.98.
 
     ```mlir
     %less = tile.apply unsigned lt %a, %b : (i8, i8) -> i1
@@ -259,7 +266,8 @@ def Tile_ApplyOp : Tile_Op<"apply", [Pure]> {
   let hasVerifier = 1;
 }
 
-def Tile_ReduceOp : Tile_Op<"reduce"> {
+def Tile_ReduceOp : Tile_Op<"reduce", [
+    Tile_Computed<["takesEpilogue"]>, Tile_InKernel]> {
   let summary = "Adds along some axes, or takes the least or greatest";
   let description = [{
     The function is `add`, `min` or `max`, taken in any order, and the result has
@@ -282,7 +290,7 @@ def Tile_ReduceOp : Tile_Op<"reduce"> {
   let hasVerifier = 1;
 }
 
-def Tile_IotaOp : Tile_Op<"iota", [Pure]> {
+def Tile_IotaOp : Tile_Op<"iota", [Pure, Tile_InKernel]> {
   let summary = "The integers, as a tile without bounds";
   let description = [{
     Element `i` is `i`, even if that is negative. It takes no memory, and can be
@@ -299,7 +307,7 @@ def Tile_IotaOp : Tile_Op<"iota", [Pure]> {
 }
 
 // Not pure, since the analyses need it to outlive its last use.
-def Tile_DimOp : Tile_Op<"dim"> {
+def Tile_DimOp : Tile_Op<"dim", [Tile_InKernel]> {
   let summary = "A `?` size of an argument, which is below 2^40";
   let arguments = (ins Tile_Tile:$buffer, I64Attr:$axis);
   let results = (outs Index:$result);
@@ -307,7 +315,7 @@ def Tile_DimOp : Tile_Op<"dim"> {
   let hasVerifier = 1;
 }
 
-def Tile_LoadOp : Tile_Op<"load"> {
+def Tile_LoadOp : Tile_Op<"load", [Tile_InKernel]> {
   let summary = "Reads a tile without axes, as a signless scalar";
   let arguments = (ins Tile_Read:$source);
   let results = (outs AnyType:$result);
@@ -315,7 +323,7 @@ def Tile_LoadOp : Tile_Op<"load"> {
   let hasVerifier = 1;
 }
 
-def Tile_IndexOp : Tile_Op<"index", [Pure]> {
+def Tile_IndexOp : Tile_Op<"index", [Pure, Tile_InKernel]> {
   let summary = "An `i64` as an index, saturating at 2^40 either way";
   let description = [{
     ```mlir
@@ -329,7 +337,7 @@ def Tile_IndexOp : Tile_Op<"index", [Pure]> {
 }
 
 def Tile_AllocOp : Tile_Op<"alloc", [
-    DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+    DeclareOpInterfaceMethods<MemoryEffectsOpInterface>, Tile_InKernelIf]> {
   let summary = "Gives a local tile with undefined contents";
   let description = [{
     `sizes` holds the `?` sizes. It is row-major, unless it has a `storage`. A
@@ -352,7 +360,7 @@ def Tile_AllocOp : Tile_Op<"alloc", [
   let hasVerifier = 1;
 }
 
-def Tile_CheckOp : Tile_Op<"check"> {
+def Tile_CheckOp : Tile_Op<"check", [Tile_InKernel]> {
   let summary = "Stops the kernel with an error unless a condition holds";
   let description = [{
     `{0}` and `{1}` in the message stand for the values.
@@ -370,8 +378,7 @@ def Tile_CheckOp : Tile_Op<"check"> {
   let hasCanonicalizeMethod = 1;
 }
 
-def Tile_YieldOp : Tile_Op<"yield", [
-    Pure, Terminator, ParentOneOf<["LoopOp", "MapOp", "ParallelOp"]>]> {
+def Tile_YieldOp : Tile_Op<"yield", [Pure, Terminator, Tile_InKernel]> {
   let summary = "Ends a body";
   let description = [{ In a `map` it gives the element; elsewhere it is implied. }];
   let arguments = (ins Variadic<AnyType>:$values);
@@ -384,62 +391,41 @@ def Tile_YieldOp : Tile_Op<"yield", [
 // What the compiler adds
 //===----------------------------------------------------------------------===//
 
-def Tile_ParallelOp : Tile_Op<"parallel", [Tile_Body, RecursiveMemoryEffects]> {
-  let summary = "Shares a grid of work among threads";
+def Tile_StatementOp : Tile_Op<"statement", [
+    SingleBlock, NoTerminator, NoRegionArguments, RecursiveMemoryEffects]> {
+  let summary = "A move, with the tiles that are computed for it alone";
   let description = [{
-    The body runs once for each rectangle of some partition of the grid, and
-    gets the rectangle's first row, end row, first column and end column. `cost`
-    estimates the cycles for one cell, and those a rectangle pays again for each
-    of its rows and each of its columns.
+    The unit of fusion: it becomes one loop nest, and none of the tiles inside is
+    ever stored. The body is computed ops (`map`, `matmul`, `reduce`) and then one
+    `move`, which needs them all. Views and indices stay outside.
+
+    At most one op is not elementwise. The maps before it give its operands, and
+    those after it are its epilogue; a `reduce` has none. A statement that `adds`
+    has a matmul, and adds to its destination instead of replacing it.
 
     ```mlir
-    tile.parallel %rows x %columns cost [3000, 0, 900] {
-    ^bb0(%top: index, %bottom: index, %left: index, %right: index):
-      ...
+    tile.statement {
+      %c = tile.matmul %a, %b : <69x99xf16>, <99x129xf16> -> <69x129xf32>
+      tile.move %c to %out : <69x129xf32> to <69x129xf32>
     }
     ```
   }];
-  let arguments = (ins Index:$rows, Index:$columns,
-      ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<3>]>:$cost);
+  let arguments = (ins UnitAttr:$adds);
   let regions = (region SizedRegion<1>:$region);
-  let skipDefaultBuilders = 1;
-  let builders = [
-    OpBuilder<(ins "::mlir::Value":$rows, "::mlir::Value":$columns,
-                   "::llvm::ArrayRef<int64_t>":$cost)>
-  ];
+  let assemblyFormat = "(`adds` $adds^)? attr-dict-with-keyword custom<Body>($region)";
   let extraClassDeclaration = [{
-    ::mlir::Value getBegin(unsigned axis) { return getBody()->getArgument(2 * axis); }
-    ::mlir::Value getEnd(unsigned axis) { return getBody()->getArgument(2 * axis + 1); }
-  }];
-  let assemblyFormat = [{
-    $rows `x` $columns `cost` $cost attr-dict-with-keyword
-    custom<ParallelBody>($region)
-  }];
-  let hasVerifier = 1;
-}
+    MoveOp getMove() { return ::llvm::cast<MoveOp>(getBody()->back()); }
+    ::mlir::TypedValue<TileType> getSource() { return getMove().getSource(); }
+    ::mlir::TypedValue<TileType> getDest() { return getMove().getDest(); }
 
-def Tile_MmaOp : Tile_Op<"mma"> {
-  let summary = "Multiplies one cache block into an accumulator";
-  let description = [{
-    `acc = lhs * rhs`, added to what `acc` holds if `accumulate` is true.
-    Meanwhile the `upcoming` tiles are fetched into the cache. They are not read,
-    and may lie out of bounds.
-
-    ```mlir
-    tile.mma %a, %b into %acc if %later {plan = #plan}
-        : <?x256xf32>, <256x?xf32> into <?x?xf32>
-    ```
+    /// The op that is not elementwise, if there is one.
+    ComputedOpInterface getCore();
+    bool isElementwise() { return !getCore(); }
+    /// The same, if it is of this kind.
+    MatmulOp getMatmul();
+    ReduceOp getReduction();
   }];
-  let arguments = (ins Tile_Read:$lhs, Tile_Read:$rhs,
-                       Arg<Tile_Tile, "", [MemRead, MemWrite]>:$acc,
-                       I1:$accumulate, Variadic<Tile_Tile>:$upcoming,
-                       Tile_CpuPlanAttr:$plan);
-  let assemblyFormat = [{
-    $lhs `,` $rhs `into` $acc `if` $accumulate attr-dict
-    `:` type($lhs) `,` type($rhs) `into` type($acc)
-    (`prefetch` $upcoming^ `:` type($upcoming))?
-  }];
-  let hasVerifier = 1;
+  let hasRegionVerifier = 1;
 }
 
 def Tile_AddressOp : Tile_Op<"address", [Pure]> {

@@ -24,7 +24,7 @@ static LogicalResult verifyDynamicSizes(Operation *op, TileType type,
   return success();
 }
 
-static LogicalResult verifyIndexArguments(Operation *op, unsigned count) {
+LogicalResult fractile::tile::verifyLoopBody(Operation *op, unsigned count) {
   Region &body = op->getRegion(0);
   if (body.getNumArguments() != count ||
       !llvm::all_of(body.getArgumentTypes(), llvm::IsaPred<IndexType>))
@@ -32,18 +32,18 @@ static LogicalResult verifyIndexArguments(Operation *op, unsigned count) {
   return success();
 }
 
-static LogicalResult verifyProduct(Operation *op, TileType lhs, TileType rhs,
-                                   TileType result) {
+LogicalResult fractile::tile::verifyProduct(Operation *op, TileType lhs,
+                                            TileType rhs, TileType result,
+                                            bool isPlanned) {
   int64_t rank = result.getRank();
   if (rank < 2 || lhs.getRank() != rank || rhs.getRank() != rank)
     return op->emitOpError(
         "needs operands and a result of one rank, 2 or more");
   auto fits = [&](TileType operand) {
     Type element = operand.getElementType();
-    // Packs widen integers.
-    return holdsFloats(result) ? holdsFloats(operand)
-                               : element.isInteger(8) || (op->hasAttr("plan") &&
-                                                          element.isInteger());
+    return holdsFloats(result)
+               ? holdsFloats(operand)
+               : element.isInteger(8) || (isPlanned && element.isInteger());
   };
   Type sum = result.getElementType();
   if (!fits(lhs) || !fits(rhs) ||
@@ -138,14 +138,12 @@ LogicalResult UnfoldOp::verify() {
   return verifyDynamicSizes(*this, getType(), getSizes());
 }
 
-LogicalResult LoopOp::verify() { return verifyIndexArguments(*this, 1); }
-
-LogicalResult ParallelOp::verify() { return verifyIndexArguments(*this, 4); }
+LogicalResult LoopOp::verify() { return verifyLoopBody(*this, 1); }
 
 LogicalResult MatmulOp::verify() {
   TileType lhs = getLhs().getType();
   TileType rhs = getRhs().getType();
-  if (failed(verifyProduct(*this, lhs, rhs, getType())))
+  if (failed(verifyProduct(*this, lhs, rhs, getType(), getPlan().has_value())))
     return failure();
   // Nothing checks a result's size at run time, so it cannot claim more than
   // the operands do.
@@ -154,17 +152,6 @@ LogicalResult MatmulOp::verify() {
         (axis == last ? rhs : lhs).isDynamicDim(axis))
       return emitOpError("needs '?' on axis ") << axis << " of its result";
   return success();
-}
-
-LogicalResult MmaOp::verify() {
-  TileType acc = getAcc().getType();
-  if (acc.getRank() != 2 || acc.getElementBytes() != 4)
-    return emitOpError("needs a matrix of 32-bit sums to accumulate into");
-  if (!llvm::all_of(getUpcoming(), [](Value tile) {
-        return typeOf(tile).getRank() == 2 && typeOf(tile).hasStaticShape();
-      }))
-    return emitOpError("prefetches only matrices of static shape");
-  return verifyProduct(*this, getLhs().getType(), getRhs().getType(), acc);
 }
 
 LogicalResult MoveOp::verify() {
@@ -196,47 +183,37 @@ LogicalResult MapOp::verifyRegions() {
   return success();
 }
 
-static size_t arityOf(Function function) {
-  if (function == Function::Select)
-    return 3;
-  bool isBinary = function <= Function::Max || function == Function::Div ||
-                  (function >= Function::And && function <= Function::Le);
-  return isBinary ? 2 : 1;
-}
-
-static bool takes(Function function, Type type) {
-  if (function >= Function::Div && function <= Function::Trunc)
-    return isa<FloatType>(type);
-  if (function >= Function::And && function <= Function::Shr &&
-      !type.isInteger())
-    return false;
-  return !type.isInteger(1) ||
-         llvm::is_contained({Function::Min, Function::Max, Function::And,
-                             Function::Or, Function::Xor},
-                            function) ||
-         (function >= Function::Eq && function != Function::Bitcast);
+static bool canGive(Function function, Type operand, Type result) {
+  using enum fractile::runtime::FunctionInfo::Form;
+  switch (infoOf(function).form) {
+  case Plain:
+  case Selection:
+    break;
+  case Comparison:
+    return result.isInteger(1);
+  case Conversion:
+    return TileType::isValidElementType(result);
+  case Bitcast:
+    return TileType::isValidElementType(result) &&
+           result.getIntOrFloatBitWidth() == operand.getIntOrFloatBitWidth();
+  }
+  return result == operand;
 }
 
 LogicalResult fractile::tile::verifyFunction(Operation *op, Function function,
                                              TypeRange inputs, Type result) {
-  if (inputs.size() != arityOf(function))
-    return op->emitOpError("needs ") << arityOf(function) << " operands for "
-                                     << stringifyFunction(function);
+  const runtime::FunctionInfo &info = infoOf(function);
+  if (inputs.size() != info.arity)
+    return op->emitOpError("needs ")
+           << info.arity << " operands for " << stringifyFunction(function);
   Type type = inputs.back();
-  bool selects = function == Function::Select;
-  if (!TileType::isValidElementType(type) || !takes(function, type) ||
+  bool selects = info.form == runtime::FunctionInfo::Form::Selection;
+  if (!TileType::isValidElementType(type) || !info.takes(toDType(type)) ||
       !llvm::all_equal(inputs.drop_front(selects ? 1 : 0)) ||
       (selects && !inputs.front().isInteger(1)))
     return op->emitOpError("cannot take these types for ")
            << stringifyFunction(function);
-  bool fits = result == type;
-  if (function >= Function::Eq && function <= Function::Le)
-    fits = result.isInteger(1);
-  else if (function >= Function::Convert)
-    fits = TileType::isValidElementType(result) &&
-           (function == Function::Convert ||
-            result.getIntOrFloatBitWidth() == type.getIntOrFloatBitWidth());
-  if (!fits)
+  if (!canGive(function, type, result))
     return op->emitOpError("cannot give ")
            << result << " from " << stringifyFunction(function);
   return success();
@@ -252,7 +229,7 @@ LogicalResult ReduceOp::verify() {
   Type element = source.getElementType();
   if (!llvm::is_contained({Function::Add, Function::Min, Function::Max},
                           getFunction()) ||
-      !takes(getFunction(), element) ||
+      !infoOf(getFunction()).takes(toDType(element)) ||
       (holdsFloats(source) && !element.isF32()))
     return emitOpError("takes add, min or max of f32 or of integers");
   SmallVector<int64_t> shape(source.getShape());
@@ -316,8 +293,43 @@ LogicalResult CheckOp::verify() {
   return success();
 }
 
+LogicalResult StatementOp::verifyRegions() {
+  if (getBody()->empty() || !isa<MoveOp>(getBody()->back()))
+    return emitOpError("needs a body that ends in a move");
+  if (getDest().getParentBlock() == getBody())
+    return emitOpError("cannot write to a tile that it computes");
+  ComputedOpInterface core = getCore();
+  for (Operation &op : llvm::drop_end(*getBody())) {
+    auto computed = dyn_cast<ComputedOpInterface>(op);
+    if (!computed || op.use_empty())
+      return emitOpError("holds only its move, and what is computed for that");
+    if (!computed.isElementwise() && computed != core)
+      return emitOpError("has at most one op that is not elementwise");
+  }
+  if (core && !core.takesEpilogue() &&
+      (getSource() != core->getResult(0) ||
+       getSource().getType().getElementType() !=
+           getDest().getType().getElementType()))
+    return emitOpError("must store the result of '")
+           << core->getName() << "' as it is";
+  for (Operation &op : *getBody())
+    for (Value operand : op.getOperands())
+      if (operand.getDefiningOp<ComputedOpInterface>() &&
+          operand.getParentBlock() != getBody())
+        return emitOpError("reads a tile that is computed outside it");
+  if (getAdds() && !getMatmul())
+    return emitOpError("adds only the sums of a matmul");
+  return success();
+}
+
 LogicalResult YieldOp::verify() {
-  if (getNumOperands() != 0 && !isa<MapOp>((*this)->getParentOp()))
+  Operation *parent = (*this)->getParentOp();
+  if (isa<MapOp>(parent))
+    return success();
+  if (!parent
+           ->hasTrait<OpTrait::SingleBlockImplicitTerminator<YieldOp>::Impl>())
+    return emitOpError("ends only a map or a loop");
+  if (getNumOperands() != 0)
     return emitOpError("gives a value only in a map");
   return success();
 }

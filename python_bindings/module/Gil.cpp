@@ -2,8 +2,9 @@
 
 #include "python_bindings/module/Gil.h"
 
+#include "runtime/os/Process.h"
+
 #include <atomic>
-#include <pthread.h>
 #include <thread>
 
 namespace fractile::python {
@@ -35,7 +36,7 @@ InCompiler::InCompiler() {
 InCompiler::~InCompiler() { --threadsInCompiler; }
 
 void InCompiler::delayExit() {
-  pthread_atfork(nullptr, nullptr, [] { threadsInCompiler = 0; });
+  runtime::os::onFork(nullptr, nullptr, [] { threadsInCompiler = 0; });
   Py_AtExit([] {
     isExiting = true;
     while (threadsInCompiler > 0)

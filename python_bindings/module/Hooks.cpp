@@ -2,7 +2,8 @@
 
 #include "python_bindings/module/Hooks.h"
 
-#include <unistd.h>
+#include "runtime/os/Process.h"
+
 #include <unordered_map>
 
 namespace fractile::python {
@@ -54,7 +55,7 @@ void raise(const Message &compileError) {
 
 bool attendToSignals() {
   // Python handles them on its main thread alone.
-  if (gettid() != getpid())
+  if (!runtime::os::isMainThread())
     return false;
   GilHeld held;
   if (PyErr_CheckSignals() == 0)

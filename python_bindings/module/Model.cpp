@@ -4,6 +4,7 @@
 
 #include "python_bindings/module/Tensors.h"
 #include "python_bindings/module/Torch.h"
+#include "runtime/cube/timing/Profile.h"
 
 #include <chrono>
 
@@ -34,18 +35,18 @@ static py::dict toDict(const Profile &profile) {
   const Chip &chip = *profile.chip;
   py::dict peaks;
   py::dict capacities;
-  for (size_t space = 1; space < kSpaces; ++space) {
-    // The two small tables are listed only where they are used.
-    if (static_cast<Space>(space) > Space::UB &&
-        profile.peakBytes.at(space) == 0)
+  for (Space space : kAllSpaces) {
+    // The small tables are listed only where they are used.
+    if (space == Space::GM ||
+        (kSpaceInfo[space].isTable() && profile.peakBytes[space] == 0))
       continue;
-    py::str name(kSpaceNames.at(space));
-    peaks[name] = profile.peakBytes.at(space);
-    capacities[name] = chip.bytes.at(space);
+    py::str name(kSpaceNames[space]);
+    peaks[name] = profile.peakBytes[space];
+    capacities[name] = chip.bytes[space];
   }
   py::dict cores;
-  for (size_t pipe = 0; pipe < kPipes; ++pipe)
-    cores[py::str(kPipeNames.at(pipe))] = profile.activeCores.at(pipe);
+  for (Pipe pipe : kAllPipes)
+    cores[py::str(kPipeNames[pipe])] = profile.activeCores[pipe];
   py::list lines;
   for (const Profile::Line &line : profile.lines)
     lines.append(py::make_tuple(decode(line.file), line.line,
@@ -100,9 +101,10 @@ double time(const Program &program, const py::list &tensors) {
 
 py::dict model(const Program &program, const py::list &tensors, bool compute) {
   runtime::Outcome outcome = run(program, tensors, compute).first;
-  if (!outcome.profile)
+  const Profile *profile = profileOf(outcome);
+  if (profile == nullptr)
     throw py::value_error("only the cube has a cycle model");
-  return toDict(*outcome.profile);
+  return toDict(*profile);
 }
 
 } // namespace fractile::python

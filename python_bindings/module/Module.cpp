@@ -1,6 +1,5 @@
 //===- Module.cpp - fractile._core ----------------------------------------===//
 
-#include "compiler/driver/BuildId.h"
 #include "python_bindings/module/Dispatcher.h"
 #include "python_bindings/module/Export.h"
 #include "python_bindings/module/Keys.h"
@@ -9,8 +8,12 @@
 #include "python_bindings/module/Tensors.h"
 #include "python_bindings/module/Tuning.h"
 #include "python_bindings/module/Watcher.h"
-#include "runtime/Threads.h"
-#include "runtime/cube/Interrupts.h"
+#include "runtime/abi/Functions.h"
+#include "runtime/cube/isa/Chip.h"
+#include "runtime/cube/isa/Interrupts.h"
+#include "runtime/os/BuildId.h"
+#include "runtime/os/Pages.h"
+#include "runtime/threads/Threads.h"
 
 #include <pybind11/stl.h>
 
@@ -83,7 +86,8 @@ static void bindCompiler(py::module_ &module) {
       targets.push_back("cube:" + std::string(chip.name));
     return targets;
   });
-  module.def("build_id", buildId);
+  module.def("imitate_cpu", imitateCpu, py::call_guard<InCompiler>());
+  module.def("build_id", runtime::os::buildId);
   module.def("llvm_version", llvmVersion);
   module.def("host_cpu", hostCpuName, py::call_guard<InCompiler>());
   module.def("panel_width", hostPanelWidth, py::call_guard<InCompiler>());
@@ -142,6 +146,40 @@ static void bindValues(py::module_ &module) {
   module.def("watch", watch);
 }
 
+/// The rows of runtime/abi/DTypes.def.
+static py::list listDTypes() {
+  py::list rows;
+  for (const runtime::DTypeInfo &row : runtime::kDTypes)
+    rows.append(py::make_tuple(static_cast<int>(row.dtype), row.publicName,
+                               row.name, row.irName, row.kind, row.bits));
+  return rows;
+}
+
+/// The id and arity of each function, and the codes of the dtypes that it
+/// takes.
+static py::list listFunctions() {
+  py::list rows;
+  for (const runtime::FunctionInfo &row : runtime::kFunctions) {
+    py::list takes;
+    for (const runtime::DTypeInfo &type : runtime::kDTypes)
+      if (row.takes(type.dtype))
+        takes.append(static_cast<int>(type.dtype));
+    rows.append(py::make_tuple(row.id, row.arity, takes));
+  }
+  return rows;
+}
+
+static void bindTables(py::module_ &module) {
+  py::enum_<runtime::NumberKind>(module, "NumberKind")
+      .value("FLOAT", runtime::NumberKind::Float)
+      .value("BFLOAT", runtime::NumberKind::BFloat)
+      .value("SIGNED", runtime::NumberKind::Signed)
+      .value("UNSIGNED", runtime::NumberKind::Unsigned)
+      .value("BOOL", runtime::NumberKind::Bool);
+  module.def("dtypes", listDTypes);
+  module.def("functions", listFunctions);
+}
+
 PYBIND11_MODULE(_core, module) {
   runtime::cube::isInterrupted = attendToSignals;
   InCompiler::delayExit();
@@ -149,6 +187,15 @@ PYBIND11_MODULE(_core, module) {
   module.attr("SIZE_LIMIT") = runtime::kSizeLimit;
   module.attr("MAX_RANK") = runtime::kMaxRank;
   module.attr("MAX_THREADS") = runtime::kMaxThreads;
+  // Some builds of Python, such as conda-forge's, have no `os.memfd_create`.
+  module.def("open_memory_file", [] {
+    int descriptor = runtime::os::openMemoryFile();
+    if (descriptor < 0) {
+      PyErr_SetFromErrno(PyExc_OSError);
+      throw py::error_already_set();
+    }
+    return descriptor;
+  });
   module.def("get_num_threads", runtime::getNumThreads);
   module.def("set_num_threads", runtime::setNumThreads);
   py::enum_<runtime::Status>(module, "Status")
@@ -161,6 +208,7 @@ PYBIND11_MODULE(_core, module) {
   bindCompiler(module);
   bindDispatcher(module);
   bindExport(module);
+  bindTables(module);
   bindTuning(module);
   bindValues(module);
 }

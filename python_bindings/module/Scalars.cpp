@@ -2,7 +2,7 @@
 
 #include "python_bindings/module/Scalars.h"
 
-#include "runtime/cube/Elements.h"
+#include "runtime/abi/Elements.h"
 
 namespace fractile::python {
 
@@ -19,7 +19,7 @@ static std::optional<uint64_t> integerBits(py::handle number, DType dtype) {
     return fits ? std::optional(bits) : std::nullopt;
   }
   const auto *low = reinterpret_cast<const std::byte *>(&value);
-  if (overflow != 0 || runtime::cube::loadInteger(low, dtype) != value)
+  if (overflow != 0 || runtime::loadInteger(low, dtype) != value)
     return std::nullopt;
   return value;
 }
@@ -35,13 +35,13 @@ static float roundToOdd(double real) {
 
 uint64_t scalarBits(py::handle number, DType dtype, py::handle name) {
   std::optional<uint64_t> bits;
-  if (!runtime::cube::isFloat(dtype)) {
+  if (!runtime::isFloat(dtype)) {
     bits = integerBits(number, dtype);
   } else if (double real = PyFloat_AsDouble(number.ptr());
              PyErr_Occurred() == nullptr) {
-    runtime::cube::storeFloat(
-        reinterpret_cast<std::byte *>(&bits.emplace(0)), dtype,
-        dtype == DType::F32 ? static_cast<float>(real) : roundToOdd(real));
+    runtime::storeFloat(reinterpret_cast<std::byte *>(&bits.emplace(0)), dtype,
+                        dtype == DType::F32 ? static_cast<float>(real)
+                                            : roundToOdd(real));
   }
   if (bits)
     return *bits;

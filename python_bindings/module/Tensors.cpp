@@ -16,15 +16,21 @@ using runtime::Argument;
 using runtime::DType;
 
 static std::optional<DType> findDType(TypeCode code, int64_t bytes) {
-  using enum TypeCode;
-  // In the order of `DType`.
-  constexpr std::array codes{Float, Float, BFloat, Int,  UInt, Int,
-                             Int,   UInt,  Int,    UInt, Bool};
-  for (size_t i = 0; i < codes.size(); ++i)
-    if (auto dtype = static_cast<DType>(i);
-        codes[i] == code && runtime::byteSize(dtype) == bytes)
-      return dtype;
-  return std::nullopt;
+  using runtime::NumberKind;
+  switch (code) {
+  case TypeCode::Float:
+    return findDType(NumberKind::Float, 8 * bytes);
+  case TypeCode::BFloat:
+    return findDType(NumberKind::BFloat, 8 * bytes);
+  case TypeCode::Int:
+    return findDType(NumberKind::Signed, 8 * bytes);
+  case TypeCode::UInt:
+    return findDType(NumberKind::Unsigned, 8 * bytes);
+  case TypeCode::Bool:
+    return bytes == 1 ? std::optional(DType::Bool) : std::nullopt;
+  default:
+    return std::nullopt;
+  }
 }
 
 static std::optional<DType> findDType(const py::dtype &dtype) {

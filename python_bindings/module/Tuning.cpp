@@ -3,6 +3,7 @@
 #include "python_bindings/module/Tuning.h"
 
 #include "python_bindings/module/Tensors.h"
+#include "runtime/cube/timing/Profile.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -90,9 +91,10 @@ static double modelSeconds(const Program &program,
       runPlaced(program, operands,
                 {.compute = program.signature().steersItself, .profile = true})
           .first;
-  if (!outcome.profile)
+  const runtime::cube::Profile *profile = runtime::cube::profileOf(outcome);
+  if (profile == nullptr)
     throw py::value_error("only the cube has a cycle model");
-  return outcome.profile->cycles / outcome.profile->chip->hertz;
+  return profile->cycles / profile->chip->hertz;
 }
 
 void bindTuning(py::module_ &module) {

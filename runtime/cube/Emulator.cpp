@@ -2,7 +2,7 @@
 
 #include "runtime/cube/Emulator.h"
 
-#include "runtime/cube/Fault.h"
+#include "runtime/cube/isa/Fault.h"
 
 #include <algorithm>
 #include <cstring>
@@ -251,7 +251,7 @@ Outcome emulate(const Chip &chip, const Signature &signature, Entry entry,
   options.device = emulator.get();
   Outcome outcome = launch(signature, entry, arguments, options);
   if (!outcome.failure && options.profile)
-    outcome.profile = std::make_unique<Profile>(emulator->finishProfile());
+    outcome.report = std::make_unique<Profile>(emulator->finishProfile());
   return outcome;
 }
 

@@ -3,11 +3,11 @@
 #ifndef FRACTILE_RUNTIME_CUBE_EMULATOR_H
 #define FRACTILE_RUNTIME_CUBE_EMULATOR_H
 
-#include "runtime/Launch.h"
-#include "runtime/cube/Checker.h"
-#include "runtime/cube/Datapath.h"
-#include "runtime/cube/Interrupts.h"
-#include "runtime/cube/Timeline.h"
+#include "runtime/cube/check/Checker.h"
+#include "runtime/cube/emulate/Datapath.h"
+#include "runtime/cube/isa/Interrupts.h"
+#include "runtime/cube/timing/Timeline.h"
+#include "runtime/launch/Launch.h"
 
 namespace fractile::runtime::cube {
 

@@ -2,9 +2,9 @@
 
 #include "runtime/export/Serve.h"
 
-#include "runtime/Encoding.h"
-#include "runtime/Threads.h"
+#include "runtime/launch/Encoding.h"
 #include "runtime/os/Features.h"
+#include "runtime/threads/Threads.h"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -12,8 +12,12 @@
 namespace fractile::runtime {
 
 static_assert(FRACTILE_MAX_RANK == kMaxRank &&
-              FRACTILE_BOOL == static_cast<int>(DType::Bool) &&
               FRACTILE_CUBE_FAULT == static_cast<int>(Status::CubeFault));
+
+// The C header stands alone, so it cannot include the table.
+#define FRACTILE_DTYPE(Id, code, Public, ...)                                  \
+  static_assert(FRACTILE_##Public == (code));
+#include "runtime/abi/DTypes.def"
 
 static thread_local fractile_fault lastFault{"", "", "", 0};
 

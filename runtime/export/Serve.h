@@ -3,8 +3,8 @@
 #ifndef FRACTILE_RUNTIME_EXPORT_SERVE_H
 #define FRACTILE_RUNTIME_EXPORT_SERVE_H
 
-#include "runtime/Launch.h"
 #include "runtime/export/Library.h"
+#include "runtime/launch/Launch.h"
 
 namespace fractile::runtime {
 

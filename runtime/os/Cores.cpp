@@ -9,6 +9,7 @@
 #include <link.h>
 #include <string>
 #include <thread>
+#include <unistd.h>
 #include <vector>
 
 namespace fractile::runtime::os {
@@ -82,6 +83,15 @@ int64_t Cores::count() const {
 }
 
 void Cores::adopt() const { sched_setaffinity(0, sizeof(set), &set); }
+
+int64_t cacheBytes([[maybe_unused]] int level) {
+#ifdef _SC_LEVEL2_CACHE_SIZE
+  return std::max(
+      sysconf(level == 1 ? _SC_LEVEL1_DCACHE_SIZE : _SC_LEVEL2_CACHE_SIZE), 0L);
+#else
+  return 0;
+#endif
+}
 
 int currentCore() { return sched_getcpu(); }
 

@@ -24,6 +24,10 @@ private:
   cpu_set_t set{};
 };
 
+/// The bytes of a core's data cache at level 1 or 2; 0 if the system does not
+/// say.
+int64_t cacheBytes(int level);
+
 /// The core that this thread is on, or -1.
 int currentCore();
 

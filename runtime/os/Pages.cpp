@@ -12,6 +12,8 @@ int64_t physicalBytes() {
   return bytes;
 }
 
+int openMemoryFile() { return memfd_create("fractile", MFD_CLOEXEC); }
+
 void adviseHugePages(std::byte *memory, int64_t bytes) {
   int64_t skip = -reinterpret_cast<intptr_t>(memory) & (kHugePage - 1);
   if (memory != nullptr && bytes - skip >= kHugePage)

@@ -15,6 +15,10 @@ int64_t physicalBytes();
 /// Asks for huge pages for as much of the memory as they could hold.
 void adviseHugePages(std::byte *memory, int64_t bytes);
 
+/// The descriptor of a new file that lives in memory alone, or -1 with `errno`
+/// set.
+int openMemoryFile();
+
 /// Address space, which counts against the process's limits but takes no
 /// memory until it is touched.
 class Mapping {

@@ -1,9 +1,10 @@
-//===- Process.cpp - Forks, and room for more threads ---------------------===//
+//===- Process.cpp - Forks, loaded libraries, and room for threads --------===//
 
 #include "runtime/os/Process.h"
 #include "runtime/os/Pages.h"
 
 #include <csignal>
+#include <dlfcn.h>
 #include <fstream>
 #include <memory>
 #include <mutex>
@@ -27,6 +28,14 @@ bool mayBeForked() {
   unsigned long flags = 0;
   return !(fields >> flags) || (flags & forkedWithoutExec) != 0;
 }
+
+bool onFork(void (*before)(), void (*inParent)(), void (*inChild)()) {
+  return pthread_atfork(before, inParent, inChild) == 0;
+}
+
+bool isMainThread() { return gettid() == getpid(); }
+
+void *findSymbol(const char *name) { return dlsym(RTLD_DEFAULT, name); }
 
 bool hasRoomForThreads(int count, size_t stackBytes) {
   // For the guard page and the thread's own variables.

@@ -1,7 +1,7 @@
 //===- BoundsTest.cpp - Proofs about indices against brute force ----------===//
 
 #include "compiler/analysis/Bounds.h"
-#include "compiler/support/IndexBuilder.h"
+#include "compiler/builders/IndexBuilder.h"
 #include "dialect/tile/Tile.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"

@@ -1,7 +1,7 @@
 //===- CubeTest.cpp - Parts of the cube emulator --------------------------===//
 
-#include "runtime/cube/Costs.h"
-#include "runtime/cube/SharedMemory.h"
+#include "runtime/cube/timing/Costs.h"
+#include "runtime/cube/timing/SharedMemory.h"
 
 #include <gtest/gtest.h>
 

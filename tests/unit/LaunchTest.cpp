@@ -1,6 +1,6 @@
 //===- LaunchTest.cpp - Whole launches, from several threads at once ------===//
 
-#include "runtime/Launch.h"
+#include "runtime/launch/Launch.h"
 
 #include <algorithm>
 #include <gtest/gtest.h>

@@ -1,6 +1,6 @@
 //===- OverlapTest.cpp - Footprints against brute force -------------------===//
 
-#include "runtime/Overlap.h"
+#include "runtime/launch/Overlap.h"
 
 #include <algorithm>
 #include <gtest/gtest.h>

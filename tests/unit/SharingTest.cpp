@@ -1,7 +1,7 @@
 //===- SharingTest.cpp - Real kernels on more threads than are here -------===//
 
 #include "compiler/driver/Program.h"
-#include "runtime/Partition.h"
+#include "runtime/threads/Partition.h"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -25,7 +25,7 @@ Grid gridOf(const char *a, const char *b, const char *out) {
   auto tiled =
       std::get<std::string>(printStage({text, "cpu:x86-64-v4"}, "tiled"));
   std::regex parallel(
-      R"(tile.parallel %c(\d+) x %c(\d+) cost \[(\d+), (\d+), (\d+)\])");
+      R"(cpu.parallel %c(\d+) x %c(\d+) cost \[(\d+), (\d+), (\d+)\])");
   std::smatch found;
   EXPECT_TRUE(std::regex_search(tiled, found, parallel)) << tiled;
   auto number = [&](int i) { return std::stol(found[i]); };

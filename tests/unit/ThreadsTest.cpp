@@ -1,7 +1,7 @@
 //===- ThreadsTest.cpp - Partitions and the pool --------------------------===//
 
-#include "runtime/Partition.h"
-#include "runtime/ThreadPool.h"
+#include "runtime/threads/Partition.h"
+#include "runtime/threads/ThreadPool.h"
 
 #include <algorithm>
 #include <gtest/gtest.h>

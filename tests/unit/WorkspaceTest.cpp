@@ -1,8 +1,8 @@
 //===- WorkspaceTest.cpp - Scratch memory ---------------------------------===//
 
-#include "runtime/Workspace.h"
+#include "runtime/launch/Workspace.h"
 
-#include "runtime/Abi.h"
+#include "runtime/abi/Abi.h"
 
 #include <gtest/gtest.h>
 

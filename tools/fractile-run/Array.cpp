@@ -2,7 +2,7 @@
 
 #include "tools/fractile-run/Array.h"
 
-#include "runtime/Overlap.h"
+#include "runtime/launch/Overlap.h"
 
 #include "llvm/ADT/APFloat.h"
 #include "llvm/Support/raw_ostream.h"
@@ -130,9 +130,8 @@ static std::string formatElement(const std::byte *element, DType dtype) {
   APInt bits(8 * runtime::byteSize(dtype), raw);
   if (const fltSemantics *semantics = semanticsOf(dtype))
     return fmt::format("{}", APFloat(*semantics, bits).convertToFloat());
-  return runtime::nameOf(dtype).starts_with("int")
-             ? std::to_string(bits.getSExtValue())
-             : std::to_string(raw);
+  return runtime::isSignedInteger(dtype) ? std::to_string(bits.getSExtValue())
+                                         : std::to_string(raw);
 }
 
 void Array::print(raw_ostream &out) const {

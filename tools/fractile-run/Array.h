@@ -3,7 +3,7 @@
 #ifndef FRACTILE_TOOLS_FRACTILE_RUN_ARRAY_H
 #define FRACTILE_TOOLS_FRACTILE_RUN_ARRAY_H
 
-#include "runtime/Launch.h"
+#include "runtime/launch/Launch.h"
 
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/Support/Error.h"

@@ -2,7 +2,8 @@
 
 #include "compiler/driver/Parser.h"
 #include "compiler/driver/Program.h"
-#include "runtime/Threads.h"
+#include "runtime/cube/timing/Profile.h"
+#include "runtime/threads/Threads.h"
 #include "tools/fractile-run/Npy.h"
 
 #include "llvm/Support/CommandLine.h"
@@ -109,7 +110,7 @@ static Error execute(const Program &program, const Options &options) {
   runtime::Outcome outcome = program.run(arguments, {.profile = options.time});
   if (const std::optional<runtime::Failure> &failure = outcome.failure)
     return toError({failure->message, failure->file, failure->line});
-  if (const runtime::cube::Profile *profile = outcome.profile.get())
+  if (const runtime::cube::Profile *profile = runtime::cube::profileOf(outcome))
     outs() << format("modelled time: %.0f cycles, %.2f us\n", profile->cycles,
                      profile->cycles / profile->chip->hertz * 1e6);
   std::erase_if(arrays,

@@ -19,22 +19,25 @@ namespace fractile {
 
 constexpr StringLiteral kMagic = "\x93NUMPY";
 
-/// For each dtype, NumPy's code and then its other spellings.
-constexpr std::array<StringLiteral, 11> kSpellings{
-    "f4 f float32 single",
-    "f2 e float16 half",
-    "V2 bfloat16",
-    "i1 b int8 byte",
-    "u1 B uint8 ubyte",
-    "i2 h int16 short",
-    "i4 i int32 intc",
-    "u4 I uint32 uintc",
-    "i8 l q n p int64 int int_ intp long longlong",
-    "u8 L Q N P uint64 uint uintp ulong ulonglong",
-    "b1 ? bool bool_"};
-
+/// NumPy's code for the dtype, and then its other spellings.
 static StringRef spellingsOf(const Array &array) {
-  return kSpellings[static_cast<size_t>(array.parameter().dtype)];
+  using enum runtime::DType;
+  switch (array.parameter().dtype) {
+    // clang-format off
+  case F32: return "f4 f float32 single";
+  case F16: return "f2 e float16 half";
+  case BF16: return "V2 bfloat16";
+  case I8: return "i1 b int8 byte";
+  case U8: return "u1 B uint8 ubyte";
+  case I16: return "i2 h int16 short";
+  case I32: return "i4 i int32 intc";
+  case U32: return "u4 I uint32 uintc";
+  case I64: return "i8 l q n p int64 int int_ intp long longlong";
+  case U64: return "u8 L Q N P uint64 uint uintp ulong ulonglong";
+  case Bool: return "b1 ? bool bool_";
+    // clang-format on
+  }
+  return "";
 }
 
 /// The shape as Python prints a tuple.

@@ -57,7 +57,7 @@ function(fractile_tablegen target source)
     list(POP_FRONT ARGN output flags)
     separate_arguments(flags)
     mlir_tablegen(${output} ${flags} EXTRA_INCLUDES ${PROJECT_SOURCE_DIR}
-                  ${MLIR_INCLUDE_DIRS})
+                  ${PROJECT_BINARY_DIR} ${MLIR_INCLUDE_DIRS})
   endwhile()
   add_public_tablegen_target(${target})
 endfunction()

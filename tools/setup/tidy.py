@@ -20,7 +20,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "frac
 def shared_inputs() -> bytes:
     files = [ROOT / ".clang-tidy"]
     for folder in FOLDERS:
-        files += sorted(p for p in (ROOT / folder).rglob("*") if p.suffix in (".h", ".td"))
+        files += sorted(p for p in (ROOT / folder).rglob("*") if p.suffix in (".h", ".td", ".def"))
     version = subprocess.check_output(["clang-tidy", "--version"])
     return version + b"".join(path.read_bytes() for path in files)
 

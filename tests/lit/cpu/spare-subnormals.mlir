@@ -38,12 +38,12 @@ func.func @seen(%a: !t, %out: !t) {
   return
 }
 
-// CHECK-LABEL: @hinted
+// CHECK-LABEL: @asked_for
 // CHECK: exp {{.*}}flushes
-func.func @hinted(%a: !t, %out: !t) {
+func.func @asked_for(%a: !t, %out: !t) {
   %e = tile.map(%a : !t) -> <8xf32> {
   ^bb0(%x: f32):
-    %y = tile.apply exp %x {hint.flush} : (f32) -> f32
+    %y = tile.apply exp %x {flushes} : (f32) -> f32
     tile.yield %y : f32
   }
   %d = tile.map(%e : !t) -> <8xf32> {

@@ -9,10 +9,14 @@
 // CHECK: tile.matmul {{.*}} kc = 64,
 module attributes {tile.tiling = {kc = 32, op1_kc = 64}} {
 func.func @two(%a: !tile.tile<256x256xf32>, %x: !tile.tile<256x256xf32>, %y: !tile.tile<256x256xf32>) {
-  %0 = tile.matmul %a, %a : <256x256xf32>, <256x256xf32> -> <256x256xf32>
-  tile.move %0 to %x : <256x256xf32> to <256x256xf32>
-  %1 = tile.matmul %a, %x : <256x256xf32>, <256x256xf32> -> <256x256xf32>
-  tile.move %1 to %y : <256x256xf32> to <256x256xf32>
+  tile.statement {
+    %0 = tile.matmul %a, %a : <256x256xf32>, <256x256xf32> -> <256x256xf32>
+    tile.move %0 to %x : <256x256xf32> to <256x256xf32>
+  }
+  tile.statement {
+    %1 = tile.matmul %a, %x : <256x256xf32>, <256x256xf32> -> <256x256xf32>
+    tile.move %1 to %y : <256x256xf32> to <256x256xf32>
+  }
   return
 }
 }

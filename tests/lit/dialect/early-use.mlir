@@ -30,7 +30,7 @@ func.func @map(%n: index) {
 
 func.func @parallel(%n: index) {
   %a = arith.addi %late, %late : index
-  tile.parallel %n x %n cost [1, 0, 0] {
+  cpu.parallel %n x %n cost [1, 0, 0] {
     %late = arith.addi %n, %n : index
   ^next:
     // expected-error @below {{expected operation name}}

@@ -127,7 +127,7 @@ func.func @f(%x: !tile.tile<4x5xf32>, %d: !tile.tile<7x?xf32>) {
 
 func.func @f(%x: !tile.tile<4x5xf32>, %d: !tile.tile<7x?xf32>) {
   // expected-error @+1 {{must each be falling sizes}}
-  %c = tile.matmul %d, %x {plan = #tile.cpu_plan<scheme = dot, rows = [1, 2], columns = [1], mc = 1, kc = 1, nc = 1, lhs = ahead, rhs = ahead, prefetch = false>} : <7x?xf32>, <4x5xf32> -> <7x5xf32>
+  %c = tile.matmul %d, %x {plan = #cpu.plan<scheme = dot, rows = [1, 2], columns = [1], mc = 1, kc = 1, nc = 1, lhs = ahead, rhs = ahead, prefetch = false>} : <7x?xf32>, <4x5xf32> -> <7x5xf32>
   return
 }
 
@@ -135,7 +135,7 @@ func.func @f(%x: !tile.tile<4x5xf32>, %d: !tile.tile<7x?xf32>) {
 
 func.func @f(%x: !tile.tile<4x5xf32>, %d: !tile.tile<7x?xf32>) {
   // expected-error @+1 {{hold whole register tiles}}
-  %c = tile.matmul %d, %x {plan = #tile.cpu_plan<scheme = dot, rows = [2], columns = [1], mc = 3, kc = 1, nc = 1, lhs = ahead, rhs = ahead, prefetch = false>} : <7x?xf32>, <4x5xf32> -> <7x5xf32>
+  %c = tile.matmul %d, %x {plan = #cpu.plan<scheme = dot, rows = [2], columns = [1], mc = 3, kc = 1, nc = 1, lhs = ahead, rhs = ahead, prefetch = false>} : <7x?xf32>, <4x5xf32> -> <7x5xf32>
   return
 }
 
@@ -215,7 +215,7 @@ func.func @f(%i: index) {
 
 func.func @f(%i: index) {
   // expected-error @+1 {{needs a body with 4 index arguments}}
-  tile.parallel %i x %i cost [1, 1, 1] { ^bb0(%j: index): }
+  cpu.parallel %i x %i cost [1, 1, 1] { ^bb0(%j: index): }
   return
 }
 

@@ -26,13 +26,13 @@ func.func @kernel(%a: !tile.tile<69x99xf16> {tile.layout = #tile.layout<(256, 16
   }
   // CHECK: tile.check shape %arg3, "{0} is odd"(%arg2)
   tile.check shape %ok, "{0} is odd"(%n)
-  // CHECK: tile.parallel %arg2 x %arg2 cost [9, 0, 1] {
-  tile.parallel %n x %n cost [9, 0, 1] {
+  // CHECK: cpu.parallel %arg2 x %arg2 cost [9, 0, 1] {
+  cpu.parallel %n x %n cost [9, 0, 1] {
   ^bb0(%top: index, %bottom: index, %left: index, %right: index):
     // CHECK: tile.alloc : <8x8xf32> in #tile.layout<16, 1>
     %p = tile.alloc : <8x8xf32> in #tile.layout<16, 1>
-    // CHECK: tile.mma {{.*}} if %arg3 {plan = #tile.cpu_plan<scheme = dot, rows = [4, 1], {{.*}} prefetch {{.*}} : !tile.tile<8x8xf32>
-    tile.mma %p, %p into %p if %ok {plan = #tile.cpu_plan<scheme = dot, rows = [4, 1], columns = [2],
+    // CHECK: cpu.tile.mma {{.*}} if %arg3 {plan = #cpu.plan<scheme = dot, rows = [4, 1], {{.*}} prefetch {{.*}} : !tile.tile<8x8xf32>
+    cpu.tile.mma %p, %p into %p if %ok {plan = #cpu.plan<scheme = dot, rows = [4, 1], columns = [2],
         mc = 8, kc = 8, nc = 8, lhs = in_place, rhs = ahead, prefetch = true>}
         : <8x8xf32>, <8x8xf32> into <8x8xf32> prefetch %p : !tile.tile<8x8xf32>
   }

@@ -3,9 +3,12 @@
 !t = !tile.tile<4x4xf32>
 
 // CHECK-LABEL: @waits_for_its_move
-// CHECK-NEXT: tile.move %arg0 to %arg2
-// CHECK-NEXT: tile.matmul
-// CHECK-NEXT: tile.move
+// CHECK-NEXT: tile.statement {
+// CHECK-NEXT:   tile.move %arg0 to %arg2
+// CHECK-NEXT: }
+// CHECK-NEXT: tile.statement {
+// CHECK-NEXT:   tile.matmul
+// CHECK-NEXT:   tile.move
 func.func @waits_for_its_move(%a: !t, %out: !t, %other: !t) {
   %c = tile.matmul %a, %a : !t, !t -> !t
   tile.move %a to %other : !t to !t
@@ -15,10 +18,15 @@ func.func @waits_for_its_move(%a: !t, %out: !t, %other: !t) {
 
 // CHECK-LABEL: @cannot_wait_past_a_write
 // CHECK-NEXT: %[[T:.*]] = tile.alloc
-// CHECK-NEXT: %[[C:.*]] = tile.matmul
-// CHECK-NEXT: tile.move %[[C]] to %[[T]]
-// CHECK-NEXT: tile.move %arg2 to %arg0
-// CHECK-NEXT: tile.move %[[T]] to %arg1
+// CHECK-NEXT: tile.statement {
+// CHECK-NEXT:   %[[C:.*]] = tile.matmul
+// CHECK-NEXT:   tile.move %[[C]] to %[[T]]
+// CHECK-NEXT: }
+// CHECK-NEXT: tile.statement {
+// CHECK-NEXT:   tile.move %arg2 to %arg0
+// CHECK-NEXT: }
+// CHECK-NEXT: tile.statement {
+// CHECK-NEXT:   tile.move %[[T]] to %arg1
 func.func @cannot_wait_past_a_write(%a: !t, %out: !t, %other: !t) {
   %c = tile.matmul %a, %a : !t, !t -> !t
   tile.move %other to %a : !t to !t

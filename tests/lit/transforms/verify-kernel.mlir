@@ -1,8 +1,8 @@
 // RUN: fractile-opt %s --tile-verify-kernel --split-input-file --verify-diagnostics | FileCheck %s
 
-// CHECK-LABEL: @a_claimed_proof_is_dropped
-// CHECK: tile.loop %i
-func.func @a_claimed_proof_is_dropped() {
+// CHECK-LABEL: @a_kernel_is_left_alone
+// CHECK: tile.loop parallel %i
+func.func @a_kernel_is_left_alone() {
   %n = arith.constant 4 : index
   tile.loop parallel %i in %n {}
   return
@@ -58,5 +58,47 @@ func.func @f(%x: !tile.tile<4x5xf32>) {
   %r = tile.reshape %x : <4x5xf32> -> <4x5xf32>
   // expected-error @+1 {{cannot write to a reshape}}
   tile.move %x to %r : <4x5xf32> to <4x5xf32>
+  return
+}
+
+// -----
+
+// expected-error @+1 {{needs one tile.dim; run tile-normalise first}}
+func.func @f(%x: !tile.tile<?xf32>) { return }
+
+// -----
+
+func.func @f(%x: !tile.tile<4xf32>) {
+  // expected-error @+1 {{cannot appear here in a kernel}}
+  tile.statement {
+    tile.move %x to %x : <4xf32> to <4xf32>
+  }
+  return
+}
+
+// -----
+
+func.func @f(%x: !tile.tile<4xf32>) {
+  %c1 = arith.constant 1 : index
+  cube.phase vector on %c1 {
+  ^bb0(%core: index):
+    // expected-error @+1 {{cannot appear here in a kernel}}
+    tile.move %x to %x : <4xf32> to <4xf32>
+  }
+  return
+}
+
+// -----
+
+func.func @f() {
+  %c1 = arith.constant 1 : index
+  %all = tile.iota : <?xi64>
+  %v = tile.view %all[0] [1, 4] by (i, j) -> (j) : <?xi64> -> <1x4xi64>
+  cube.phase vector on %c1 {
+  ^bb0(%core: index):
+    %ub = cube.alloc at 0 : <1x4xi64, ub>
+    // expected-error @+1 {{an iota is not in GM; use cube.iota}}
+    cube.copy %v to %ub : !tile.tile<1x4xi64> to !cube.buffer<1x4xi64, ub>
+  }
   return
 }

@@ -1,0 +1,2 @@
+fractile_layer(Analysis USES FractileTileDialect
+  LINKS fmt::fmt-header-only MLIRSCFDialect)

@@ -1,0 +1,1 @@
+fractile_layer(Builders USES FractileAnalysis LINKS MLIRLLVMDialect)

@@ -1,0 +1,1 @@
+fractile_layer(Cpu USES FractileCpuDialect FractileTransform FractileVector)

@@ -1,0 +1,1 @@
+fractile_layer(Cube USES FractileCpu FractileCubeDialect FractileEmulator)

@@ -1,0 +1,36 @@
+//===- Chips.h - The chip that a module is compiled for ---------*- C++ -*-===//
+
+#ifndef FRACTILE_COMPILER_CUBE_CHIPS_H
+#define FRACTILE_COMPILER_CUBE_CHIPS_H
+
+#include "compiler/target/Target.h"
+#include "dialect/cube/Cube.h"
+#include "runtime/cube/isa/Chip.h"
+
+namespace fractile {
+
+using runtime::cube::Chip;
+
+/// The chip of the module around `op`; the default one if it names none.
+inline const Chip &chipOf(mlir::Operation *op) {
+  const Chip *chip = runtime::cube::findChip(targetNameOf(op));
+  return chip != nullptr ? *chip : runtime::cube::kChips.front();
+}
+
+inline llvm::StringRef nameOf(cube::Space space) {
+  return runtime::cube::kSpaceNames[toRuntime(space)];
+}
+
+/// The type that an operand has in L0. Floats that differ are widened to fp32.
+inline mlir::Type typeInL0(tile::MatmulOp matmul, mlir::Value operand) {
+  mlir::Type type = tile::typeOf(operand).getElementType();
+  bool agree = matmul.getLhs().getType().getElementType() ==
+               matmul.getRhs().getType().getElementType();
+  return agree || type.isInteger()
+             ? type
+             : mlir::Float32Type::get(matmul.getContext());
+}
+
+} // namespace fractile
+
+#endif // FRACTILE_COMPILER_CUBE_CHIPS_H

@@ -1,0 +1,65 @@
+//===- ProductBuilder.h - The steps of a cube matmul ------------*- C++ -*-===//
+
+#ifndef FRACTILE_COMPILER_CUBE_LOWER_PRODUCTBUILDER_H
+#define FRACTILE_COMPILER_CUBE_LOWER_PRODUCTBUILDER_H
+
+#include "compiler/cube/lower/Epilogue.h"
+#include "compiler/cube/lower/PhaseBuilder.h"
+
+namespace fractile {
+
+using Block2D = std::array<Span, 2>;
+
+/// What every program of the cube cores is made of.
+class ProductBuilder : public PhaseBuilder {
+protected:
+  ProductBuilder(tile::StatementOp statement, const Epilogue &epilogue);
+
+  /// Builds the load of part of an operand into L0, and gives the buffer.
+  using Loader = std::function<mlir::Value(const Block2D &)>;
+
+  /// Brings a block of an operand into L1, unless it bypasses that.
+  Loader stage(Access block, cube::Space l0);
+
+  /// The `number`th block of `step` in `size`.
+  Span blockAt(const LinearForm &number, const LinearForm &step,
+               const LinearForm &size);
+
+  /// As `forEachBlock`, but with one empty block if the size is 0.
+  void forEachStep(const LinearForm &size, int64_t step,
+                   llvm::function_ref<void(const Span &)> body);
+
+  /// Builds `body` for each L0 tile of an L1 tile of the result.
+  void forEachTile(const LinearForm &rows, const LinearForm &columns,
+                   llvm::function_ref<void(const Block2D &)> body);
+
+  /// One step of K in L1, for an L1 tile that starts at column `left` of the
+  /// result. `earlier` is 0 for the first step alone.
+  struct Step {
+    Loader lhs, rhs;
+    LinearForm depth, earlier, left;
+  };
+
+  /// Adds it to the sums of one L0 tile, which are at `origin` in `sums`.
+  void multiplyTile(const Step &step, const Block2D &tile, mlir::Value sums,
+                    const Forms &origin);
+
+  /// Stores sums in `columns` of some rows of the destination.
+  void store(mlir::Value sums, Access rows, const Span &columns);
+
+  tile::StatementOp statement;
+  Epilogue epilogue;
+  tile::MatmulOp matmul;
+  cube::PlanAttr plan;
+  /// The sizes in L0 and in L1.
+  llvm::ArrayRef<int64_t> m, k, n;
+  mlir::Type sumType;
+
+private:
+  /// Copies some columns of a tile whose rows are alike into `table`.
+  void loadRow(mlir::Value tile, const Span &columns, mlir::Value table);
+};
+
+} // namespace fractile
+
+#endif // FRACTILE_COMPILER_CUBE_LOWER_PRODUCTBUILDER_H

@@ -1,0 +1,2 @@
+fractile_layer(Driver
+  USES FractileCpu FractileCube FractileEmit FractileExport LINKS MLIRParser)

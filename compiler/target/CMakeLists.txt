@@ -1,0 +1,1 @@
+fractile_layer(Target USES FractileBuilders FractileLaunch)

@@ -1,0 +1,62 @@
+//===- Machine.h - The processor that generated code runs on ----*- C++ -*-===//
+
+#ifndef FRACTILE_COMPILER_TARGET_MACHINE_H
+#define FRACTILE_COMPILER_TARGET_MACHINE_H
+
+#include "llvm/ADT/StringRef.h"
+
+#include <memory>
+#include <string>
+
+namespace llvm {
+class TargetMachine;
+} // namespace llvm
+
+namespace fractile {
+
+inline constexpr int64_t kFloatBytes = 4;
+
+/// A family of vector instructions.
+struct VectorIsa {
+  llvm::StringLiteral name;
+  /// The LLVM features that select it.
+  llvm::StringLiteral features;
+  /// The 32-bit lanes of a register.
+  int64_t lanes;
+  /// The registers that a micro-kernel may fill.
+  int64_t registers;
+  /// The steps along K in one trip of the main micro-kernel's loop.
+  int64_t unroll;
+  /// Whether masked loads and stores of every width are cheap.
+  bool hasMasks;
+  /// Whether it converts between fp16 and fp32.
+  bool convertsHalves;
+  /// Cache sizes in bytes, for a CPU that is named and cannot be asked.
+  int64_t l1;
+  int64_t l2;
+  /// Multiplies 16-bit integers and adds each pair, if anything does.
+  llvm::StringLiteral pairsIntrinsic = "";
+  /// Whether it multiplies bytes and adds each four.
+  bool hasByteDots = false;
+
+  /// Of a matrix of 32-bit elements.
+  bool fitsL1(int64_t rows, int64_t columns) const {
+    return rows <= l1 / kFloatBytes / columns;
+  }
+
+  /// The columns in a panel that micro-kernels read fastest in place.
+  int64_t panelWidth() const { return lanes * (registers >= 28 ? 4 : 2); }
+};
+
+struct Machine {
+  VectorIsa isa;
+  std::shared_ptr<llvm::TargetMachine> backEnd;
+  /// LLVM's names for all that it has, each followed by a comma.
+  std::string features = {};
+  /// What the host lacks to run its code.
+  std::string missingOnHost = {};
+};
+
+} // namespace fractile
+
+#endif // FRACTILE_COMPILER_TARGET_MACHINE_H

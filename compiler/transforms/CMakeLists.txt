@@ -1,0 +1,1 @@
+fractile_layer(Transform USES FractileTarget LINKS MLIRTransforms)

@@ -1,0 +1,1 @@
+fractile_layer(Vector USES FractileTarget LINKS MLIRVectorDialect)

@@ -1,0 +1,1 @@
+fractile_library(FractileCubeIsa USES FractileAbi LINKS fmt::fmt-header-only)

@@ -1,0 +1,89 @@
+//===- Chip.h - The emulated chips, as data ---------------------*- C++ -*-===//
+//
+// docs/cube.md gives the sources of these figures, and marks those assumed.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef FRACTILE_RUNTIME_CUBE_ISA_CHIP_H
+#define FRACTILE_RUNTIME_CUBE_ISA_CHIP_H
+
+#include "runtime/cube/isa/Parts.h"
+
+namespace fractile::runtime::cube {
+
+struct Chip {
+  std::string_view name;
+  int64_t cubeCores;
+  int64_t vectorCores;
+  double hertz;
+  /// The bytes of each buffer of one core. For GM, those of the shared L2.
+  BySpace<int64_t> bytes;
+  double hbmBytesPerSecond;
+  /// Bytes a cycle on one core, by source and destination; 0 without a path.
+  BySpace<BySpace<double>> rates;
+  /// From GM, when the copy also turns ND into NZ.
+  double convertingRate;
+
+  int64_t cores(Unit unit) const {
+    return unit == Unit::Cube ? cubeCores : vectorCores;
+  }
+};
+
+inline constexpr int64_t kKiB = 1024;
+inline constexpr int64_t kMiB = 1024 * kKiB;
+
+namespace chips {
+using enum Space;
+
+struct Path {
+  Space from;
+  Space to;
+  double rate;
+};
+
+constexpr BySpace<BySpace<double>> paths(std::initializer_list<Path> list) {
+  BySpace<BySpace<double>> rates{};
+  for (const Path &path : list)
+    rates[path.from][path.to] = path.rate;
+  return rates;
+}
+
+// clang-format off
+inline constexpr std::array kChips{
+  Chip{.name = "910b", .cubeCores = 24, .vectorCores = 48, .hertz = 1.8e9,
+       .bytes = bySpace<int64_t>({{GM, 192 * kMiB}, {L1, 512 * kKiB}, {L0A, 64 * kKiB}, {L0B, 64 * kKiB},
+                                  {L0C, 128 * kKiB}, {UB, 192 * kKiB}, {BT, kKiB}, {FB, 7 * kKiB}}),
+       .hbmBytesPerSecond = 1.6e12,
+       .rates = paths({{GM, L1, 156}, {GM, L0A, 130}, {GM, L0B, 130}, {GM, UB, 108}, {GM, BT, 108}, {GM, FB, 108},
+                       {L1, L0A, 256}, {L1, L0B, 128},
+                       {L0C, GM, 114}, {L0C, L1, 256},
+                       {UB, GM, 64}, {UB, UB, 256}}),
+       .convertingRate = 119},
+  Chip{.name = "950", .cubeCores = 32, .vectorCores = 64, .hertz = 1.65e9,
+       .bytes = bySpace<int64_t>({{GM, 128 * kMiB}, {L1, 512 * kKiB}, {L0A, 64 * kKiB}, {L0B, 64 * kKiB},
+                                  {L0C, 256 * kKiB}, {UB, 248 * kKiB}, {BT, kKiB}, {FB, 7 * kKiB}}),
+       .hbmBytesPerSecond = 1.4 * 0x1p40,
+       .rates = paths({{GM, L1, 121}, {GM, L0A, 130}, {GM, L0B, 130}, {GM, UB, 61}, {GM, BT, 61}, {GM, FB, 61},
+                       {L1, L0A, 256}, {L1, L0B, 256},
+                       {L0C, GM, 93}, {L0C, L1, 256}, {L0C, UB, 128},
+                       {UB, GM, 47}, {UB, L1, 128}, {UB, UB, 256}}),
+       .convertingRate = 121},
+};
+// clang-format on
+} // namespace chips
+
+using chips::kChips;
+
+/// The chip of the target "cube" or "cube:<name>", or null.
+constexpr const Chip *findChip(std::string_view target) {
+  constexpr std::string_view prefix = "cube:";
+  for (const Chip &chip : kChips)
+    if (target == "cube" || (target.starts_with(prefix) &&
+                             target.substr(prefix.size()) == chip.name))
+      return &chip;
+  return nullptr;
+}
+
+} // namespace fractile::runtime::cube
+
+#endif // FRACTILE_RUNTIME_CUBE_ISA_CHIP_H

@@ -1,0 +1,1 @@
+fractile_library(FractileExport USES FractileEmulator FractileLaunch)

@@ -1,0 +1,41 @@
+//===- Client.cpp - Calls an exported library -----------------------------===//
+
+#include "runtime/export/Client.h"
+
+#include "runtime/threads/Threads.h"
+
+#include <algorithm>
+
+namespace fractile::runtime {
+
+Outcome callLibrary(const fractile_interface &library,
+                    const Signature &signature,
+                    std::span<const Argument> arguments) {
+  std::vector<fractile_tensor> tensors(signature.parameters.size());
+  for (size_t i = 0; i < std::min(tensors.size(), arguments.size()); ++i) {
+    const Argument &argument = arguments[i];
+    // C has no read-only tensors, so the library cannot refuse one.
+    if (auto mismatch = findMismatch(signature.parameters[i], argument))
+      return {Failure{Status::BadArgument, *mismatch}, {}};
+    tensors[i].data = argument.data;
+    tensors[i].dtype = static_cast<int32_t>(argument.dtype);
+    tensors[i].rank = argument.rank;
+    std::copy_n(argument.sizes.begin(), argument.rank, tensors[i].shape);
+    std::copy_n(argument.strides.begin(), argument.rank, tensors[i].strides);
+  }
+  std::vector<fractile_tensor> results(signature.results.size());
+  library.set_threads(getNumThreads());
+  if (fractile_status status = library.call(tensors.data(), results.data())) {
+    const fractile_fault &fault = *library.fault();
+    return {Failure{static_cast<Status>(status), fault.message, fault.file,
+                    fault.line},
+            {}};
+  }
+  Outcome outcome;
+  for (const fractile_tensor &result : results)
+    outcome.results.push_back({Memory(static_cast<std::byte *>(result.data)),
+                               {result.shape, result.shape + result.rank}});
+  return outcome;
+}
+
+} // namespace fractile::runtime

@@ -1,0 +1,1 @@
+fractile_library(FractileLaunch USES FractileThreads)

@@ -1,0 +1,1 @@
+fractile_library(FractileThreads USES FractileAbi FractileOs)
