@@ -49,6 +49,7 @@ lint:
 	ruff format --check
 	ruff check
 	mypy
+	lint-imports --no-cache
 	python tools/setup/tidy.py build
 
 format:

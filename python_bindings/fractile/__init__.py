@@ -1,14 +1,12 @@
 """Fractile compiles tile kernels written in Python for a CPU or an emulated cube unit."""
 
 from fractile import _hooks, frontend  # noqa: F401
-from fractile._annotations import DYNAMIC, STATIC, Scalar, Tensor
-from fractile._autotune import autotune
-from fractile._blocked import Blocked, format_cast, prepack
-from fractile._compiled import Compiled, compile_ir
-from fractile._dtypes import DataType
-from fractile._errors import ArgumentError, CapacityError, CompileError, Error, ExecutionError
-from fractile._export.loader import load
-from fractile._kernel import Kernel, jit
+from fractile._cache.programs import cache_info
+from fractile._jit.autotune import autotune
+from fractile._jit.compiled import Compiled, compile_ir
+from fractile._jit.kernel import Kernel, jit
+from fractile._jit.loaded import load
+from fractile._jit.threads import get_num_threads, set_num_threads
 from fractile._language.control import loop, when
 from fractile._language.creation import arange, empty_like, full, zeros
 from fractile._language.elementwise import bitcast, cast
@@ -40,13 +38,15 @@ from fractile._language.reductions import amax, amin, argmax, mean, sum
 from fractile._language.shapes import broadcast_to, concatenate, reshape, stack, transpose
 from fractile._language.tiling import set_cube_tile_shapes, set_vec_tile_shapes
 from fractile._language.windows import unfold
-from fractile._programs import cache_info
-from fractile._report import Report
-from fractile._storage import Format
-from fractile._targets import target
-from fractile._threads import get_num_threads, set_num_threads
+from fractile._profile.report import Report
+from fractile._targets.choice import target
 from fractile._tuning.result import TuningResult
-from fractile._tuning.tiling import Tiling
+from fractile._types.annotations import DYNAMIC, STATIC, Scalar, Tensor
+from fractile._types.blocked import Blocked, format_cast, prepack
+from fractile._types.dtypes import DataType
+from fractile._types.errors import ArgumentError, CapacityError, CompileError, Error, ExecutionError
+from fractile._types.storage import Format
+from fractile._types.tiling import Tiling
 
 DT_FP32 = DataType.DT_FP32
 DT_FP16 = DataType.DT_FP16

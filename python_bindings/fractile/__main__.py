@@ -8,10 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from fractile import _code_cache, _core, _host
-from fractile._files import cache_root
-from fractile._tuning import records, review, transfer
-from fractile._tuning.tiling import show
+from fractile import _core
+from fractile._cache import code_cache, records
+from fractile._cache.files import cache_root
+from fractile._targets.kinds import DEFAULT, KINDS
+from fractile._tuning import review, transfer
+from fractile._types.tiling import show
 from fractile.ops._define import REVISIONS
 
 
@@ -21,17 +23,17 @@ def _info(_: argparse.Namespace) -> None:
         "LLVM": _core.llvm_version(),
         "Python": platform.python_version(),
         "NumPy": np.__version__,
-        "CPU": f"{_host.cpu_model()}, {_core.describe_target('cpu')}",
+        "CPU": f"{DEFAULT.machine()}, {_core.describe_target(DEFAULT.name)}",
         "Threads": _core.get_num_threads(),
-        "Targets": ", ".join(["cpu", "cpu:<LLVM CPU name>", *_core.chips(), "interpret"]),
+        "Targets": ", ".join(name for kind in KINDS for name in kind.names()),
         "Cache": cache_root(),
     }
     print("\n".join(f"{name:10}{value}" for name, value in rows.items()))
 
 
 def _show(_: argparse.Namespace) -> None:
-    sizes, found = _code_cache.sizes(), records.read_all()
-    limit = _code_cache.limit_in_bytes() >> 20
+    sizes, found = code_cache.sizes(), records.read_all()
+    limit = code_cache.limit_in_bytes() >> 20
     print(
         f"{cache_root()}\ncompiled kernels: {len(sizes)}, {sum(sizes) / 2**20:.1f} of {limit} MiB"
     )
@@ -48,8 +50,8 @@ def _show(_: argparse.Namespace) -> None:
 
 
 def _clear(options: argparse.Namespace) -> None:
-    count = len(_code_cache.sizes())
-    _code_cache.clear()
+    count = len(code_cache.sizes())
+    code_cache.clear()
     print(f"compiled kernels removed: {count}")
     if options.records:
         print(f"tuning records removed: {transfer.delete_records()}")

@@ -8,11 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from fractile._autograd import link
-from fractile._blocked import Blocked
 from fractile._core import Status
-from fractile._dtypes import DataType, name_of, to_numpy
-from fractile._errors import (
+from fractile._guards.modules import role_of
+from fractile._guards.values import TOO_DEEP, classify, freeze, read_tensor
+from fractile._language.backend import active_backend
+from fractile._targets.choice import chosen_target
+from fractile._types.autograd import link
+from fractile._types.blocked import Blocked
+from fractile._types.dtypes import DataType, name_of, to_numpy
+from fractile._types.errors import (
     ArgumentError,
     CapacityError,
     CompileError,
@@ -21,11 +25,7 @@ from fractile._errors import (
     Place,
     SizeError,
 )
-from fractile._guards.modules import role_of
-from fractile._guards.values import TOO_DEEP, classify, freeze, read_tensor
-from fractile._language.backend import active_backend
-from fractile._storage import Format
-from fractile._targets import chosen_target
+from fractile._types.storage import Format
 
 __all__ = [
     "TOO_DEEP",

@@ -6,7 +6,7 @@ import stat
 import pytest
 
 from damage import DAMAGE
-from fractile import _code_cache, _files
+from fractile._cache import code_cache, files
 from support import finish, run_python, start_python
 
 PROGRAM = """
@@ -107,7 +107,7 @@ def test_code_is_evicted_and_records_are_not(cache, monkeypatch):
 
 
 def test_only_our_files_are_counted_evicted_and_cleared(cache, tmp_path, monkeypatch):
-    _code_cache.store(key := "a" * 64, b"code")
+    code_cache.store(key := "a" * 64, b"code")
     entry = (cache / "code/a" / key).read_bytes()
     (elsewhere := tmp_path / "elsewhere").write_bytes(entry)
     theirs = {"main.py": b"print()", "a/backup": entry, f"a/b/{key}": entry, f"b/{key}": entry}
@@ -122,13 +122,13 @@ def test_only_our_files_are_counted_evicted_and_cleared(cache, tmp_path, monkeyp
     os.mkfifo(pipe := cache / f"code/a/a{3:063}")
     for size in (0, 5, len(entry)):
         (cache / f"code/c/.{size:016}.draft").write_bytes(entry[:size])
-    assert _code_cache.sizes() == [len(entry)]
+    assert code_cache.sizes() == [len(entry)]
 
     monkeypatch.setenv("FRACTILE_CACHE_MIB", "1")
     for n in range(4):
-        _code_cache.store(f"a{n + 4:063}", bytes(400 << 10))
-    assert len(_code_cache.sizes()) == 1
-    _code_cache.clear()
+        code_cache.store(f"a{n + 4:063}", bytes(400 << 10))
+    assert len(code_cache.sizes()) == 1
+    code_cache.clear()
     left = {str(p.relative_to(cache / "code")): p.read_bytes() for p in entries(cache) if p != link}
     assert left == theirs and link.read_bytes() == entry and pipe.is_fifo()
 
@@ -138,7 +138,7 @@ def test_where_the_cache_is(xdg, expected, monkeypatch):
     monkeypatch.delenv("FRACTILE_CACHE_DIR")
     monkeypatch.setenv("HOME", "/h")
     monkeypatch.setenv("XDG_CACHE_HOME", xdg)
-    assert str(_files.cache_root()) == f"{expected}/fractile"
+    assert str(files.cache_root()) == f"{expected}/fractile"
 
 
 def test_a_user_without_a_home():

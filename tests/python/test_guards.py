@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import fractile as ft
-from fractile import _kernel
+from fractile._guards.reads import Reads
 
 PRELUDE = """
 import collections, contextvars, ctypes, dataclasses, enum, functools, itertools, logging, math
@@ -30,13 +30,12 @@ class Program:
         monkeypatch.setenv("FRACTILE_TEST_GAIN", "2")
         self.scope, self.traces = vars(module), 0
         self.run(f"{PRELUDE}{setup}\n@ft.jit\ndef kernel(out, c): out[...] = {read}")
-        reads = _kernel.Reads
 
         def counted(*arguments):
             self.traces += 1
-            return reads(*arguments)
+            return Reads(*arguments)
 
-        monkeypatch.setattr(_kernel, "Reads", counted)
+        monkeypatch.setattr("fractile._jit.kernel.Reads", counted)
 
     def run(self, source):
         exec(source, self.scope)
@@ -177,7 +176,7 @@ UNGUARDED = [
 @pytest.mark.usefixtures("set_threads")
 def test_what_no_guard_covers_is_traced_again(setup, read, change, monkeypatch, tmp_path, caplog):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("fractile._files._reported", set())
+    monkeypatch.setattr("fractile._types.logs._reported", set())
     program = Program(setup, read, monkeypatch)
     assert program() == program() == 2
     program.run(change)
@@ -233,7 +232,7 @@ def test_a_method_of_a_large_module_reads_no_weights(monkeypatch):
     model.scale = 3.0
     assert model(x) == 1800
     model.steps += 1
-    for name in ("_hooks.read_tensor", "_kernel.Reads"):
+    for name in ("_hooks.read_tensor", "_jit.kernel.Reads"):
         monkeypatch.setattr(f"fractile.{name}", None)
     assert model(x) == 1800
 

@@ -82,10 +82,10 @@ def test_each_field_of_a_record_with_odd_values(target, cache):
 def test_cache_files(cache):
     hits = run_python(f"""
         import random
-        from fractile import _programs
+        from fractile._cache import programs
         rng, a = random.Random({SEED}), ints(5, 5)
         def call():
-            _programs._programs.clear()
+            programs._programs.clear()
             assert_same(ft.jit(lambda a: a @ a)(a), reference(a, a))
         call()
         (path,) = Path({str(cache)!r}).glob("code/*/*")

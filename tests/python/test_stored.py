@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 import fractile as ft
-from fractile._tuning import records, transfer
+from fractile._cache import records
+from fractile._tuning import transfer
 from stored import kernels_1
 from support import assert_same, ints, reference, tiled
 from test_records import ARGS, command
@@ -43,7 +44,7 @@ def imported(cache, monkeypatch):
     """The records of the first release, on the CPU that they were tuned on."""
     transfer.import_records(STORED / "records-1.json")
     (machine,) = {record["machine"] for record in RECORDS if record["target"] == "cpu"}
-    monkeypatch.setattr("fractile._host.cpu_model", lambda: machine)
+    monkeypatch.setattr("fractile._targets.cpu.cpu_model", lambda: machine)
 
 
 @pytest.mark.parametrize("name", kernels_1.CALLS)
@@ -61,7 +62,7 @@ def test_a_record_is_found_for_its_unchanged_kernel(imported, name, on, monkeypa
 
 @pytest.mark.parametrize("on", ["cpu", "cube"])
 def test_the_winner_of_autotune_is_found(imported, on, monkeypatch):
-    monkeypatch.setattr("fractile._autotune.Contest", None)
+    monkeypatch.setattr("fractile._jit.autotune.Contest", None)
     with ft.target(on):
         kernels_1.accumulate(kernels_1.A, kernels_1.A, sums := kernels_1.SUMS.copy())
     assert (sums == 65).all()

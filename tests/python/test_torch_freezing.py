@@ -71,7 +71,7 @@ def test_a_change_is_seen(change, packs):
 
 @pytest.mark.parametrize("share", ["numpy", "processes"])
 def test_memory_that_others_can_write_is_not_packed(share, packs, caplog, monkeypatch):
-    monkeypatch.setattr("fractile._files._reported", set())
+    monkeypatch.setattr("fractile._types.logs._reported", set())
     layer = nn.Linear(8, 8)
     alias = layer.weight.detach().numpy() if share == "numpy" else layer.share_memory().weight.data
     check(ours := frozen(layer), layer)

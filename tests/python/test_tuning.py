@@ -19,6 +19,7 @@ import numpy as np
 import pytest
 
 import fractile as ft
+from fractile._targets.kinds import target_named
 from fractile._tuning.rig import Rig
 from fractile._tuning.space import Space
 from searches import ENDLESS, tune
@@ -317,7 +318,7 @@ def test_times_from_another_cpu_are_not_mixed_in(caplog):
 def test_a_search_can_start_from_a_size_that_it_would_not_offer():
     """An edited record brings such a size, and 0 is among the options."""
     text = ft.jit(lambda a: a + a).compile(ints(512, 512)).ir()
-    (part,) = Space(text, "cpu").parts
+    (part,) = Space(text, target_named("cpu")).parts
     assert part.nearest(part.resolve({"vec_unroll": 1000}))["vec_unroll"] == max(
         part.options["vec_unroll"]
     )

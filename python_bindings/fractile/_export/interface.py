@@ -4,9 +4,10 @@ import re
 from typing import NamedTuple
 
 from fractile import _core
-from fractile._dtypes import DataType, name_of, width_of
 from fractile._export.toolchain import SDK
-from fractile._tensors import Axis, Description
+from fractile._targets.target import Target
+from fractile._types.dtypes import DataType, name_of, width_of
+from fractile._types.tensors import Axis, Description
 
 _C_TYPES = {
     DataType.DT_FP32: "float",
@@ -78,7 +79,7 @@ class _Parameter(NamedTuple):
 
 
 class Interface:
-    def __init__(self, prefix: str, name: str, target: str, program: _core.Program) -> None:
+    def __init__(self, prefix: str, name: str, target: Target, program: _core.Program) -> None:
         self.prefix, self._name, self._target = prefix, name, target
         described = program.parameters()
         names = [f"arg_{identifier(own)}" for own, *_ in described]
@@ -174,7 +175,7 @@ int {self.prefix}_abi_version(void);
 #endif
 """
 
-    def source(self, signature: bytes, features: str, manifest: bytes, on_cube: bool) -> str:
+    def source(self, signature: bytes, features: str, manifest: bytes) -> str:
         arguments, results = (max(count, 1) for count in self._counts)
         gather, scatter = (
             "\n  ".join(p.code for p in each) for each in (self._arguments, self._results)
@@ -189,12 +190,12 @@ void fractile_entry(void);
 const char fractile_manifest[] = {_literal(manifest)};
 
 static const struct FractileKernel kernel = {{
-    fractile_entry, {_literal(self._target.encode())},
+    fractile_entry, {_literal(self._target.name.encode())},
     {_literal(features.encode())},
     {_literal(signature)}, {len(signature)}}};
 
 static fractile_status call(const fractile_tensor *arguments, fractile_tensor *results) {{
-  return fractileCallOn{"Cube" if on_cube else "Cpu"}(&kernel, arguments, results);
+  return {self._target.launcher}(&kernel, arguments, results);
 }}
 
 const fractile_interface fractile_library = {{

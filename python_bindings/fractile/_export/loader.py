@@ -1,20 +1,14 @@
-"""``ft.load``."""
+"""Checks an exported library, and maps it into this process."""
 
 import ctypes
 import hashlib
 import os
 import platform
-from typing import Any
 
-from fractile import _core
-from fractile._compiled import Compiled
-from fractile._errors import ArgumentError, ExecutionError
+from fractile._cache.files import read_file
 from fractile._export.manifest import Manifest
 from fractile._export.writer import PathLike, as_path
-from fractile._files import read_file
-from fractile._report import Report
-from fractile._targets import is_cube
-from fractile._tuning.tiling import Tiling
+from fractile._types.errors import ArgumentError, ExecutionError
 
 # The address of each library's interface, by its contents. None is ever unloaded.
 _interfaces: dict[bytes, int] = {}
@@ -43,27 +37,8 @@ def _map(library: bytes) -> int:
     return _interfaces[digest]
 
 
-class _Loaded(Compiled):
-    def __init__(self, manifest: Manifest, interface: int) -> None:
-        self._manifest = manifest
-        # The text holds the tiling that it was exported with.
-        self._text, self._tiling = manifest.tile, Tiling()
-        program = _core.adopt(manifest.tile, manifest.target, interface)
-        self._adopt(manifest.name, manifest.target, program, manifest.defaults)
-
-    def explain(self) -> str:
-        return self._manifest.explanation
-
-    def profile(self, /, *args: Any, compute: bool = True, **kwargs: Any) -> Report:
-        """A library has no cycle model, so a kernel for the cube is compiled for it."""
-        if not is_cube(self._target):
-            return super().profile(*args, compute=compute, **kwargs)
-        compiled = Compiled(self._name, self._text, self._target, self._defaults, self._tiling)
-        return compiled.profile(*args, compute=compute, **kwargs)
-
-
-def load(path: PathLike) -> Compiled:
-    """The kernel in a library that ``compiled.export`` wrote. Loading runs its code."""
+def open_library(path: PathLike) -> tuple[Manifest, int]:
+    """Gives the address of its interface too."""
     file = as_path(path)
     try:
         manifest = Manifest.find(library := read_file(file))
@@ -76,4 +51,4 @@ def load(path: PathLike) -> Compiled:
             f"this machine cannot run {str(file)!r}, which is built for '{manifest.target}' on "
             f"{manifest.architecture}"
         )
-    return _Loaded(manifest, interface)
+    return manifest, interface

@@ -11,8 +11,9 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from fractile import _code_cache, _core
-from fractile._errors import CompileError
+from fractile import _core
+from fractile._cache import code_cache
+from fractile._types.errors import CompileError
 
 SDK = Path(_core.__file__).with_name("sdk")
 
@@ -60,8 +61,8 @@ def _find_compiler(architecture: str) -> Command:
 @functools.cache
 def _cross_runtime(compiler: Command) -> bytes:
     """One object, built from the runtime's sources the first time."""
-    key = _code_cache.key_of("runtime", _core.build_id(), *compiler, _run([*compiler, "--version"]))
-    if stored := _code_cache.load(key):
+    key = code_cache.key_of("runtime", _core.build_id(), *compiler, _run([*compiler, "--version"]))
+    if stored := code_cache.load(key):
         return stored
     remedy = "A cross build compiles the runtime once, so the compiler must take C++20."
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -72,7 +73,7 @@ def _cross_runtime(compiler: Command) -> bytes:
         list(pool.map(lambda command: _run(command, folder, remedy), commands))
         _run([*compiler, "-r", "-nostdlib", "-o", "all", *sorted(Path(folder).glob("*.o"))], folder)
         built = Path(folder, "all").read_bytes()
-    _code_cache.store(key, built)
+    code_cache.store(key, built)
     return built
 
 

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from fractile import _core
-from fractile._errors import ArgumentError
+from fractile._cache.files import File, publish_together, replaceable
+from fractile._cache.programs import get_program
 from fractile._export import toolchain
 from fractile._export.interface import Interface, identifier, is_header
 from fractile._export.manifest import Manifest, is_library, seal
-from fractile._files import File, publish_together, replaceable
-from fractile._programs import get_program
-from fractile._targets import is_cube
+from fractile._targets.target import Target
+from fractile._types.errors import ArgumentError
 
 PathLike = str | os.PathLike[str]
 
@@ -28,7 +28,7 @@ def as_path(path: object) -> Path:
 def write_library(
     where: PathLike,
     name: str,
-    target: str,
+    target: Target,
     text: str,
     explanation: str,
     defaults: Mapping[str, object],
@@ -47,8 +47,8 @@ def write_library(
     )
     kernel, signature, architecture, features = _core.parts(program)
     numbers = {own: np.asarray(value).item() for own, value in defaults.items()}
-    manifest = Manifest(name, target, architecture, text, explanation, numbers).to_bytes()
-    source = interface.source(signature, features, manifest, is_cube(target))
+    manifest = Manifest(name, target.name, architecture, text, explanation, numbers).to_bytes()
+    source = interface.source(signature, features, manifest)
     library = toolchain.link(
         architecture, kernel, source, [*interface.symbols, "fractile_manifest"]
     )

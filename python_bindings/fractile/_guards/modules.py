@@ -107,7 +107,8 @@ def _role(name: str, file: str) -> Role:
     """The file decides, since any module may take any name."""
     top = name.partition(".")[0]
     if file.startswith(_PACKAGE):
-        return Role.USER if name == "fractile._threads" else Role.OURS
+        # The number of threads can change between calls, so a trace that reads it is watched.
+        return Role.USER if name == "fractile._jit.threads" else Role.OURS
     if file.startswith(_NUMPY):
         return Role.USER if name.startswith("numpy.random") else Role.LIBRARY
     if top == "ml_dtypes" or (name.startswith("namedtuple_") and not file):

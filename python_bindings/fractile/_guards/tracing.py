@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from fractile._errors import CompileError, Place
 from fractile._guards.reads import Reads
+from fractile._types.errors import CompileError, Place
 
 
 class Traced(NamedTuple):

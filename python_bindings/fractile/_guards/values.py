@@ -22,13 +22,13 @@ from typing import Any
 import numpy as np
 
 from fractile import _core
-from fractile._annotations import Fixed
-from fractile._blocked import Blocked
 from fractile._core import Kind
-from fractile._errors import ArgumentError
 from fractile._guards.modules import Role, is_binding, role_of_class
 from fractile._guards.names import Probe
-from fractile._tensors import is_torch
+from fractile._types.annotations import Fixed
+from fractile._types.blocked import Blocked
+from fractile._types.errors import ArgumentError
+from fractile._types.tensors import is_torch
 
 _POINTER = struct.calcsize("P")
 

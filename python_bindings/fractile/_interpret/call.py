@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from fractile import _core
-from fractile._autograd import link, mark_written
-from fractile._blocked import Blocked, to_blocked
-from fractile._errors import ArgumentError, ExecutionError, Place
-from fractile._halves import storage_dtype
-from fractile._interpret.integers import RunTimeInt
 from fractile._interpret.interpreter import Buffer, Interpreter, Memory
 from fractile._language.backend import active_backend
 from fractile._language.calls import Parameter, results_of
+from fractile._language.integers import RunTimeInt
 from fractile._language.tile import Tile
-from fractile._storage import Array, Format
-from fractile._tensors import from_bits, is_torch, scalar_array
+from fractile._types.autograd import link, mark_written
+from fractile._types.blocked import Blocked, to_blocked
+from fractile._types.errors import ArgumentError, ExecutionError, Place
+from fractile._types.halves import storage_dtype
+from fractile._types.storage import Array, Format
+from fractile._types.tensors import from_bits, is_torch, scalar_array
 
 
 def _bits(value: Any) -> Array:

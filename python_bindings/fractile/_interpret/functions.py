@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from fractile._dtypes import DataType, is_float, name_of
-from fractile._halves import to_storage
-from fractile._storage import Array
+from fractile._types.dtypes import DataType, is_float, name_of
+from fractile._types.halves import to_storage
+from fractile._types.storage import Array
 
 
 def _power(x: Array, y: Array) -> Any:

@@ -3,19 +3,19 @@
 import contextlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
-from fractile._dtypes import DataType, is_float, name_of
-from fractile._errors import ExecutionError, OperandError, SizeError
-from fractile._halves import from_storage, storage_dtype, to_storage
 from fractile._interpret.functions import FUNCTIONS, convert
-from fractile._interpret.integers import RunTimeInt
 from fractile._interpret.unfolds import Unfolds
-from fractile._language.backend import Digit
+from fractile._language.backend import Digit, from_another_kernel
+from fractile._language.integers import RunTimeInt
 from fractile._language.tile import Operand, Shape, Tile
-from fractile._storage import Array, Format, Storage
+from fractile._types.dtypes import DataType, is_float, name_of
+from fractile._types.errors import CompileError, ExecutionError, OperandError, SizeError
+from fractile._types.halves import from_storage, storage_dtype, to_storage
+from fractile._types.storage import Array, Format, Storage
 
 
 @dataclass(eq=False)
@@ -197,6 +197,13 @@ class Interpreter:
 
     def index(self, x: Tile, saturate: bool) -> int:
         return RunTimeInt(self.peek(x))
+
+    def symbols(self, what: str) -> NoReturn:
+        """Every integer has a value here, so a symbolic one was left over from a trace."""
+        raise from_another_kernel(what)
+
+    def note_refusal(self, error: CompileError) -> None:
+        pass
 
     def peek(self, x: Tile) -> Array:
         values: Array = x._value.values()

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fractile._language.backend import Digit
-from fractile._storage import Array
+from fractile._types.storage import Array
 
 
 class _Unfold(NamedTuple):

@@ -4,12 +4,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from fractile._dtypes import DataType, is_float, name_of
-from fractile._errors import OperandError
-from fractile._halves import from_storage, to_storage
-from fractile._interpret.integers import RunTimeBool, RunTimeInt
 from fractile._language import numbers
 from fractile._language.elementwise import apply, apply_in, cast
+from fractile._language.index import Condition, Index, bounds, require
+from fractile._language.integers import RunTimeBool, RunTimeInt
 from fractile._language.promotion import (
     Term,
     as_condition,
@@ -24,7 +22,9 @@ from fractile._language.promotion import (
 )
 from fractile._language.sizes import as_size, is_size
 from fractile._language.tile import Tile
-from fractile._trace.index import Condition, Index, bounds, require
+from fractile._types.dtypes import DataType, is_float, name_of
+from fractile._types.errors import OperandError
+from fractile._types.halves import from_storage, to_storage
 
 _BOOL = DataType.DT_BOOL
 Binary = Callable[[object, object], Tile]

@@ -8,13 +8,13 @@ from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from fractile._dtypes import DataType
-from fractile._errors import CompileError
+from fractile._types.dtypes import DataType
+from fractile._types.errors import CompileError
 
 if TYPE_CHECKING:
+    from fractile._language.index import Index, Size
     from fractile._language.tile import Operand, Shape, Tile
-    from fractile._storage import Storage
-    from fractile._trace.index import Size
+    from fractile._types.storage import Storage
 
 
 class Digit(NamedTuple):
@@ -27,6 +27,32 @@ class Digit(NamedTuple):
     @staticmethod
     def product(digits: Iterable[Digit]) -> Size:
         return math.prod(digit.values for digit in digits)
+
+
+class Symbols(Protocol):
+    """Records the arithmetic of an ``Index`` or a ``Condition`` that a linear form cannot hold.
+    Each result is a value of the back end's own, which the language only hands back to it."""
+
+    def calculate(self, op: str, a: Size, b: Size) -> Any:
+        """``op`` is "muli", "floordivsi", "minsi" or "maxsi"."""
+
+    def compare(self, predicate: str, a: Size, b: Size) -> Any:
+        """``predicate`` is one of ``arith.cmpi``."""
+
+    def truth(self, holds: bool) -> Any:
+        """A constant condition."""
+
+    def logical(self, op: str, a: Any, b: Any) -> Any:
+        """The "and", "or" or "xor" of two conditions."""
+
+    def as_index(self, condition: Any) -> Any:
+        """1 if the condition holds, and 0 if not."""
+
+    def check(self, condition: Any, message: str, shown: Sequence[Size], fault: str) -> None:
+        """As ``tile.check``."""
+
+    def require_in_scope(self, index: Index) -> None:
+        """Raises if the index was made in a loop that has ended."""
 
 
 class Backend(Protocol):
@@ -79,6 +105,12 @@ class Backend(Protocol):
     def index(self, x: Tile, saturate: bool) -> Size:
         """The value of an integer tile without axes."""
 
+    def symbols(self, what: str) -> Symbols:
+        """Raises if the back end has no symbolic integers. ``what`` names the one in hand."""
+
+    def note_refusal(self, error: CompileError) -> None:
+        """Says that the kernel must fail with this error, even if its Python catches it."""
+
     def peek(self, x: Tile) -> Any:
         """The values as a NumPy array, if they are known."""
 
@@ -97,6 +129,10 @@ class Backend(Protocol):
 
 
 active_backend: ContextVar[Backend | None] = ContextVar("fractile.backend", default=None)
+
+
+def from_another_kernel(what: str) -> CompileError:
+    return CompileError._at(f"{what} comes from another kernel", "Pass it as an argument.")
 
 
 def backend(what: str = "a tile") -> Backend:

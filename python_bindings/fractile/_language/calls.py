@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from fractile import _core
-from fractile._annotations import Variation
-from fractile._dtypes import name_of
-from fractile._errors import CompileError, Place
 from fractile._language.tile import Shape, Tile
-from fractile._storage import Format
-from fractile._tensors import Description
+from fractile._types.annotations import Variation
+from fractile._types.dtypes import name_of
+from fractile._types.errors import CompileError, Place
+from fractile._types.storage import Format
+from fractile._types.tensors import Description
 
 
 class Parameter(NamedTuple):

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from fractile._errors import CompileError, OperandError
 from fractile._language.backend import backend
+from fractile._language.index import bounds, require
 from fractile._language.promotion import as_condition
 from fractile._language.sizes import as_size, is_one
 from fractile._language.tile import Tile, show
-from fractile._trace.index import bounds, require
+from fractile._types.errors import CompileError, OperandError
 
 
 def loop(

@@ -2,15 +2,15 @@
 
 import math
 
-from fractile._dtypes import DataType, as_dtype
-from fractile._errors import OperandError
+from fractile._language import index
 from fractile._language.backend import backend
 from fractile._language.elementwise import apply, apply_in, require_fit
 from fractile._language.promotion import as_term, dtype_of
 from fractile._language.sizes import as_shape, as_size, can_broadcast, is_one
 from fractile._language.tile import Shape, Tile, as_tile, show
-from fractile._storage import Format, Storage, channel_axis, takes_rank, usual_c0
-from fractile._trace import index
+from fractile._types.dtypes import DataType, as_dtype
+from fractile._types.errors import OperandError
+from fractile._types.storage import Format, Storage, channel_axis, takes_rank, usual_c0
 
 
 def new_shape(shape: object) -> Shape:

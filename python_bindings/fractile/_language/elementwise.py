@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fractile._dtypes import DataType, as_dtype, is_float, name_of, width_of
-from fractile._errors import OperandError
-from fractile._interpret.integers import RunTimeInt
 from fractile._language.backend import backend
+from fractile._language.index import Condition, Index, bounds, require
+from fractile._language.integers import RunTimeInt
 from fractile._language.promotion import Term, as_term, dtype_of, fits, is_number
 from fractile._language.sizes import as_size, broadcast_shapes, is_size
 from fractile._language.tile import Operand, Shape, Tile, show
-from fractile._trace.index import Condition, Index, bounds, require
+from fractile._types.dtypes import DataType, as_dtype, is_float, name_of, width_of
+from fractile._types.errors import OperandError
 
 
 def _operand(term: Term, dtype: DataType, shape: Shape) -> Operand:

@@ -4,14 +4,13 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from fractile._dtypes import DataType, is_float
-from fractile._errors import OperandError
-from fractile._language import arithmetic
+from fractile._language import arithmetic, index
 from fractile._language.elementwise import apply, apply_in, in_dtype
+from fractile._language.index import Index
 from fractile._language.promotion import as_condition, as_term, dtype_of, promote, promote_to_float
 from fractile._language.tile import Tile
-from fractile._trace import index
-from fractile._trace.index import Index
+from fractile._types.dtypes import DataType, is_float
+from fractile._types.errors import OperandError
 
 _FP32 = DataType.DT_FP32
 

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from fractile._errors import BindingError
+from fractile._types.errors import BindingError
 
 _Op = TypeVar("_Op", bound=Callable[..., Any])
 _OURS = {"axis": "dim", "keepdims": "keepdim"}

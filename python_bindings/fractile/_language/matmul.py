@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from fractile._dtypes import DataType, as_dtype, is_float, name_of
-from fractile._errors import OperandError
 from fractile._language import elementwise
 from fractile._language import tile as tiles
 from fractile._language.backend import backend
 from fractile._language.sizes import broadcast_shapes, differ
+from fractile._types.dtypes import DataType, as_dtype, is_float, name_of
+from fractile._types.errors import OperandError
 
 
 def _operand(value: object, name: str, transposed: bool) -> tiles.Tile:

@@ -7,13 +7,13 @@ computed as tiles without axes, so a result that Python would not give must stop
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from fractile._dtypes import DataType, is_float, name_of, width_of
 from fractile._language.backend import backend
 from fractile._language.elementwise import apply, apply_in, cast
+from fractile._language.index import Index, bounds, require
 from fractile._language.promotion import Term, dtype_of
 from fractile._language.sizes import as_size
 from fractile._language.tile import Tile
-from fractile._trace.index import Index, bounds, require
+from fractile._types.dtypes import DataType, is_float, name_of, width_of
 
 _FP32, _BOOL = DataType.DT_FP32, DataType.DT_BOOL
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fractile._errors import CompileError
+from fractile._types.errors import CompileError
 
 # What NumPy calls when the left operand is one of its scalars.
 _OPERATORS: dict[np.ufunc, str] = {

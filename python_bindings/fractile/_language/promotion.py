@@ -6,11 +6,11 @@ from functools import reduce
 
 import numpy as np
 
-from fractile._dtypes import BY_NAME, DataType, is_float, name_of
-from fractile._errors import OperandError
-from fractile._interpret.integers import RunTimeBool, RunTimeInt
+from fractile._language.index import Condition, Index
+from fractile._language.integers import RunTimeBool, RunTimeInt
 from fractile._language.tile import Operand, Tile, as_tile
-from fractile._trace.index import Condition, Index
+from fractile._types.dtypes import BY_NAME, DataType, is_float, name_of
+from fractile._types.errors import OperandError
 
 _BOOL, _INTEGER, _FLOAT = range(3)
 

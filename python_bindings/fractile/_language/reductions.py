@@ -3,8 +3,6 @@
 import math
 from collections.abc import Iterable
 
-from fractile._dtypes import DataType, is_float, name_of
-from fractile._errors import OperandError
 from fractile._language import arithmetic
 from fractile._language.backend import backend
 from fractile._language.elementwise import in_dtype
@@ -12,6 +10,8 @@ from fractile._language.functions import where
 from fractile._language.keywords import numpy_keywords
 from fractile._language.sizes import as_axis, is_constant
 from fractile._language.tile import Tile, as_tile, show
+from fractile._types.dtypes import DataType, is_float, name_of
+from fractile._types.errors import OperandError
 
 Dims = int | Iterable[int] | None
 _FP32 = DataType.DT_FP32

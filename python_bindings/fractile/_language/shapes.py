@@ -3,16 +3,16 @@
 import math
 from collections.abc import Iterable
 
-from fractile._dtypes import DataType
-from fractile._errors import OperandError
 from fractile._language.backend import backend
 from fractile._language.creation import new_shape
 from fractile._language.elementwise import in_dtype
+from fractile._language.index import Size, require_equal
 from fractile._language.keywords import numpy_keywords
 from fractile._language.promotion import promote
 from fractile._language.sizes import as_axis, as_shape, can_broadcast, is_constant
 from fractile._language.tile import Shape, Tile, as_tile, show
-from fractile._trace.index import Size, require_equal
+from fractile._types.dtypes import DataType
+from fractile._types.errors import OperandError
 
 # An offset has a term for each run-time size before it, so more parts are joined in groups.
 _MOST_OFFSETS = 128

@@ -4,12 +4,12 @@ import numbers
 from collections.abc import Iterable
 
 from fractile import _core
-from fractile._dtypes import DataType, is_float
-from fractile._errors import OperandError
-from fractile._interpret.integers import RunTimeInt
 from fractile._language.backend import backend
+from fractile._language.index import Index, Size
+from fractile._language.integers import RunTimeInt
 from fractile._language.tile import Shape, Tile
-from fractile._trace.index import Index, Size
+from fractile._types.dtypes import DataType, is_float
+from fractile._types.errors import OperandError
 
 
 def is_size(value: object) -> bool:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from fractile import _core
-from fractile._dtypes import DataType, is_float, name_of
-from fractile._errors import OperandError
 from fractile._language import tile as tiles
 from fractile._language.backend import backend
 from fractile._language.sizes import as_size, is_size
+from fractile._types.dtypes import DataType, is_float, name_of
+from fractile._types.errors import OperandError
 
 
 def _is_integer(entry: object) -> bool:

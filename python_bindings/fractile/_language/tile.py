@@ -7,13 +7,12 @@ from typing import Any, NoReturn
 import numpy as np
 
 from fractile import _core
-from fractile._dtypes import DataType, name_of
-from fractile._errors import MemberError, OperandError
-from fractile._guards.values import register_contents
 from fractile._language.backend import active_backend, backend
+from fractile._language.index import Size
 from fractile._language.operators import Arithmetic
-from fractile._storage import Format
-from fractile._trace.index import Size
+from fractile._types.dtypes import DataType, name_of
+from fractile._types.errors import MemberError, OperandError
+from fractile._types.storage import Format
 
 Shape = tuple[Size, ...]
 
@@ -156,8 +155,6 @@ class Tile(Arithmetic):
 
 # A tile, or a constant that fits the dtype which it is used as.
 Operand = Tile | bool | int | float
-
-register_contents(Tile, lambda tile: getattr(tile._value, "name", None))
 
 
 def as_tile(value: Any, what: str) -> Tile:

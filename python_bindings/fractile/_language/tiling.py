@@ -3,8 +3,8 @@
 import numbers
 from collections.abc import Iterable
 
-from fractile._errors import OperandError
 from fractile._language.backend import backend
+from fractile._types.errors import OperandError
 
 _LARGEST = 2**31
 

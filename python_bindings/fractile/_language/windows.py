@@ -4,11 +4,11 @@ import numbers
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from fractile._errors import OperandError
 from fractile._language.backend import Digit, backend
 from fractile._language.creation import new_shape
+from fractile._language.index import Size, require
 from fractile._language.tile import Tile, as_tile, show
-from fractile._trace.index import Size, require
+from fractile._types.errors import OperandError
 
 # Keeps every index of an unfold far from overflow.
 _LIMIT = 2**24

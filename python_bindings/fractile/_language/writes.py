@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from fractile._dtypes import is_float, name_of
-from fractile._errors import OperandError
 from fractile._language import tile as tiles
 from fractile._language.backend import backend
 from fractile._language.elementwise import apply, require_fit
 from fractile._language.promotion import as_term, dtype_of, is_number
 from fractile._language.sizes import can_broadcast
+from fractile._types.dtypes import is_float, name_of
+from fractile._types.errors import OperandError
 
 
 def move(value: object, dest: tiles.Tile) -> None:

@@ -10,10 +10,10 @@ from functorch.compile import make_boxed_func
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
 
-from fractile._errors import ArgumentError
-from fractile._files import log
 from fractile._torch import freezing, rewriting
 from fractile._torch.grouping import find_regions
+from fractile._types.errors import ArgumentError
+from fractile._types.logs import log
 
 _LINEAR = (torch.ops.aten.mm.default, torch.ops.aten.addmm.default)
 

@@ -15,7 +15,7 @@ from torch import fx
 from torch.utils.weak import WeakIdKeyDictionary
 
 import fractile as ft
-from fractile._files import warn_once
+from fractile._types.logs import warn_once
 
 # For each storage, the packs of its views.
 _packs: Any = WeakIdKeyDictionary()

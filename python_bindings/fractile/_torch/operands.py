@@ -9,10 +9,10 @@ from typing import Any
 import torch
 
 import fractile as ft
-from fractile._dtypes import DataType
 from fractile._language.sizes import is_one
 from fractile._language.tile import Tile
 from fractile._torch.lowerings import LOWERINGS, Role, wide
+from fractile._types.dtypes import DataType
 
 aten = torch.ops.aten
 

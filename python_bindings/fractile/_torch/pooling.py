@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import fractile as ft
-from fractile._errors import OperandError
 from fractile._language.tile import Tile
+from fractile._types.errors import OperandError
 from fractile.ops._images import is_channels_last
 
 

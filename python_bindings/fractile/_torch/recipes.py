@@ -9,16 +9,16 @@ from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
 import fractile as ft
-from fractile._annotations import Variation
-from fractile._dispatch import Argument
-from fractile._dtypes import DataType
+from fractile._jit.dispatch import Argument
+from fractile._jit.operands import Choice
 from fractile._language.backend import backend
 from fractile._language.elementwise import in_dtype
 from fractile._language.tile import Tile
-from fractile._operands import Choice
-from fractile._storage import Storage
 from fractile._torch.lowerings import LOWERINGS
 from fractile._torch.operands import converted
+from fractile._types.annotations import Variation
+from fractile._types.dtypes import DataType
+from fractile._types.storage import Storage
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ import torch
 from torch import fx
 
 import fractile as ft
-from fractile._annotations import Variation
-from fractile._dtypes import as_dtype
 from fractile._torch.grouping import role_of, value_of
 from fractile._torch.lowerings import STATIC_OPS, Role
 from fractile._torch.recipes import Output, Recipe, Step, Use, kernel_of
 from fractile._torch.rehearsal import hint
+from fractile._types.annotations import Variation
+from fractile._types.dtypes import as_dtype
 from fractile.ops._define import ANY
 from fractile.ops._matmul import ROW_CLASSES
 

@@ -8,16 +8,13 @@ from dataclasses import dataclass, field
 from types import FrameType
 from typing import NamedTuple
 
-from fractile._errors import CompileError, Place, source_place
 from fractile._guards.reads import Reads
-from fractile._language.backend import backend
+from fractile._language.backend import backend, from_another_kernel
+from fractile._types.errors import CompileError, Place, source_place
 
 _MOST_NESTED = 32
 _MOST_OPS = 50_000
 _ESCAPED = re.compile(rb'[^ -~]|["\\]')
-_OP_NOTE = re.compile(r"^ *// ft\.ops\.(\w+), revision (\d+)\n", re.M)
-_CHECKING = re.compile(r"^ *(%check\w+ = |tile\.check \w+ %check).*\n", re.M)
-_ASIDE = re.compile(r' loc\("[^"]*":\d+:\d+\)| \{hint\.\w+\}')
 
 
 def quote(text: str) -> str:
@@ -29,17 +26,6 @@ def quote(text: str) -> str:
 @functools.lru_cache(1024)
 def location(place: Place) -> str:
     return f"loc({quote(place.file)}:{place.line}:0)"
-
-
-def essence(text: str) -> str:
-    """What a tuning record is keyed on. For a user's kernel it must never change: the ops and
-    their order and names are a stored format, which tests/python/test_stored.py pins."""
-    return _ASIDE.sub("", _CHECKING.sub("", _OP_NOTE.sub("", text)))
-
-
-def ops_in(text: str) -> dict[str, int]:
-    """The revision of each ready op that a kernel runs."""
-    return {name: int(revision) for name, revision in _OP_NOTE.findall(text)}
 
 
 @dataclass(eq=False)
@@ -185,5 +171,5 @@ class Trace:
 def current_trace(what: str) -> Trace:
     active = backend(what)
     if not isinstance(active, Trace):
-        raise CompileError._at(f"{what} comes from another kernel", "Pass it as an argument.")
+        raise from_another_kernel(what)
     return active

@@ -5,17 +5,18 @@ import sys
 from collections.abc import Callable
 
 from fractile import _core
-from fractile._errors import Place
 from fractile._guards.reads import Reads
+from fractile._language import index
 from fractile._language.backend import active_backend
 from fractile._language.calls import Parameter, results_of
+from fractile._language.index import Atom, Index, Size
 from fractile._language.tile import Tile
-from fractile._tensors import Axis
-from fractile._trace import index, views
+from fractile._trace import views
 from fractile._trace.builder import Value, location, quote
-from fractile._trace.index import Atom, Index, Size
 from fractile._trace.text import tile_type, type_in_ir
 from fractile._trace.tracer import Tracer
+from fractile._types.errors import Place
+from fractile._types.tensors import Axis
 
 
 def _axis_layout(axis: Axis) -> str:

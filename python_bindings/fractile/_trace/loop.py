@@ -12,12 +12,14 @@ from collections.abc import Generator, Iterator
 from types import FrameType
 from typing import NoReturn
 
-from fractile._errors import CompileError, source_place
 from fractile._guards.values import register_contents
-from fractile._trace import index, state
+from fractile._language import index
+from fractile._language.index import Atom, Index, Size
+from fractile._trace import state
 from fractile._trace.builder import Scope, current_trace, quote
 from fractile._trace.bytecode import is_for_statement, is_read_after_loop
-from fractile._trace.index import Atom, Index, Size
+from fractile._trace.indices import emit_index
+from fractile._types.errors import CompileError, source_place
 
 
 class Loop:
@@ -57,7 +59,7 @@ class Loop:
         least, most = index.bounds(self._count)
         if most <= 0:
             return
-        count = index.emit(self._count)
+        count = emit_index(self._count)
         first_number, tiling = trace.counter, trace.tiling
 
         before = state.State(trace) if least <= 0 and not trace.is_repeat else None

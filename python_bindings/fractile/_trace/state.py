@@ -5,11 +5,19 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import NamedTuple
 
-from fractile._errors import CompileError, Place, is_ours
 from fractile._guards.names import Guard
+from fractile._guards.values import register_contents
+from fractile._language.index import Condition, Index
 from fractile._language.tile import Tile
 from fractile._trace.builder import Trace
-from fractile._trace.index import Condition, Index
+from fractile._types.errors import CompileError, Place, is_ours
+
+# Two passes over a loop's body compare these by the names of their SSA values.
+register_contents(Tile, lambda tile: getattr(tile._value, "name", None))
+register_contents(
+    Index, lambda i: ([(atom.value.name, k) for atom, k in i._terms.items()], i._constant)
+)
+register_contents(Condition, lambda condition: condition._value.name)
 
 
 class Change(NamedTuple):

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from fractile._dtypes import DataType, ir_type, is_float
-from fractile._halves import to_storage
 from fractile._language.tile import Shape, Tile
-from fractile._trace import index
 from fractile._trace.builder import current_trace
+from fractile._trace.indices import emit_index
+from fractile._types.dtypes import DataType, ir_type, is_float
+from fractile._types.halves import to_storage
 
 
 def name_in_ir(tile: Tile) -> str:
@@ -24,7 +24,7 @@ def type_in_ir(tile: Tile) -> str:
 
 def dynamic_sizes(shape: Shape) -> str:
     """The operands that give the ``?`` sizes, in brackets if there are any."""
-    sizes = ", ".join(index.emit(size) for size in shape if not isinstance(size, int))
+    sizes = ", ".join(emit_index(size) for size in shape if not isinstance(size, int))
     return sizes and f" [{sizes}]"
 
 

@@ -6,16 +6,18 @@ from typing import Any, NoReturn
 import numpy as np
 
 from fractile import _core
-from fractile._dtypes import DataType, name_of
-from fractile._errors import source_place
+from fractile._language import index
+from fractile._language.index import Atom, Condition, Index, Size
 from fractile._language.tile import Operand, Shape, Tile
-from fractile._storage import Format, Storage
-from fractile._trace import index, state, text, views
+from fractile._trace import state, text, views
 from fractile._trace.builder import Scope, Trace, Value
-from fractile._trace.index import Atom, Condition, Index, Size
+from fractile._trace.indices import IndexWriter, emit_index
 from fractile._trace.loop import Loop
 from fractile._trace.text import dynamic_sizes, name_in_ir, scalar_type, tile_type, type_in_ir
 from fractile._trace.views import Walk
+from fractile._types.dtypes import DataType, name_of
+from fractile._types.errors import CompileError, source_place
+from fractile._types.storage import Format, Storage
 
 
 class Tracer(Trace):
@@ -121,7 +123,7 @@ class Tracer(Trace):
                 self.move(source, self.subscript(result, [*before, *position, *after]))
                 return
             size = indices.shape[len(position)]
-            count = index.emit(size)
+            count = emit_index(size)
             scope = self.open_scope(Scope(object(), source_place()))
             number = self.new_value()
             copy_slices([*position, Index({Atom(number, 0, index.bounds(size)[1]): 1})])
@@ -154,6 +156,12 @@ class Tracer(Trace):
             message = "an index read from a tensor or a Scalar reaches {0}, and must stay below it"
             index.require(abs(number) < limit, message, limit)
         return number
+
+    def symbols(self, what: str) -> IndexWriter:
+        return IndexWriter(self)
+
+    def note_refusal(self, error: CompileError) -> None:
+        self.refusal = self.refusal or error
 
     def peek(self, x: Tile) -> NoReturn:
         index.refuse_control_flow(

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from fractile._errors import OperandError
+from fractile._language import index
 from fractile._language.backend import Digit
+from fractile._language.index import Index, Size, bounds, folded, maximum, minimum
 from fractile._language.sizes import is_one, is_whole_axis
 from fractile._language.tile import Shape, Tile
-from fractile._trace import index
 from fractile._trace.builder import current_trace
-from fractile._trace.index import Index, Size, bounds, folded, maximum, minimum
+from fractile._trace.indices import emit_index
 from fractile._trace.text import dynamic_sizes, name_in_ir, tile_type, type_in_ir
+from fractile._types.errors import OperandError
 
 
 class Walk(NamedTuple):
@@ -22,7 +23,7 @@ class Walk(NamedTuple):
 
 
 def _listed(sizes: Sequence[Size]) -> str:
-    return f"[{', '.join(str(s) if isinstance(s, int) else index.emit(s) for s in sizes)}]"
+    return f"[{', '.join(str(s) if isinstance(s, int) else emit_index(s) for s in sizes)}]"
 
 
 def view(source: Tile, walks: Sequence[Walk], shape: Shape) -> Tile:

@@ -1,1 +1,1 @@
-"""Tilings, the search among them, and the records of what it found."""
+"""The search among tilings, and the review and transfer of its records."""

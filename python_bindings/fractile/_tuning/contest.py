@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable
 
 from fractile import _core
-from fractile._files import log
-from fractile._tuning import records
+from fractile._cache import records
+from fractile._cache.records import Trial
 from fractile._tuning.operands import Output, completes, find_difference
-from fractile._tuning.records import Trial
 from fractile._tuning.rig import Rig
-from fractile._tuning.tiling import Tiling, show
+from fractile._types.logs import log
+from fractile._types.tiling import Tiling, show
 
 _FINAL_SECONDS = 0.5
 

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from fractile import _core
-from fractile._blocked import Blocked
-from fractile._dtypes import DataType
-from fractile._halves import from_storage, storage_dtype
-from fractile._storage import Array
-from fractile._tensors import describe, scalar_array
+from fractile._types.blocked import Blocked
+from fractile._types.dtypes import DataType
+from fractile._types.halves import from_storage, storage_dtype
+from fractile._types.storage import Array
+from fractile._types.tensors import describe, scalar_array
 
 _LINE = 64
 

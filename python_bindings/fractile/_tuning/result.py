@@ -4,9 +4,9 @@ import itertools
 from dataclasses import dataclass
 from typing import Any
 
-from fractile._errors import ArgumentError
-from fractile._tuning.records import Trial
-from fractile._tuning.tiling import Tiling, show
+from fractile._cache.records import Trial
+from fractile._types.errors import ArgumentError
+from fractile._types.tiling import Tiling, show
 
 _ROWS = 10
 

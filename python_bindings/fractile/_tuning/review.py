@@ -4,16 +4,19 @@ import re
 from collections.abc import Mapping
 
 from fractile import _core
-from fractile._errors import CompileError
-from fractile._tuning.records import Record, UnreadableError, check
-from fractile._tuning.tiling import Tiling, apply
+from fractile._cache.records import Record, UnreadableError, check
+from fractile._targets.kinds import KINDS
+from fractile._targets.target import Target
+from fractile._trace.kernel_text import apply_tiling
+from fractile._types.errors import CompileError
+from fractile._types.tiling import Tiling
 
 _NO_KERNEL = "func.func @none() { return }"
 
 
-def _objection(tiling: Tiling, target: str) -> str | None:
+def _objection(tiling: Tiling, target: Target) -> str | None:
     try:
-        _core.survey(apply(tiling, _NO_KERNEL), target)
+        _core.survey(apply_tiling(tiling, _NO_KERNEL), target.name)
     except CompileError as error:
         return str(error).splitlines()[0].partition(": ")[2]
     return None
@@ -28,7 +31,9 @@ def _is_of_constants(record: Record) -> bool:
 def check_fully(record: object) -> Record:
     """As ``records.check``, and each field of its tiling must be one that some target takes."""
     checked = check(record)
-    targets = sorted(("cpu", "cube"), key=lambda t: not str(checked.get("target")).startswith(t))
+    # The record's own kind comes first, since its objection is the one to report.
+    kinds = sorted(KINDS, key=lambda kind: not kind.claims(str(checked.get("target"))))
+    targets = [kind(kind.kind) for kind in kinds if kind.compiles]
     for name, value in () if _is_of_constants(checked) else (checked["best"] or {}).items():
         field = Tiling(**{re.sub(r"^op\d+_(?!vec_)", "", name): value})
         objections = [_objection(field, target) for target in targets]

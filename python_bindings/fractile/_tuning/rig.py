@@ -6,9 +6,9 @@ import time
 import numpy as np
 
 from fractile import _core
-from fractile._dtypes import DataType
-from fractile._targets import is_cube
+from fractile._targets.target import Target
 from fractile._tuning.operands import Output, Snapshot
+from fractile._types.dtypes import DataType
 
 _BURST_SECONDS = 1e-3
 
@@ -18,8 +18,8 @@ _SHARE = 0.75
 
 
 class Rig:
-    def __init__(self, snapshots: list[Snapshot], target: str, threads: int) -> None:
-        self.is_modelled = is_cube(target)
+    def __init__(self, snapshots: list[Snapshot], target: Target, threads: int) -> None:
+        self._target, self.is_modelled = target, target.is_modelled
         self._snapshots, self._threads = snapshots, threads
         self._placed = [(snapshot.place(), *snapshot.axes) for snapshot in snapshots]
         self._is_dirty = [False] * len(snapshots)
@@ -53,13 +53,11 @@ class Rig:
 
     def seconds(self, program: _core.Program, runs: int = 1) -> float:
         self._reset(program)
-        if self.is_modelled:
-            return _core.model_seconds(program, self._placed)
-        return _core.clock_seconds(program, self._placed, self._threads, runs)
+        return self._target.seconds(program, self._placed, self._threads, runs)
 
     def burst(self, program: _core.Program) -> float:
         first = self.seconds(program)
-        # What a kernel leaves behind could steer its next run astray.
+        # A kernel that reads indices from what it writes cannot be run again without a reset.
         _, steers_itself = _core.accesses(program)
         if self.is_modelled or first > 20 * _BURST_SECONDS or steers_itself:
             return first
@@ -68,7 +66,7 @@ class Rig:
     def ratios(
         self, rivals: list[_core.Program], holder: _core.Program, rounds: range, seconds: float
     ) -> list[list[float]]:
-        """Each rival's time over the holder's in each round, so that the machine's moods cancel.
+        """Each rival's time over the holder's in each round, so that drifts in speed cancel.
         Rounds beyond the least in ``rounds`` run as long as ``seconds`` last."""
         if self.is_modelled:
             return [[self.seconds(rival) / self.seconds(holder)] for rival in rivals]

@@ -10,9 +10,9 @@ from collections.abc import Collection
 
 import numpy as np
 
-from fractile._storage import Array
 from fractile._tuning.space import Part, Point
-from fractile._tuning.tiling import Setting
+from fractile._types.storage import Array
+from fractile._types.tiling import Setting
 
 # The process is fitted to this many of the best trials.
 _MOST_FITTED = 150

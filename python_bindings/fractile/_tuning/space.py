@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from fractile import _core
-from fractile._tuning.tiling import Setting, Tiling
+from fractile._targets.target import Target
+from fractile._types.tiling import Setting, Tiling
 
 Fields = Mapping[str, Setting]
 
@@ -79,8 +80,8 @@ class Part:
 
 
 class Space:
-    def __init__(self, text: str, target: str) -> None:
-        self.parts = list(map(Part, _core.survey(text, target)))
+    def __init__(self, text: str, target: Target) -> None:
+        self.parts = list(map(Part, _core.survey(text, target.name)))
         self._default: dict[str, Setting] = {}
         for part in self.parts:
             self._default |= part.fields(part.default)

@@ -4,9 +4,10 @@ import re
 from pathlib import Path
 from typing import Any
 
-from fractile._files import DRAFT, begins_with, plain_files, publish, replaceable
-from fractile._tuning import records, review
-from fractile._tuning.records import Record
+from fractile._cache import records
+from fractile._cache.files import DRAFT, begins_with, plain_files, publish, replaceable
+from fractile._cache.records import Record
+from fractile._tuning import review
 
 _KEY = "[0-9a-f]{32}"
 # How `records.dumps` begins a record.

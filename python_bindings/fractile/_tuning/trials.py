@@ -5,12 +5,13 @@ import threading
 from typing import NamedTuple
 
 from fractile import _core
-from fractile._errors import Error
-from fractile._programs import compile_program, get_program
-from fractile._tuning import records
+from fractile._cache.programs import compile_program, get_program
+from fractile._targets.target import Target
+from fractile._trace.kernel_text import apply_tiling
 from fractile._tuning.operands import Output, Snapshot, find_difference
 from fractile._tuning.rig import Rig
-from fractile._tuning.tiling import Tiling, apply
+from fractile._types.errors import Error
+from fractile._types.tiling import Tiling
 
 
 class Job(NamedTuple):
@@ -18,7 +19,7 @@ class Job(NamedTuple):
 
     token: bytes
     text: str
-    target: str
+    target: Target
     start: Tiling
     snapshots: list[Snapshot]
     threads: int
@@ -32,8 +33,8 @@ class Verdict(NamedTuple):
     origin: tuple[str, str]
 
 
-def origin_of(target: str) -> tuple[str, str]:
-    return records.machine_of(target), _core.build_id()
+def origin_of(target: Target) -> tuple[str, str]:
+    return target.machine(), _core.build_id()
 
 
 class Judge:
@@ -42,11 +43,11 @@ class Judge:
     def __init__(self, job: Job) -> None:
         self.job = job
         self.rig = Rig(job.snapshots, job.target, job.threads)
-        self.start = get_program(apply(job.start, job.text), job.target)
+        self.start = get_program(apply_tiling(job.start, job.text), job.target)
         self._expected: list[Output] | None = None
 
     def build(self, tiling: Tiling) -> _core.Program:
-        return compile_program(apply(tiling, self.job.text), self.job.target)
+        return compile_program(apply_tiling(tiling, self.job.text), self.job.target)
 
     def find_fault(self, program: _core.Program) -> str | None:
         if self._expected is None:
@@ -57,7 +58,7 @@ class Judge:
             return str(error).splitlines()[0]
 
     def score(self, tiling: Tiling) -> Verdict:
-        """Emulation is slow, so on the cube only the finalists have their output checked."""
+        """Emulation is slow, so a modelled target has only the finalists' output checked."""
         score, problem = math.inf, None
         try:
             program = self.build(tiling)

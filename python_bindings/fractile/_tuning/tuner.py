@@ -5,21 +5,22 @@ import time
 from concurrent.futures import Executor
 
 from fractile import _core
-from fractile._errors import Error
-from fractile._programs import get_program
-from fractile._tuning import records
-from fractile._tuning.records import Trial
+from fractile._cache import records
+from fractile._cache.programs import get_program
+from fractile._cache.records import Trial
+from fractile._trace.kernel_text import apply_tiling
 from fractile._tuning.result import TuningResult
 from fractile._tuning.search import Search
 from fractile._tuning.space import Part, Space
-from fractile._tuning.tiling import Tiling, apply
 from fractile._tuning.trials import Job, Judge
 from fractile._tuning.workers import sweep
+from fractile._types.errors import Error
+from fractile._types.tiling import Tiling
 
 _FINALISTS = 3
-# The share of the budget that is kept for them on the CPU.
+# The share of the budget that is kept for them where times are measured.
 _FINAL_SHARE = 0.2
-# On the cube, a search ends after a tenth of the space, within these limits for each part.
+# A modelled search ends after a tenth of the space, within these limits for each part.
 _FEWEST_MODELLED, _MOST_MODELLED = 40, 120
 # What these do cannot be seen on one thread.
 _THREAD_FIELDS = ("threads", "vec_threads")
@@ -31,7 +32,7 @@ class Tuner:
         self._title = f"{name} on {job.target}"
         self._job, self._judge = job, Judge(job)
         self._rig = self._judge.rig
-        self._space = Space(apply(job.start, job.text), job.target)
+        self._space = Space(apply_tiling(job.start, job.text), job.target)
         self._record = records.blank([job.text], name, job.target)
         self._conditions = {
             "shapes": [snapshot.axes[0] for snapshot in job.snapshots],
@@ -159,6 +160,6 @@ class Tuner:
         job = self._job
         # The compiler's own choice is not pinned, so that a later release may better it.
         kept = Tiling() if best == Space(job.text, job.target).default else best
-        get_program(apply(kept, job.text), job.target)
+        get_program(apply_tiling(kept, job.text), job.target)
         found = {"best": dict(kept) or None, "gain": round(1 / ratio, 4)}
         records.update(self._record, lambda record: record.update(found))

@@ -7,9 +7,9 @@ import queue
 import time
 from collections.abc import Callable, Iterator
 
-from fractile._files import log
-from fractile._tuning.tiling import Tiling
 from fractile._tuning.trials import Judge, Verdict, origin_of, run_trial
+from fractile._types.logs import log
+from fractile._types.tiling import Tiling
 
 # An executor that fails this many trials in a row is given up.
 _MOST_LOST = 32

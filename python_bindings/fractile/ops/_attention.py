@@ -7,12 +7,12 @@ from typing import Annotated, Any
 import numpy as np
 
 import fractile as ft
-from fractile._annotations import Variation
-from fractile._dtypes import is_float, name_of
-from fractile._errors import OperandError
 from fractile._language.functions import flushing_exp
 from fractile._language.sizes import broadcast_shapes, differ
 from fractile._language.tile import Shape, Tile, show
+from fractile._types.annotations import Variation
+from fractile._types.dtypes import is_float, name_of
+from fractile._types.errors import OperandError
 from fractile.ops._define import (
     ANY,
     Input,

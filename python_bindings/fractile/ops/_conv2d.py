@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from typing import Any
 
 import fractile as ft
-from fractile._dtypes import is_float
+from fractile._jit.operands import Choice
 from fractile._language.elementwise import in_dtype
+from fractile._language.index import Size
 from fractile._language.promotion import join
 from fractile._language.tile import Shape, Tile
-from fractile._operands import Choice
-from fractile._tensors import describe
-from fractile._trace.index import Size
+from fractile._types.dtypes import is_float
+from fractile._types.tensors import describe
 from fractile.ops._convolution import Convolution, require_multipliable
 from fractile.ops._define import Input, Term, op, require_floats, require_shape
 from fractile.ops._epilogue import Precision, activation, keeps_integers

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import fractile as ft
-from fractile._errors import OperandError
 from fractile._language.creation import new_shape
+from fractile._language.index import Size
 from fractile._language.promotion import join
 from fractile._language.sizes import differ
 from fractile._language.tile import Tile, show
 from fractile._language.windows import Slide
-from fractile._trace.index import Size
+from fractile._types.errors import OperandError
 from fractile.ops._convolution import Convolution, multiply
 from fractile.ops._define import Input, op, require_floats, require_shape, static
 from fractile.ops._images import filter_like, image_like

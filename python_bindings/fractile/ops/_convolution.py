@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import fractile as ft
-from fractile._dtypes import is_float, name_of
-from fractile._errors import OperandError
 from fractile._language.elementwise import in_dtype
+from fractile._language.index import Size, require, require_equal
 from fractile._language.matmul import sums_of_products
 from fractile._language.sizes import differ, is_one
 from fractile._language.tile import Shape, Tile, show
 from fractile._language.windows import Slide, as_slides
-from fractile._trace.index import Size, require, require_equal
+from fractile._types.dtypes import is_float, name_of
+from fractile._types.errors import OperandError
 from fractile.ops._images import is_channels_last
 
 # A depthwise filter of more taps is a product like any other.

@@ -3,18 +3,18 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any
 
-from fractile._annotations import Scalar, Tensor, Variation
-from fractile._dispatch import Argument
-from fractile._dtypes import DataType, is_float, name_of
-from fractile._errors import OperandError
 from fractile._guards.tracing import Traced
-from fractile._kernel import Kernel
+from fractile._jit.dispatch import Argument
+from fractile._jit.kernel import Kernel
+from fractile._jit.operands import Choice
 from fractile._language.backend import backend
+from fractile._language.index import require_equal
 from fractile._language.sizes import can_broadcast, differ, is_one
 from fractile._language.tile import Shape, Tile, show
-from fractile._operands import Choice
-from fractile._tensors import describe, stands_for_tensor
-from fractile._trace.index import require_equal
+from fractile._types.annotations import Scalar, Tensor, Variation
+from fractile._types.dtypes import DataType, is_float, name_of
+from fractile._types.errors import OperandError
+from fractile._types.tensors import describe, stands_for_tensor
 
 Input = Annotated[Tile, Tensor]
 Optional = Annotated[Tile | None, Tensor | None]

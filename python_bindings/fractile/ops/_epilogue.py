@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import fractile as ft
-from fractile._dtypes import DataType, as_dtype, is_float, name_of
-from fractile._errors import OperandError
 from fractile._language.elementwise import in_dtype
+from fractile._language.index import Size
 from fractile._language.promotion import as_term, dtype_of
 from fractile._language.tile import Tile
-from fractile._trace.index import Size
+from fractile._types.dtypes import DataType, as_dtype, is_float, name_of
+from fractile._types.errors import OperandError
 
 # Integers that int32 does not hold.
 _WIDE = (DataType.DT_UINT32, DataType.DT_INT64, DataType.DT_UINT64)

@@ -1,11 +1,11 @@
 """Results that are stored as an input is."""
 
 import fractile as ft
-from fractile._dtypes import DataType
 from fractile._language.backend import backend
 from fractile._language.sizes import is_one
 from fractile._language.tile import Shape, Tile
-from fractile._storage import Format, Storage, usual_c0
+from fractile._types.dtypes import DataType
+from fractile._types.storage import Format, Storage, usual_c0
 
 _CHANNELS_LAST = Storage((0, 2, 3, 1), (1, 1, 1, 1))
 

@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from typing import Any
 
 import fractile as ft
-from fractile._annotations import Fixed
-from fractile._dtypes import as_dtype, is_float, name_of
-from fractile._errors import OperandError
+from fractile._jit.operands import Choice
 from fractile._language.elementwise import in_dtype
 from fractile._language.matmul import sums_of_products
 from fractile._language.promotion import join
 from fractile._language.tile import Tile
-from fractile._operands import Choice
-from fractile._tensors import describe
+from fractile._types.annotations import Fixed
+from fractile._types.dtypes import as_dtype, is_float, name_of
+from fractile._types.errors import OperandError
+from fractile._types.tensors import describe
 from fractile.ops._define import (
     Input,
     Optional,

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from typing import Annotated, Any
 
 import fractile as ft
-from fractile._annotations import Variation
-from fractile._dtypes import DataType, is_float, name_of
-from fractile._errors import OperandError
+from fractile._language.index import require
 from fractile._language.sizes import as_axis, as_size, is_one
 from fractile._language.tile import Tile, show
-from fractile._storage import channel_axis
-from fractile._trace.index import require
+from fractile._types.annotations import Variation
+from fractile._types.dtypes import DataType, is_float, name_of
+from fractile._types.errors import OperandError
+from fractile._types.storage import channel_axis
 from fractile.ops._define import ANY, Input, Optional, op, require_shape
 from fractile.ops._images import image_like, is_channels_last
 from fractile.ops._scale_words import is_marked, offset_of, scale_of, shift_of

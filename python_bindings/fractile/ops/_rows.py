@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 import fractile as ft
-from fractile._annotations import Variation
 from fractile._language.elementwise import in_dtype
 from fractile._language.sizes import is_constant, is_one
 from fractile._language.tile import Tile
+from fractile._types.annotations import Variation
 from fractile.ops._define import (
     ANY,
     Input,

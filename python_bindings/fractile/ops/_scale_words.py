@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 import fractile as ft
-from fractile._errors import ArgumentError
 from fractile._language.tile import Tile
-from fractile._tensors import is_torch
+from fractile._types.errors import ArgumentError
+from fractile._types.tensors import is_torch
 
 # The top 19 bits of an fp32, in their own place.
 _SCALE_BITS = 0xFFFFE000

@@ -1,0 +1,1 @@
+"""What outlasts a call: programs in memory, compiled code on disk, and tuning records."""

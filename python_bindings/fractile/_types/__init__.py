@@ -1,0 +1,1 @@
+"""What every layer speaks of: dtypes, storage, tensors, annotations, tilings and errors."""
