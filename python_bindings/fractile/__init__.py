@@ -7,33 +7,24 @@ from fractile._jit.compiled import Compiled, compile_ir
 from fractile._jit.kernel import Kernel, jit
 from fractile._jit.loaded import load
 from fractile._jit.threads import get_num_threads, set_num_threads
+from fractile._language import primitives as _primitives
 from fractile._language.control import loop, when
 from fractile._language.creation import arange, empty_like, full, zeros
 from fractile._language.elementwise import bitcast, cast
 from fractile._language.functions import (
     abs,
-    ceil,
     clip,
-    cos,
-    erf,
-    exp,
-    floor,
     gelu,
-    log,
     maximum,
     minimum,
     relu,
-    round,
     rsqrt,
     sigmoid,
     silu,
-    sin,
-    sqrt,
-    tanh,
-    trunc,
     where,
 )
 from fractile._language.matmul import matmul
+from fractile._language.primitives import *  # noqa: F403
 from fractile._language.reductions import amax, amin, argmax, mean, sum
 from fractile._language.shapes import broadcast_to, concatenate, reshape, stack, transpose
 from fractile._language.tiling import set_cube_tile_shapes, set_vec_tile_shapes
@@ -102,15 +93,10 @@ __all__ = [
     "broadcast_to",
     "cache_info",
     "cast",
-    "ceil",
     "clip",
     "compile_ir",
     "concatenate",
-    "cos",
     "empty_like",
-    "erf",
-    "exp",
-    "floor",
     "format_cast",
     "frontend",
     "full",
@@ -118,7 +104,6 @@ __all__ = [
     "get_num_threads",
     "jit",
     "load",
-    "log",
     "loop",
     "matmul",
     "maximum",
@@ -128,23 +113,19 @@ __all__ = [
     "prepack",
     "relu",
     "reshape",
-    "round",
     "rsqrt",
     "set_cube_tile_shapes",
     "set_num_threads",
     "set_vec_tile_shapes",
     "sigmoid",
     "silu",
-    "sin",
-    "sqrt",
     "stack",
     "sum",
-    "tanh",
     "target",
     "transpose",
-    "trunc",
     "unfold",
     "when",
     "where",
     "zeros",
 ]
+__all__ += _primitives.MEANINGS

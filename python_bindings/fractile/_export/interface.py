@@ -6,15 +6,9 @@ from typing import NamedTuple
 from fractile import _core
 from fractile._export.toolchain import SDK
 from fractile._targets.target import Target
-from fractile._types.dtypes import DataType, name_of, width_of
+from fractile._types.dtypes import DataType, c_type_of, is_half, name_of, width_of
 from fractile._types.tensors import Axis, Description
 
-_C_TYPES = {
-    DataType.DT_FP32: "float",
-    DataType.DT_FP16: "uint16_t",
-    DataType.DT_BF16: "uint16_t",
-    DataType.DT_BOOL: "bool",
-}
 _USES = {
     (True, False): "read",
     (False, True): "written",
@@ -104,8 +98,8 @@ class Interface:
     ) -> _Parameter:
         dtype = tensor.dtype
         if is_scalar:
-            c_type = _C_TYPES.get(dtype, f"{name_of(dtype)}_t")
-            bits = "the bits of " * (c_type == "uint16_t")
+            c_type = c_type_of(dtype)
+            bits = "the bits of " * is_half(dtype)
             return _Parameter(
                 f"{c_type} {name}",
                 [f"{name}: {bits}a scalar, {name_of(dtype)}"],

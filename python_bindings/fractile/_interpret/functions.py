@@ -1,11 +1,11 @@
 """The functions of ``tile.apply`` on NumPy arrays, whose floats are fp32."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from fractile._language.primitives import MEANINGS
 from fractile._types.dtypes import DataType, is_float, name_of
 from fractile._types.halves import to_storage
 from fractile._types.storage import Array
@@ -34,18 +34,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "max": np.maximum,
     "neg": np.negative,
     "abs": np.abs,
-    "exp": _in_float64(np.exp),
-    "flushing_exp": _in_float64(np.exp),
-    "log": _in_float64(np.log),
-    "sin": _in_float64(np.sin),
-    "cos": _in_float64(np.cos),
-    "tanh": _in_float64(np.tanh),
-    "erf": np.vectorize(math.erf, otypes=[np.float64]),
-    "sqrt": np.sqrt,
-    "round": np.rint,
-    "floor": np.floor,
-    "ceil": np.ceil,
-    "trunc": np.trunc,
+    **{name: _in_float64(meaning) for name, meaning in MEANINGS.items()},
+    "flushing_exp": _in_float64(MEANINGS["exp"]),
     "and": np.bitwise_and,
     "or": np.bitwise_or,
     "xor": np.bitwise_xor,

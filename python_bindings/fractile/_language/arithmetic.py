@@ -22,7 +22,7 @@ from fractile._language.promotion import (
 )
 from fractile._language.sizes import as_size, is_size
 from fractile._language.tile import Tile
-from fractile._types.dtypes import DataType, is_float, name_of
+from fractile._types.dtypes import DataType, is_float, is_half, is_unsigned, name_of
 from fractile._types.errors import OperandError
 from fractile._types.halves import from_storage, to_storage
 
@@ -40,8 +40,7 @@ def _loses_digits(term: Term, dtype: DataType) -> bool:
 
 def _calculate(dtype: DataType, function: str, terms: Sequence[Term]) -> Tile:
     """As in PyTorch, a number keeps fp32's range and precision beside a half float."""
-    is_half = is_float(dtype) and dtype is not DataType.DT_FP32
-    if is_half and any(_loses_digits(term, dtype) for term in terms):
+    if is_half(dtype) and any(_loses_digits(term, dtype) for term in terms):
         return cast(apply_in(DataType.DT_FP32, function, *terms), dtype)
     return apply_in(dtype, function, *terms)
 
@@ -216,10 +215,11 @@ def invert(x: object) -> Tile:
         result._is_inverted = result._is_number
         return result
     term = as_term(x)
-    name = name_of(dtype_of(term))
-    if name.startswith("u") and is_number(term):
+    dtype = dtype_of(term)
+    name = name_of(dtype)
+    if is_unsigned(dtype) and is_number(term):
         raise OperandError._at(
             f"`~` makes a number negative, which {name} cannot be", "Use ft.cast on it first."
         )
-    all_ones = 2 ** int(name.removeprefix("uint")) - 1 if name.startswith("u") else -1
+    all_ones = np.iinfo(name).max if is_unsigned(dtype) else -1
     return _bitwise(_numeric("xor"), "~")(term, all_ones)

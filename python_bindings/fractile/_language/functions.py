@@ -1,4 +1,4 @@
-"""The elementwise functions. Those of real numbers give fp32 for integers."""
+"""The elementwise functions that are made of others. Those of reals give fp32 for integers."""
 
 import math
 from collections.abc import Callable
@@ -7,17 +7,13 @@ from typing import Any
 from fractile._language import arithmetic, index
 from fractile._language.elementwise import apply, apply_in, in_dtype
 from fractile._language.index import Index
-from fractile._language.promotion import as_condition, as_term, dtype_of, promote, promote_to_float
+from fractile._language.primitives import erf, exp, sqrt
+from fractile._language.promotion import as_condition, as_term, promote, promote_to_float
 from fractile._language.tile import Tile
-from fractile._types.dtypes import DataType, is_float
+from fractile._types.dtypes import DataType
 from fractile._types.errors import OperandError
 
 _FP32 = DataType.DT_FP32
-
-
-def _real(function: str, x: object) -> Tile:
-    term = as_term(x, f"the operand of ft.{function}")
-    return apply_in(promote_to_float([term]), function, term)
 
 
 def _in_fp32(formula: Callable[[Tile], Tile], x: object) -> Tile:
@@ -27,54 +23,14 @@ def _in_fp32(formula: Callable[[Tile], Tile], x: object) -> Tile:
     return in_dtype(formula(wide), promote_to_float([term]))
 
 
-def _whole(function: str, x: object) -> Tile:
-    term = as_term(x, f"the operand of ft.{function}")
-    return apply_in(dtype_of(term), function if is_float(dtype_of(term)) else "copy", term)
-
-
-def exp(x: object) -> Tile:
-    """e to the power ``x``."""
-    return _real("exp", x)
-
-
 def flushing_exp(x: Tile) -> Tile:
     """An ``exp`` that may give 0 below -86.98, for results that no user sees."""
-    return _real("flushing_exp", x)
-
-
-def log(x: object) -> Tile:
-    """The natural logarithm."""
-    return _real("log", x)
-
-
-def sqrt(x: object) -> Tile:
-    """The square root."""
-    return _real("sqrt", x)
+    return apply_in(promote_to_float([x]), "flushing_exp", x)
 
 
 def rsqrt(x: object) -> Tile:
     """``1 / sqrt(x)``."""
     return _in_fp32(lambda x: apply_in(_FP32, "div", 1, sqrt(x)), x)
-
-
-def sin(x: object) -> Tile:
-    """The sine of radians."""
-    return _real("sin", x)
-
-
-def cos(x: object) -> Tile:
-    """The cosine of radians."""
-    return _real("cos", x)
-
-
-def tanh(x: object) -> Tile:
-    """The hyperbolic tangent."""
-    return _real("tanh", x)
-
-
-def erf(x: object) -> Tile:
-    """The error function."""
-    return _real("erf", x)
 
 
 def sigmoid(x: object) -> Tile:
@@ -106,26 +62,6 @@ def relu(x: object) -> Tile:
 def abs(x: object) -> Any:
     """The magnitude of an index, or of each element."""
     return x.__abs__() if isinstance(x, Index | int) else arithmetic.absolute(x)
-
-
-def round(x: object) -> Tile:
-    """The nearest whole number, with ties to even."""
-    return _whole("round", x)
-
-
-def floor(x: object) -> Tile:
-    """The whole number below."""
-    return _whole("floor", x)
-
-
-def ceil(x: object) -> Tile:
-    """The whole number above."""
-    return _whole("ceil", x)
-
-
-def trunc(x: object) -> Tile:
-    """The whole number towards 0."""
-    return _whole("trunc", x)
 
 
 def minimum(a: object, b: object) -> Any:

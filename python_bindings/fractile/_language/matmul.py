@@ -15,7 +15,7 @@ def _operand(value: object, name: str, transposed: bool) -> tiles.Tile:
     if tile.ndim < 1 + bool(transposed):
         need = f"{name}_trans needs two axes" if transposed else "matmul needs at least one axis"
         raise OperandError._at(f"{need}, and '{name}' has shape {tiles.show(tile.shape)}")
-    if not is_float(tile.dtype) and name_of(tile.dtype) not in ("int8", "uint8"):
+    if not is_float(tile.dtype) and tile.dtype not in (DataType.DT_INT8, DataType.DT_UINT8):
         raise OperandError._at(
             f"matmul takes floats or 8-bit integers, and '{name}' is {name_of(tile.dtype)}",
             f"Cast it first: ft.cast({name}, ft.DT_FP32).",

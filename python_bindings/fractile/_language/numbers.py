@@ -13,7 +13,7 @@ from fractile._language.index import Index, bounds, require
 from fractile._language.promotion import Term, dtype_of
 from fractile._language.sizes import as_size
 from fractile._language.tile import Tile
-from fractile._types.dtypes import DataType, is_float, name_of, width_of
+from fractile._types.dtypes import DataType, is_float, is_signed, name_of, width_of
 
 _FP32, _BOOL = DataType.DT_FP32, DataType.DT_BOOL
 
@@ -45,7 +45,7 @@ def _real(term: Term) -> Tile:
 def may_be_negative(term: Term) -> bool:
     if isinstance(term, Index | int | float):
         return (bounds(term)[0] if isinstance(term, Index) else term) < 0
-    return not name_of(dtype_of(term)).startswith(("u", "bool"))
+    return is_signed(dtype_of(term))
 
 
 def require_not_negative(term: Term, message: str) -> None:

@@ -9,7 +9,15 @@ import numpy as np
 from fractile._language.index import Condition, Index
 from fractile._language.integers import RunTimeBool, RunTimeInt
 from fractile._language.tile import Operand, Tile, as_tile
-from fractile._types.dtypes import BY_NAME, DataType, is_float, name_of
+from fractile._types.dtypes import (
+    BY_NAME,
+    DataType,
+    is_float,
+    is_half,
+    is_unsigned,
+    name_of,
+    width_of,
+)
 from fractile._types.errors import OperandError
 
 _BOOL, _INTEGER, _FLOAT = range(3)
@@ -104,19 +112,19 @@ def promote(terms: Sequence[Term]) -> DataType:
     a lower rank counts only if it is of a higher kind."""
     tiles = [term for term in terms if isinstance(term, Tile)]
     stored = [tile.dtype for tile in tiles if not tile._is_number]
-    is_unsigned = any(name_of(dtype).startswith("u") for dtype in stored)
+    has_unsigned = any(map(is_unsigned, stored))
 
     def rank(term: Term) -> int:
         if not isinstance(term, Tile):
             return 0
-        return 2 if term.ndim or (is_unsigned and not term._is_number) else 1
+        return 2 if term.ndim or (has_unsigned and not term._is_number) else 1
 
     highest = max(_category(dtype_of(term)) for term in terms)
     leaders = [term for term in terms if _category(dtype_of(term)) == highest]
     top = max(map(rank, leaders))
     result = reduce(join, (dtype_of(term) for term in leaders if rank(term) == top))
-    has_wide_integer = any(not is_float(d) and name_of(d)[-2:] in ("32", "64") for d in stored)
-    return DataType.DT_FP32 if is_float(result) and has_wide_integer else result
+    has_wide_integer = any(not is_float(dtype) and width_of(dtype) >= 4 for dtype in stored)
+    return DataType.DT_FP32 if is_half(result) and has_wide_integer else result
 
 
 def promote_to_float(terms: Sequence[Term]) -> DataType:

@@ -10,7 +10,7 @@ from fractile._language.functions import where
 from fractile._language.keywords import numpy_keywords
 from fractile._language.sizes import as_axis, is_constant
 from fractile._language.tile import Tile, as_tile, show
-from fractile._types.dtypes import DataType, is_float, name_of
+from fractile._types.dtypes import DataType, is_float, is_half, is_unsigned
 from fractile._types.errors import OperandError
 
 Dims = int | Iterable[int] | None
@@ -50,8 +50,7 @@ def sum(x: object, dim: Dims = None, keepdim: bool = False) -> Tile:
     tile = as_tile(x, "the operand of ft.sum")
     if is_float(tile.dtype):
         return in_dtype(_reduce("add", tile, _FP32, dim, keepdim), tile.dtype)
-    is_unsigned = name_of(tile.dtype).startswith("u")
-    dtype = DataType.DT_UINT64 if is_unsigned else DataType.DT_INT64
+    dtype = DataType.DT_UINT64 if is_unsigned(tile.dtype) else DataType.DT_INT64
     return _reduce("add", tile, dtype, dim, keepdim)
 
 
@@ -88,7 +87,7 @@ def argmax(x: object, dim: Dims = None, keepdim: bool = False) -> Tile:
     axes it counts in row-major order."""
     tile = as_tile(x, "the operand of ft.argmax")
     axes = _axes(tile, dim)
-    if is_float(tile.dtype) and tile.dtype is not _FP32:
+    if is_half(tile.dtype):
         # Both readings below must see the same roundings.
         computed, tile = tile, backend().empty(tile.shape, tile.dtype)
         tile.move(computed)

@@ -5,7 +5,7 @@ import numpy as np
 from fractile._language.tile import Shape, Tile
 from fractile._trace.builder import current_trace
 from fractile._trace.indices import emit_index
-from fractile._types.dtypes import DataType, ir_type, is_float
+from fractile._types.dtypes import DataType, ir_type, is_float, is_unsigned
 from fractile._types.halves import to_storage
 
 
@@ -29,6 +29,7 @@ def dynamic_sizes(shape: Shape) -> str:
 
 
 def scalar_type(dtype: DataType) -> str:
+    """A scalar integer is signless, as in ``arith``."""
     return ir_type(dtype).removeprefix("u")
 
 
@@ -43,7 +44,7 @@ def constant(number: float, dtype: DataType) -> str:
 def application(function: str, operands: list[tuple[str, DataType]], result: DataType) -> str:
     """A ``tile.apply`` of named scalars."""
     signed_by = result if is_float(operands[-1][1]) else operands[-1][1]
-    sign = "unsigned " if ir_type(signed_by).startswith("u") else ""
+    sign = "unsigned " if is_unsigned(signed_by) else ""
     names = ", ".join(name for name, _ in operands)
     types = ", ".join(scalar_type(dtype) for _, dtype in operands)
     return f"tile.apply {sign}{function} {names} : ({types}) -> {scalar_type(result)}"

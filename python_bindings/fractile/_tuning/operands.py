@@ -7,15 +7,12 @@ from numpy.lib.stride_tricks import as_strided
 
 from fractile import _core
 from fractile._types.blocked import Blocked
-from fractile._types.dtypes import DataType
+from fractile._types.dtypes import DataType, is_float, tolerance_of
 from fractile._types.halves import from_storage, storage_dtype
 from fractile._types.storage import Array
 from fractile._types.tensors import describe, scalar_array
 
 _LINE = 64
-
-# The error that a new order of the sums may make, over the largest element.
-_TOLERANCES = {DataType.DT_FP32: 1e-4, DataType.DT_FP16: 4e-3, DataType.DT_BF16: 3e-2}
 
 
 class Snapshot(NamedTuple):
@@ -61,13 +58,13 @@ class Output(NamedTuple):
 
     def differs_from(self, expected: "Output") -> Array:
         """Which elements do, by more than rounding explains."""
-        if self.dtype not in _TOLERANCES:
+        if not is_float(self.dtype):
             return np.asarray(self.bits != expected.bits)
         stored = storage_dtype(self.dtype)
         own, other = (from_storage(each.bits.view(stored), self.dtype) for each in (self, expected))
         with np.errstate(all="ignore"):
             largest = np.abs(other[np.isfinite(other)]).max(initial=0)
-            close = np.abs(own - other) <= _TOLERANCES[self.dtype] * largest
+            close = np.abs(own - other) <= tolerance_of(self.dtype) * largest
         return np.asarray(~(close | (own == other) | (np.isnan(own) & np.isnan(other))))
 
 
