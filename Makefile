@@ -30,7 +30,7 @@ SEED ?= 1
 fuzz:
 	@$(SETUP) test
 	FRACTILE_FUZZ_KERNELS=$(KERNELS) FRACTILE_FUZZ_SEED=$(SEED) \
-	  pytest -q -n 2 tests/python/test_generated.py tests/python/test_mutations.py
+	  pytest -q -n 2 tests/python/fuzz
 
 bench:
 	@$(SETUP) bench

@@ -10,7 +10,7 @@ os.environ["FRACTILE_CACHE_DIR"] = (_cache := tempfile.TemporaryDirectory()).nam
 os.environ["FRACTILE_CACHE_MIB"] = "0"
 
 import fractile as ft
-from support import host_runs
+from support.targets import host_runs
 
 settings.register_profile(
     "quick", deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)

@@ -22,4 +22,4 @@ export UBSAN_OPTIONS=print_stacktrace=1:exitcode=77
 build asan address,undefined all
 build/asan/bin/fractile-unit-tests --gtest_brief=1
 lit --succinct --verbose build/asan/tests/lit
-FRACTILE_TOOLS=$PWD/build/asan/bin pytest -q -n auto tests/python/test_tools.py
+FRACTILE_TOOLS=$PWD/build/asan/bin pytest -q -n auto tests/python/tools/test_tools.py

@@ -1,0 +1,41 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+import subprocess
+
+import pytest
+
+from support import ROOT
+from support.processes import run_python
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(page, language="python"):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.S)
+
+
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+def test_examples(page, tmp_path, cache):
+    """A page's blocks are one program, whose own assertions check it."""
+    program = "\n".join(examples(page))
+    assert "assert" in program
+    run_python(f"import os; os.chdir({str(tmp_path)!r})\n{program}", prelude=False)
+
+
+def test_demo():
+    printed = run_python((ROOT / "docs/examples/demo.py").read_text(), prelude=False)
+    assert "matches NumPy" in printed and printed.count("GFLOP/s") == 2
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_c_example(tmp_path):
+    page = ROOT / "docs/deploying.md"
+    run_python(f"import os; os.chdir({str(tmp_path)!r})\n{examples(page)[0]}", prelude=False)
+    (tmp_path / "main.c").write_text(examples(page, "c")[0])
+    subprocess.run(examples(page, "sh")[0], shell=True, cwd=tmp_path, check=True)
