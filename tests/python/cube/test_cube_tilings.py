@@ -112,7 +112,7 @@ def test_the_suggested_tiling_fits(tiling, buffer):
     ],
 )
 def test_senseless_tilings(tiling, message):
-    with pytest.raises(ft.CompileError, match=rf"support.py:\d+: .*{message}"):
+    with pytest.raises(ft.CompileError, match=rf"kernels.py:\d+: .*{message}"):
         tiled.compile(*squares(64), *tiling)
 
 

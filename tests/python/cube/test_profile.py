@@ -65,7 +65,7 @@ def test_buffers_and_bytes(cube):
     assert report.bytes_moved["GM to L1"] == 128 * (128 + 256) * 2048 * 2
     assert report.bytes_moved["L0C to GM"] == 2048 * 2048 * 2
     assert 0.7 < report.pipes["M"] < 1 and report.pipes["V"] == 0
-    assert all(word in str(report) for word in ("modelled", "MTE2", "L0C", "support.py"))
+    assert all(word in str(report) for word in ("modelled", "MTE2", "L0C", "kernels.py"))
 
 
 def test_computing_changes_no_timing(chip):

@@ -67,7 +67,7 @@ def test_error_classes():
 @pytest.mark.parametrize("shape", [(40, 30), (20, 31), (19, 30), (21, 30)])
 def test_an_output_of_the_wrong_shape_stays_untouched(shape):
     out = np.full(shape, -1, np.float32)
-    with pytest.raises(ft.ArgumentError, match=r"support.py:\d+: cannot write"):
+    with pytest.raises(ft.ArgumentError, match=r"kernels.py:\d+: cannot write"):
         by_views(ints(20, 5), ints(5, 30), out, Config([8, 8]))
     assert (out == -1).all()
 

@@ -56,7 +56,7 @@ def test_stages():
     half = spec(512, 512, dtype=ft.DT_FP16)
     with ft.target("cpu:x86-64-v3"):
         compiled = by_views.compile(half, half, spec(512, 512), Config())
-    assert "tile.matmul" in compiled.ir("tile") and "support.py" in compiled.ir("tile")
+    assert "tile.matmul" in compiled.ir("tile") and "kernels.py" in compiled.ir("tile")
     assert "tile.mma" in compiled.ir("tiled") and "tile.alloc" not in compiled.ir("tiled")
     assert "tile.alloc" in compiled.ir("layout")
     assert "fmuladd.v8f32" in compiled.ir("llvm")

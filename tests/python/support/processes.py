@@ -6,14 +6,12 @@ import textwrap
 
 from support import TESTS
 
-PRELUDE = """\
-from pathlib import Path
-import numpy as np, pytest, fractile as ft
-from support.checks import *
-from support.kernels import *
-from support.operands import *
-from support.processes import *
-"""
+# Two lines, since tests match the line numbers of what follows.
+PRELUDE = (
+    "import numpy as np, pytest, fractile as ft; from pathlib import Path\n"
+    "from support.checks import *; from support.kernels import *; "
+    "from support.operands import *; from support.processes import *\n"
+)
 
 
 def start_python(program, prelude=True, **options):
