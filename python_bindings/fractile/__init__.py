@@ -1,52 +1,43 @@
 """Fractile compiles tile kernels written in Python for a CPU or an emulated cube unit."""
 
 from fractile import _hooks, frontend  # noqa: F401
-from fractile._annotations import DYNAMIC, STATIC, Scalar, Tensor
-from fractile._autotune import autotune
-from fractile._blocked import Blocked, format_cast, prepack
-from fractile._compiled import Compiled, compile_ir
-from fractile._dtypes import DataType
-from fractile._errors import ArgumentError, CapacityError, CompileError, Error, ExecutionError
-from fractile._export.loader import load
-from fractile._kernel import Kernel, jit
+from fractile._cache.programs import cache_info
+from fractile._jit.autotune import autotune
+from fractile._jit.compiled import Compiled, compile_ir
+from fractile._jit.kernel import Kernel, jit
+from fractile._jit.loaded import load
+from fractile._jit.threads import get_num_threads, set_num_threads
+from fractile._language import primitives as _primitives
 from fractile._language.control import loop, when
 from fractile._language.creation import arange, empty_like, full, zeros
 from fractile._language.elementwise import bitcast, cast
 from fractile._language.functions import (
     abs,
-    ceil,
     clip,
-    cos,
-    erf,
-    exp,
-    floor,
     gelu,
-    log,
     maximum,
     minimum,
     relu,
-    round,
     rsqrt,
     sigmoid,
     silu,
-    sin,
-    sqrt,
-    tanh,
-    trunc,
     where,
 )
 from fractile._language.matmul import matmul
+from fractile._language.primitives import *  # noqa: F403
 from fractile._language.reductions import amax, amin, argmax, mean, sum
 from fractile._language.shapes import broadcast_to, concatenate, reshape, stack, transpose
 from fractile._language.tiling import set_cube_tile_shapes, set_vec_tile_shapes
 from fractile._language.windows import unfold
-from fractile._programs import cache_info
-from fractile._report import Report
-from fractile._storage import Format
-from fractile._targets import target
-from fractile._threads import get_num_threads, set_num_threads
+from fractile._profile.report import Report
+from fractile._targets.choice import target
 from fractile._tuning.result import TuningResult
-from fractile._tuning.tiling import Tiling
+from fractile._types.annotations import DYNAMIC, STATIC, Scalar, Tensor
+from fractile._types.blocked import Blocked, format_cast, prepack
+from fractile._types.dtypes import DataType
+from fractile._types.errors import ArgumentError, CapacityError, CompileError, Error, ExecutionError
+from fractile._types.storage import Format
+from fractile._types.tiling import Tiling
 
 DT_FP32 = DataType.DT_FP32
 DT_FP16 = DataType.DT_FP16
@@ -102,15 +93,10 @@ __all__ = [
     "broadcast_to",
     "cache_info",
     "cast",
-    "ceil",
     "clip",
     "compile_ir",
     "concatenate",
-    "cos",
     "empty_like",
-    "erf",
-    "exp",
-    "floor",
     "format_cast",
     "frontend",
     "full",
@@ -118,7 +104,6 @@ __all__ = [
     "get_num_threads",
     "jit",
     "load",
-    "log",
     "loop",
     "matmul",
     "maximum",
@@ -128,23 +113,19 @@ __all__ = [
     "prepack",
     "relu",
     "reshape",
-    "round",
     "rsqrt",
     "set_cube_tile_shapes",
     "set_num_threads",
     "set_vec_tile_shapes",
     "sigmoid",
     "silu",
-    "sin",
-    "sqrt",
     "stack",
     "sum",
-    "tanh",
     "target",
     "transpose",
-    "trunc",
     "unfold",
     "when",
     "where",
     "zeros",
 ]
+__all__ += _primitives.MEANINGS

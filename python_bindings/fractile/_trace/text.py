@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from fractile._dtypes import DataType, ir_type, is_float
-from fractile._halves import to_storage
 from fractile._language.tile import Shape, Tile
-from fractile._trace import index
 from fractile._trace.builder import current_trace
+from fractile._trace.indices import emit_index
+from fractile._types.dtypes import DataType, ir_type, is_float, is_unsigned
+from fractile._types.halves import to_storage
 
 
 def name_in_ir(tile: Tile) -> str:
@@ -24,11 +24,12 @@ def type_in_ir(tile: Tile) -> str:
 
 def dynamic_sizes(shape: Shape) -> str:
     """The operands that give the ``?`` sizes, in brackets if there are any."""
-    sizes = ", ".join(index.emit(size) for size in shape if not isinstance(size, int))
+    sizes = ", ".join(emit_index(size) for size in shape if not isinstance(size, int))
     return sizes and f" [{sizes}]"
 
 
 def scalar_type(dtype: DataType) -> str:
+    """A scalar integer is signless, as in ``arith``."""
     return ir_type(dtype).removeprefix("u")
 
 
@@ -43,7 +44,7 @@ def constant(number: float, dtype: DataType) -> str:
 def application(function: str, operands: list[tuple[str, DataType]], result: DataType) -> str:
     """A ``tile.apply`` of named scalars."""
     signed_by = result if is_float(operands[-1][1]) else operands[-1][1]
-    sign = "unsigned " if ir_type(signed_by).startswith("u") else ""
+    sign = "unsigned " if is_unsigned(signed_by) else ""
     names = ", ".join(name for name, _ in operands)
     types = ", ".join(scalar_type(dtype) for _, dtype in operands)
     return f"tile.apply {sign}{function} {names} : ({types}) -> {scalar_type(result)}"
