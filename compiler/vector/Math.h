@@ -1,7 +1,7 @@
 //===- Math.h - Transcendental functions on vectors -------------*- C++ -*-===//
 //
 // The coefficients are minimax fits of the relative error. docs/functions.md
-// states the bounds, and tests/python/test_math.py holds the code to them.
+// states the bounds, and test_math.py holds the code to them.
 //
 //===----------------------------------------------------------------------===//
 

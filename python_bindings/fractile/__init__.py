@@ -32,6 +32,7 @@ from fractile._language.windows import unfold
 from fractile._profile.report import Report
 from fractile._targets.choice import target
 from fractile._tuning.result import TuningResult
+from fractile._types import pickles as _pickles  # noqa: F401
 from fractile._types.annotations import DYNAMIC, STATIC, Scalar, Tensor
 from fractile._types.blocked import Blocked, format_cast, prepack
 from fractile._types.dtypes import DataType

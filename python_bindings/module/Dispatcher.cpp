@@ -32,7 +32,7 @@ struct Constants {
   }
 };
 
-/// The fields of `fractile._dispatch.Entry` and `Parameters`.
+/// The fields of `fractile._jit.dispatch.Entry` and `Parameters`.
 enum EntryField : uint8_t { kProgram, kGuards, kExpected, kOnLaunch };
 enum ParametersField : uint8_t {
   kNames,
@@ -236,7 +236,7 @@ private:
     return {};
   }
 
-  /// Null unless gradients may be wanted; see `fractile._autograd.link`.
+  /// Null unless gradients may be wanted; see `fractile._types.autograd.link`.
   py::object linkToAutograd(const runtime::Signature &signature) const {
     if (llvm::none_of(operands, [](const Operand &operand) {
           return operand.info.torch && mayNeedGradient(operand.info.torch);

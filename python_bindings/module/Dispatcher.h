@@ -9,7 +9,7 @@ namespace fractile::python {
 
 /// Adds `Dispatcher`, the type whose call finds and runs a program without
 /// entering Python. Its state is in the attributes of its one subclass,
-/// `fractile._dispatch.Cached`, where the garbage collector sees it.
+/// `fractile._jit.dispatch.Cached`, where the garbage collector sees it.
 void bindDispatcher(py::module_ &module);
 
 } // namespace fractile::python

@@ -7,8 +7,8 @@
 
 namespace fractile::python {
 
-/// The fields of `fractile._model.Model`. Without `compute`, a shape may stand
-/// for a row-major tensor.
+/// The fields of `fractile._profile.model.Model`. Without `compute`, a shape
+/// may stand for a row-major tensor.
 py::dict model(const Program &program, const py::list &tensors, bool compute);
 
 /// The seconds that one run takes.

@@ -155,18 +155,12 @@ static py::list listDTypes() {
   return rows;
 }
 
-/// The id and arity of each function, and the codes of the dtypes that it
-/// takes.
+/// The names in `tile` text of the rows of runtime/abi/Functions.def.
 static py::list listFunctions() {
-  py::list rows;
-  for (const runtime::FunctionInfo &row : runtime::kFunctions) {
-    py::list takes;
-    for (const runtime::DTypeInfo &type : runtime::kDTypes)
-      if (row.takes(type.dtype))
-        takes.append(static_cast<int>(type.dtype));
-    rows.append(py::make_tuple(row.id, row.arity, takes));
-  }
-  return rows;
+  py::list names;
+  for (const runtime::FunctionInfo &row : runtime::kFunctions)
+    names.append(llvm::StringRef(row.id).lower());
+  return names;
 }
 
 static void bindTables(py::module_ &module) {

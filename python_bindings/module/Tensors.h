@@ -26,8 +26,8 @@ struct TensorInfo {
 bool describeTensor(py::handle tensor, Kind kind, runtime::Argument &argument,
                     TensorInfo &info);
 
-/// Makes axes dynamic as a `fractile._annotations.Variation` says, and gives a
-/// number for the classes of their sizes.
+/// Makes axes dynamic as a `fractile._types.annotations.Variation` says, and
+/// gives a number for the classes of their sizes.
 uint64_t generalise(py::handle variation, const runtime::Argument &argument,
                     TensorInfo &info);
 

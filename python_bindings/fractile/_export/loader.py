@@ -2,9 +2,9 @@
 
 import ctypes
 import hashlib
-import os
 import platform
 
+from fractile import _core
 from fractile._cache.files import read_file
 from fractile._export.manifest import Manifest
 from fractile._export.writer import PathLike, as_path
@@ -25,7 +25,7 @@ def _map(library: bytes) -> int:
     """Loads a private copy of the bytes that were checked."""
     digest = hashlib.sha256(library).digest()
     if digest not in _interfaces:
-        with open(os.memfd_create("fractile"), "wb") as file:
+        with open(_core.open_memory_file(), "wb") as file:
             file.write(library)
             file.flush()
             path = _path_to(file.fileno(), digest)

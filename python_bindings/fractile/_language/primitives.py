@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
+from fractile._core import functions
 from fractile._language.elementwise import apply_in
 from fractile._language.promotion import as_term, dtype_of, promote_to_float
 from fractile._language.tile import Tile
@@ -29,6 +30,7 @@ MEANINGS: dict[str, _Meaning] = {}
 
 def _define(meaning: _Meaning, keeps_integers: bool) -> _Function:
     name = meaning.__name__
+    assert name in functions(), f"runtime/abi/Functions.def has no row for {name}"
     MEANINGS[name] = meaning
 
     def function(x: object) -> Tile:

@@ -8,7 +8,7 @@ from fractile._types.tiling import Tiling
 
 _OP_NOTE = re.compile(r"^ *// ft\.ops\.(\w+), revision (\d+)\n", re.M)
 _CHECKING = re.compile(r"^ *(%check\w+ = |tile\.check \w+ %check).*\n", re.M)
-_ASIDE = re.compile(r' loc\("[^"]*":\d+:\d+\)| \{hint\.\w+\}')
+_ASIDE = re.compile(r' loc\("[^"]*":\d+:\d+\)| \{flushes\}')
 
 
 def essence(text: str) -> str:

@@ -57,7 +57,7 @@ class Tracer(Trace):
         result = scalars[0][0]
         if function == "flushing_exp":
             plain = text.application("exp", scalars, dtype)
-            result = define(plain.replace(" :", " {hint.flush} :"))
+            result = define(plain.replace(" :", " {flushes} :"))
         elif function != "copy":
             result = define(text.application(function, scalars, dtype))
         names = ", ".join(map(name_in_ir, inputs))

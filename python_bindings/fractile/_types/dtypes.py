@@ -1,28 +1,42 @@
-"""Element types, and the one table of what is known about each."""
+"""Element types, which come from the runtime's table (runtime/abi/DTypes.def)."""
 
 import enum
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fractile._core import NumberKind, dtypes
 from fractile._types.errors import ArgumentError, OperandError
+
+
+class _Row(NamedTuple):
+    code: int
+    public_name: str
+    # What NumPy and torch call it.
+    name: str
+    ir_type: str
+    kind: NumberKind
+    bits: int
+
+
+_TABLE = {row.public_name: row for row in map(_Row._make, dtypes())}
 
 
 class DataType(enum.Enum):
     """The type of a tensor's elements."""
 
-    # Each value is the code of a row of `_TABLE`.
-    DT_FP32 = 0
-    DT_FP16 = 1
-    DT_BF16 = 2
-    DT_INT8 = 3
-    DT_UINT8 = 4
-    DT_INT16 = 5
-    DT_INT32 = 6
-    DT_UINT32 = 7
-    DT_INT64 = 8
-    DT_UINT64 = 9
-    DT_BOOL = 10
+    # Spelt out for type checkers. A row without a member fails on import.
+    DT_FP32 = _TABLE["FP32"].code
+    DT_FP16 = _TABLE["FP16"].code
+    DT_BF16 = _TABLE["BF16"].code
+    DT_INT8 = _TABLE["INT8"].code
+    DT_UINT8 = _TABLE["UINT8"].code
+    DT_INT16 = _TABLE["INT16"].code
+    DT_INT32 = _TABLE["INT32"].code
+    DT_UINT32 = _TABLE["UINT32"].code
+    DT_INT64 = _TABLE["INT64"].code
+    DT_UINT64 = _TABLE["UINT64"].code
+    DT_BOOL = _TABLE["BOOL"].code
 
     def __repr__(self) -> str:
         return f"ft.{self.name}"
@@ -41,42 +55,20 @@ class DataType(enum.Enum):
         return to_numpy(self)
 
 
-class _Kind(enum.Enum):
-    FLOAT = enum.auto()
-    SIGNED = enum.auto()
-    UNSIGNED = enum.auto()
-    BOOL = enum.auto()
-
-
-class _Row(NamedTuple):
-    # The runtime's, which is the value of the `DataType`.
-    code: int
-    # What NumPy and torch call it.
-    name: str
-    ir_type: str
-    kind: _Kind
-    width: int
-    # C has no half floats, so an exported header takes their bits.
-    c_type: str
-    # The error that a new order of the sums may make, relative to the largest element.
-    tolerance: float = 0
-
-
-_TABLE = [
-    _Row(0, "float32", "f32", _Kind.FLOAT, 4, "float", 1e-4),
-    _Row(1, "float16", "f16", _Kind.FLOAT, 2, "uint16_t", 4e-3),
-    _Row(2, "bfloat16", "bf16", _Kind.FLOAT, 2, "uint16_t", 3e-2),
-    _Row(3, "int8", "i8", _Kind.SIGNED, 1, "int8_t"),
-    _Row(4, "uint8", "ui8", _Kind.UNSIGNED, 1, "uint8_t"),
-    _Row(5, "int16", "i16", _Kind.SIGNED, 2, "int16_t"),
-    _Row(6, "int32", "i32", _Kind.SIGNED, 4, "int32_t"),
-    _Row(7, "uint32", "ui32", _Kind.UNSIGNED, 4, "uint32_t"),
-    _Row(8, "int64", "i64", _Kind.SIGNED, 8, "int64_t"),
-    _Row(9, "uint64", "ui64", _Kind.UNSIGNED, 8, "uint64_t"),
-    _Row(10, "bool", "i1", _Kind.BOOL, 1, "bool"),
-]
-_ROWS = {DataType(row.code): row for row in _TABLE}
+_ROWS = {DataType(row.code): row for row in _TABLE.values()}
 BY_NAME = {row.name: dtype for dtype, row in _ROWS.items()}
+
+
+def _kind_among(*kinds: NumberKind) -> frozenset[DataType]:
+    return frozenset(dtype for dtype, row in _ROWS.items() if row.kind in kinds)
+
+
+_FLOATS = _kind_among(NumberKind.FLOAT, NumberKind.BFLOAT)
+_UNSIGNED = _kind_among(NumberKind.UNSIGNED)
+_SIGNED = _FLOATS | _kind_among(NumberKind.SIGNED)
+
+# The error that a new order of the sums may make, relative to the largest element.
+_TOLERANCES = {DataType.DT_FP32: 1e-4, DataType.DT_FP16: 4e-3, DataType.DT_BF16: 3e-2}
 
 
 def name_of(dtype: DataType) -> str:
@@ -88,20 +80,23 @@ def ir_type(dtype: DataType) -> str:
 
 
 def c_type_of(dtype: DataType) -> str:
-    return _ROWS[dtype].c_type
+    """C has no half floats, so an exported header takes their bits."""
+    if is_half(dtype):
+        return "uint16_t"
+    return {"float32": "float", "bool": "bool"}.get(name_of(dtype), f"{name_of(dtype)}_t")
 
 
 def width_of(dtype: DataType) -> int:
     """The bytes of one element."""
-    return _ROWS[dtype].width
+    return -(-_ROWS[dtype].bits // 8)
 
 
 def tolerance_of(dtype: DataType) -> float:
-    return _ROWS[dtype].tolerance
+    return _TOLERANCES[dtype] if is_float(dtype) else 0
 
 
 def is_float(dtype: DataType) -> bool:
-    return _ROWS[dtype].kind is _Kind.FLOAT
+    return dtype in _FLOATS
 
 
 def is_half(dtype: DataType) -> bool:
@@ -111,12 +106,12 @@ def is_half(dtype: DataType) -> bool:
 
 def is_unsigned(dtype: DataType) -> bool:
     """A boolean is neither this nor signed."""
-    return _ROWS[dtype].kind is _Kind.UNSIGNED
+    return dtype in _UNSIGNED
 
 
 def is_signed(dtype: DataType) -> bool:
     """Whether it has negative values, as floats do too."""
-    return _ROWS[dtype].kind in (_Kind.FLOAT, _Kind.SIGNED)
+    return dtype in _SIGNED
 
 
 def foreign_name(dtype: Any) -> str:

@@ -152,8 +152,8 @@ def test_torch(dtype):
     a, b = ints(9, 33), ints(20, 33)
     weight = torch.nn.Parameter(torch.from_numpy(b).to(dtype))
     product = ft.jit(lambda a, w: a @ w.T)(torch.from_numpy(a).to(dtype), weight)
-    assert product.dtype == dtype and not product.requires_grad
-    assert_same(product.float().numpy(), reference(a, b.T))
+    assert product.dtype == dtype and product.requires_grad
+    assert_same(product.detach().float().numpy(), reference(a, b.T))
 
 
 @pytest.mark.parametrize("dtype", [np.float16, BF16])

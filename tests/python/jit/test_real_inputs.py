@@ -51,6 +51,7 @@ def test_keyword_arguments():
     assert_same(ft.ops.matmul(b=b, a=a), out)
 
 
+@torch.no_grad()
 def test_parameters_are_plain_data():
     layer, x = torch.nn.Linear(4, 5), torch.ones(3, 4)
     y = ft.ops.matmul(x, layer.weight, bias=layer.bias, b_trans=True)

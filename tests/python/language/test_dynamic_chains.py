@@ -24,7 +24,7 @@ def test_a_concatenation_of_many_dynamic_parts(kind):
 
 
 def test_its_code_grows_in_proportion():
-    few, many = (len(re.findall("\n", join.compile(*[Vector] * n).ir("llvm"))) for n in (70, 140))
+    few, many = (len(re.findall("\n", join.compile(*[Vector] * n).ir("llvm"))) for n in (110, 220))
     assert many < 2.2 * few
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import fractile as ft
+from fractile._interpret.functions import FUNCTIONS
 from fractile._language.primitives import MEANINGS
 from support.checks import assert_close
 
@@ -28,3 +29,7 @@ def test_each_is_an_ordinary_function(name):
     function = getattr(ft, name)
     assert name in ft.__all__ and function.__name__ == name and function.__doc__
     assert pickle.loads(pickle.dumps(function)) is function
+
+
+def test_the_interpreter_has_each_row_of_the_table():
+    assert set(ft._core.functions()) - set(FUNCTIONS) == {"convert", "bitcast"}

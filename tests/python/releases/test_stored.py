@@ -2,6 +2,7 @@
 
 import json
 import lzma
+import pickle
 import platform
 import re
 
@@ -100,3 +101,13 @@ def test_a_library_of_version_1(tmp_path):
     a, b = ints(11, 7), ints(7, 3, dtype=np.float16)
     assert_same(loaded(a, b), reference(a, b) + 2)
     assert_same(loaded(a[::2], b, s=5), reference(a[::2], b) + 5)
+
+
+def test_pickles_of_the_first_release():
+    stored = pickle.loads((STORED / "values-1.pickle").read_bytes())
+    a, weights = ints(3, 5, dtype=np.float16), np.arange(35).reshape(5, 7)
+    for name in ("prepacked", "nz"):
+        assert_same(ft.ops.matmul(a, stored[name]), reference(a, weights))
+    assert (stored["dtype"], stored["format"]) == (ft.DT_BF16, ft.Format(29))
+    assert stored["tiling"] == ft.Tiling(kc=8)
+    assert repr(stored["tensor"]) == repr(ft.Tensor([ft.DYNAMIC, 3], ft.DT_FP16))

@@ -25,6 +25,7 @@ def test_matmuls(target, dtype):
 @pytest.mark.parametrize("on", ["cpu", "cpu:x86-64", WIDE_VECTORS, "cube"])
 def test_ops(on):
     run_python(f"""
+        import support.targets
         x, w, dy = ints(2, 3, 7, 9), ints(5, 3, 3, 3), ints(2, 5, 4, 5)
         last = lambda x: x.transpose(0, 2, 3, 1).copy().transpose(0, 3, 1, 2)
         steps = dict(stride=2, padding=1)

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from support.processes import run_python
+from support.processes import need_gnu_openmp, run_python
 
 # Gives what becomes of `work` in a child with so many MiB to spare.
 CAPPED = """
@@ -96,6 +96,7 @@ def test_starting_threads_with_little_memory(library, variables):
 
 
 def test_a_team_that_torch_has_shrunk_is_not_regrown_without_room():
+    need_gnu_openmp()
     run_python(f"""{CAPPED}
         import time, torch
         torch.set_num_threads(2)

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from support.processes import run_python
+from support.processes import need_gnu_openmp, run_python
 
 CORES = os.sched_getaffinity(0)
 UNCOUNTED = {name: text for name, text in os.environ.items() if not name.endswith("NUM_THREADS")}
@@ -17,6 +17,7 @@ UNCOUNTED = {name: text for name, text in os.environ.items() if not name.endswit
 @pytest.mark.parametrize("loading", ["import torch", "ctypes.CDLL('libgomp.so.1')"])
 def test_openmp_binds_only_its_own_threads(binding, loading):
     """Loaded privately, it binds the main thread and lends no workers."""
+    need_gnu_openmp()
     program = f"""
         import os, time
         {loading}

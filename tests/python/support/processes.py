@@ -4,6 +4,8 @@ import subprocess
 import sys
 import textwrap
 
+import pytest
+
 from support import TESTS
 
 # Two lines, since tests match the line numbers of what follows.
@@ -39,3 +41,9 @@ def finish(process, typed=None, timeout=300):
 def run_python(program, typed=None, timeout=300, **options):
     """Runs a program that could crash or hang, and gives what it prints."""
     return finish(start_python(program, **options), typed, timeout)
+
+
+def need_gnu_openmp():
+    """conda gives its name to LLVM's, which binds threads late and never dismisses any."""
+    if run_python("print(hasattr(ctypes.CDLL('libgomp.so.1'), 'kmp_get_stacksize'))") == "True":
+        pytest.skip("libgomp.so.1 is not GNU's")

@@ -5,7 +5,8 @@ import numpy as np
 import fractile as ft
 
 # It has the register tiles of AVX-512, and runs on any host.
-WIDE_VECTORS = "cpu:_avx512_shapes"
+WIDE_VECTORS = "cpu:wide-vectors"
+ft._core.imitate_cpu(WIDE_VECTORS, "x86-64-v4")
 
 
 def host_runs(target):

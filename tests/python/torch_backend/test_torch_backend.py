@@ -60,10 +60,10 @@ def test_it_is_registered_without_an_import():
 
 
 def small_gpt2():
-    from transformers import GPT2Config, GPT2LMHeadModel
-
+    transformers = pytest.importorskip("transformers")
     sizes = {"n_layer": 2, "n_embd": 48, "n_head": 3, "vocab_size": 101}
-    return GPT2LMHeadModel(GPT2Config(**sizes, bos_token_id=0, eos_token_id=0)).eval()
+    config = transformers.GPT2Config(**sizes, bos_token_id=0, eos_token_id=0)
+    return transformers.GPT2LMHeadModel(config).eval()
 
 
 @pytest.mark.parametrize(("dtype", "freeze"), [(torch.float32, False), (torch.bfloat16, True)])
