@@ -65,6 +65,7 @@ struct Operand {
   py::handle object;
   py::handle name;
   bool isScalar;
+  bool isBlocked = false;
   TensorInfo info;
   /// Where a scalar's value is kept.
   uint64_t bits = 0;
@@ -139,9 +140,10 @@ private:
       key.addRaw('!');
       return;
     }
-    key.addRaw(kind == Kind::Blocked ? 'B' : 'A');
-    key.addRaw(static_cast<char>(arguments.back().dtype));
-    key.addRaw(static_cast<char>(operand.info.axes.size()));
+    operand.isBlocked = kind == Kind::Blocked;
+    key.addRaw(std::array{operand.isBlocked ? 'B' : 'A',
+                          static_cast<char>(arguments.back().dtype),
+                          static_cast<char>(operand.info.axes.size())});
   }
 
   /// Which axes are dynamic, and the dtypes of scalars, may depend on all that
@@ -178,8 +180,12 @@ private:
       }
       if (plan)
         key.addRaw(generalise(choice, argument, operand.info));
+      // A shorter key is hashed sooner, and most axes have no blocks.
       for (const runtime::Axis &axis : operand.info.axes)
-        key.addRaw(axis);
+        if (operand.isBlocked)
+          key.addRaw(axis);
+        else
+          key.addRaw(std::array{axis.size, axis.stride});
     }
   }
 
@@ -238,9 +244,14 @@ private:
 
   /// Null unless gradients may be wanted; see `fractile._types.autograd.link`.
   py::object linkToAutograd(const runtime::Signature &signature) const {
-    if (llvm::none_of(operands, [](const Operand &operand) {
-          return operand.info.torch && mayNeedGradient(operand.info.torch);
-        }))
+    auto isTorch = [](const Operand &operand) {
+      return static_cast<bool>(operand.info.torch);
+    };
+    auto asks = [&](const Operand &operand) {
+      return isTorch(operand) && needsGradient(operand.info.torch);
+    };
+    if (llvm::none_of(operands, isTorch) ||
+        (!isInForwardMode() && llvm::none_of(operands, asks)))
       return {};
     py::list uses;
     for (auto [operand, parameter] : llvm::zip(operands, signature.parameters))

@@ -4,7 +4,7 @@
 
 #include "runtime/os/Process.h"
 
-#include <unordered_map>
+#include "llvm/ADT/DenseMap.h"
 
 namespace fractile::python {
 
@@ -22,14 +22,14 @@ Kind kindOf(py::handle value) {
   constexpr size_t mostTypes = 1024;
   // Holding each type keeps its address from being reused.
   static auto &kinds =
-      *new std::unordered_map<PyTypeObject *, std::pair<Kind, py::object>>;
+      *new llvm::DenseMap<PyTypeObject *, std::pair<Kind, py::object>>;
   PyTypeObject *key = Py_TYPE(value.ptr());
   if (auto found = kinds.find(key); found != kinds.end())
     return found->second.first;
   py::type type = py::type::of(value);
   auto kind = callHook("classify", type).cast<Kind>();
   if (kinds.size() >= mostTypes)
-    std::exchange(kinds, {}).clear();
+    std::exchange(kinds, std::remove_reference_t<decltype(kinds)>()).clear();
   kinds.try_emplace(key, kind, type);
   return kind;
 }

@@ -14,6 +14,9 @@ namespace fractile::python {
 constexpr int kShallow = 8;
 constexpr int kMaxDepth = 200;
 
+/// So many objects are searched faster than they are hashed.
+constexpr size_t kFewObjects = 16;
+
 static py::object borrow(PyObject *object) {
   return py::reinterpret_borrow<py::object>(object);
 }
@@ -42,12 +45,11 @@ Key::Use Key::useOf(py::handle name, Use otherwise) {
   if (*usesAll)
     return Use::Whole;
   PyObject *use = PyDict_GetItemWithError(uses.ptr(), name.ptr());
-  return use != nullptr ? static_cast<Use>(PyLong_AsLong(use)) : otherwise;
+  return use != nullptr ? static_cast<Use>(PyLong_AsSsize_t(use)) : otherwise;
 }
 
 void Key::addIdentity(py::handle object) {
-  addRaw('@');
-  addRaw(reinterpret_cast<uintptr_t>(object.ptr()));
+  addTagged('@', reinterpret_cast<uintptr_t>(object.ptr()));
   identified.push_back(borrow(object.ptr()));
   if (PyType_Check(object.ptr()))
     addVersion(reinterpret_cast<PyTypeObject *>(object.ptr()));
@@ -59,7 +61,8 @@ void Key::addVersion(PyTypeObject *type) {
   if (PyType_HasFeature(type, Py_TPFLAGS_IMMUTABLETYPE) != 0)
     return;
   static PyObject *anyName = PyUnicode_InternFromString("__doc__");
-  _PyType_Lookup(type, anyName);
+  if (type->tp_version_tag == 0)
+    _PyType_Lookup(type, anyName);
   addRaw(type->tp_version_tag);
   if (type->tp_version_tag != 0)
     return;
@@ -73,33 +76,66 @@ void Key::addVersion(PyTypeObject *type) {
       }
 }
 
+std::optional<unsigned> Key::numberOf(py::handle object) const {
+  for (unsigned i = 0; i < std::min(met.size(), kFewObjects); ++i)
+    if (met[i].is(object))
+      return i;
+  auto found = later.find(object.ptr());
+  return found != later.end() ? std::optional(found->second) : std::nullopt;
+}
+
 bool Key::addIfSeen(py::handle object) {
-  if (earlier != nullptr && earlier->seen.contains(object.ptr())) {
-    addRaw('<');
-    addRaw(earlier->seen.lookup(object.ptr()));
-    return true;
-  }
-  auto [entry, isNew] = seen.try_emplace(object.ptr(), seen.size());
-  if (isNew) {
-    met.push_back(borrow(object.ptr()));
-    return false;
-  }
-  addRaw('^');
-  addRaw(entry->second);
-  return true;
+  for (const Key *key : {earlier, static_cast<const Key *>(this)})
+    if (auto number = key != nullptr ? key->numberOf(object) : std::nullopt) {
+      addTagged(key == this ? '^' : '<', *number);
+      return true;
+    }
+  if (met.size() >= kFewObjects)
+    later[object.ptr()] = met.size();
+  met.push_back(borrow(object.ptr()));
+  return false;
 }
 
 void Key::addText(py::handle text) {
   size_t size = PyUnicode_GET_LENGTH(text.ptr()) * PyUnicode_KIND(text.ptr());
-  addRaw(static_cast<char>(PyUnicode_KIND(text.ptr())));
-  addRaw(static_cast<uint32_t>(size));
+  addTagged(static_cast<char>(PyUnicode_KIND(text.ptr())),
+            static_cast<uint32_t>(size));
   addBytes({static_cast<const char *>(PyUnicode_DATA(text.ptr())), size});
+}
+
+/// Adds a value that refers to no other, if it is one.
+LLVM_ATTRIBUTE_ALWAYS_INLINE bool Key::addScalar(py::handle value) {
+  PyObject *object = value.ptr();
+  if (object == nullptr) {
+    addRaw('?');
+  } else if (object == Py_None || PyBool_Check(object)) {
+    addRaw(object == Py_None ? 'N' : object == Py_True ? 'T' : 'F');
+  } else if (PyLong_CheckExact(object)) {
+    int overflow = 0;
+    addTagged('i', PyLong_AsLongLongAndOverflow(object, &overflow));
+    if (overflow != 0)
+      addText(steal(PyNumber_ToBase(object, 16)));
+  } else if (PyFloat_CheckExact(object)) {
+    addTagged('d', PyFloat_AS_DOUBLE(object));
+  } else if (PyUnicode_CheckExact(object)) {
+    addText(value);
+  } else if (PyBytes_CheckExact(object)) {
+    addRaw('b');
+    addRaw(llvm::xxh3_128bits(
+        {reinterpret_cast<const uint8_t *>(PyBytes_AS_STRING(object)),
+         static_cast<size_t>(PyBytes_GET_SIZE(object))}));
+  } else {
+    return false;
+  }
+  return true;
 }
 
 void Key::addItems(py::handle sequence) {
   addRaw(PyList_Check(sequence.ptr()) ? '[' : '(');
   for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(sequence.ptr()); ++i)
-    addValue(borrow(PySequence_Fast_GET_ITEM(sequence.ptr(), i)));
+    if (PyObject *item = PySequence_Fast_GET_ITEM(sequence.ptr(), i);
+        !addScalar(item))
+      addValue(borrow(item));
   addRaw(')');
 }
 
@@ -114,7 +150,11 @@ void Key::addEntries(py::handle dict, bool isWhole) {
     if (use == Use::Unread)
       continue;
     py::object kept = borrow(value);
-    addValue(borrow(name));
+    // An attribute is one of the few names in `uses`, whose hashes differ.
+    if (!isWhole && !*usesAll && PyUnicode_CheckExact(name))
+      addTagged('.', PyObject_Hash(name));
+    else
+      addValue(borrow(name));
     addUsed(kept, use);
   }
   addRaw('}');
@@ -218,35 +258,6 @@ void Key::addObject(py::handle object) {
   py::tuple frozen = callHook("freeze", object);
   addValue(frozen[0]);
   addEntries(frozen[1], isWhole);
-}
-
-/// Adds a value that refers to no other, if it is one.
-bool Key::addScalar(py::handle value) {
-  PyObject *object = value.ptr();
-  if (object == nullptr) {
-    addRaw('?');
-  } else if (object == Py_None || PyBool_Check(object)) {
-    addRaw(object == Py_None ? 'N' : object == Py_True ? 'T' : 'F');
-  } else if (PyLong_CheckExact(object)) {
-    int overflow = 0;
-    addRaw('i');
-    addRaw(PyLong_AsLongLongAndOverflow(object, &overflow));
-    if (overflow != 0)
-      addText(steal(PyNumber_ToBase(object, 16)));
-  } else if (PyFloat_CheckExact(object)) {
-    addRaw('d');
-    addRaw(PyFloat_AS_DOUBLE(object));
-  } else if (PyUnicode_CheckExact(object)) {
-    addText(value);
-  } else if (PyBytes_CheckExact(object)) {
-    addRaw('b');
-    addRaw(llvm::xxh3_128bits(
-        {reinterpret_cast<const uint8_t *>(PyBytes_AS_STRING(object)),
-         static_cast<size_t>(PyBytes_GET_SIZE(object))}));
-  } else {
-    return false;
-  }
-  return true;
 }
 
 void Key::addValue(py::handle value) {

@@ -48,6 +48,15 @@ private:
   /// The first three are as in `fractile._guards.names.Use`.
   enum class Use : uint8_t { Whole, Table, Outline, Unread };
 
+  template <typename T>
+  void addTagged(char tag, T data) {
+    size_t size = bytes.size();
+    bytes.resize_for_overwrite(size + 1 + sizeof(T));
+    char *end = &bytes[size];
+    *end = tag;
+    std::memcpy(end + 1, &data, sizeof(T));
+  }
+
   Use useOf(py::handle name, Use otherwise = Use::Unread);
   void addUsed(py::handle value, Use use);
   void addIdentity(py::handle object);
@@ -61,15 +70,16 @@ private:
   void addObject(py::handle object);
   bool addScalar(py::handle value);
   bool addIfSeen(py::handle object);
+  std::optional<unsigned> numberOf(py::handle object) const;
 
   py::handle uses;
   std::optional<bool> usesAll;
   const Key *earlier = nullptr;
   llvm::SmallString<512> bytes;
   llvm::SmallVector<py::object, 16> identified;
-  /// Numbers the objects that have been met, which `met` keeps alive.
-  llvm::SmallDenseMap<PyObject *, unsigned, 8> seen;
-  llvm::SmallVector<py::object, 8> met;
+  /// The objects that have been met, and the numbers of all but the first few.
+  llvm::SmallVector<py::object, 16> met;
+  llvm::DenseMap<PyObject *, unsigned> later;
   /// The bytes of arrays that may still be read. Beyond this, tracing again
   /// costs less than hashing would.
   size_t room = 1 << 20;

@@ -185,9 +185,8 @@ bool describeTensor(py::handle tensor, Kind kind, Argument &argument,
     return describeBlocked(tensor, argument, info);
   if (!describePlain(tensor, kind, argument, info))
     return false;
-  std::array strides = runtime::specialiseStrides(argument);
-  for (int i = 0; i < argument.rank; ++i)
-    info.axes.push_back({argument.sizes[i], strides[i]});
+  info.axes.resize(argument.rank);
+  runtime::specialise(argument, info.axes);
   return true;
 }
 

@@ -5,13 +5,21 @@
 namespace fractile::python {
 namespace {
 
-/// Looked up once a torch tensor has been seen, and kept for good.
+/// An attribute of one of the classes in `torch._C`.
+PyObject *memberOf(const char *owner, const char *name) {
+  return py::object(py::module_::import("torch._C").attr(owner).attr(name))
+      .release()
+      .ptr();
+}
+
+/// Looked up once a torch tensor has been seen, and kept for good. A search for
+/// each method at each call would cost as much as the method.
 struct Names {
-  PyObject *isNegated = PyUnicode_InternFromString("is_neg");
-  PyObject *storage = PyUnicode_InternFromString("untyped_storage");
-  PyObject *address = PyUnicode_InternFromString("data_ptr");
-  PyObject *bytes = PyUnicode_InternFromString("nbytes");
-  PyObject *requiresGrad = PyUnicode_InternFromString("requires_grad");
+  PyObject *isNegated = memberOf("TensorBase", "is_neg");
+  PyObject *storage = memberOf("TensorBase", "untyped_storage");
+  PyObject *address = memberOf("StorageBase", "data_ptr");
+  PyObject *bytes = memberOf("StorageBase", "nbytes");
+  PyObject *requiresGrad = memberOf("TensorBase", "requires_grad");
   PyObject *level = PyUnicode_InternFromString("_current_level");
   PyObject *forwardMode =
       py::module_::import("torch.autograd.forward_ad").release().ptr();
@@ -38,8 +46,9 @@ struct Names {
 static py::object ask(py::handle object, PyObject *method) {
   if (!object)
     return {};
+  PyObject *self = object.ptr();
   PyObject *answer =
-      mayWaitForGil(PyObject_CallMethodNoArgs, object.ptr(), method);
+      mayWaitForGil(PyObject_Vectorcall, method, &self, 1, nullptr);
   if (answer == nullptr)
     PyErr_Clear();
   return py::reinterpret_steal<py::object>(answer);
@@ -66,19 +75,25 @@ bool holdsItsValues(py::handle tensor, const runtime::Argument &argument) {
   return start != 0 && end <= start + PyLong_AsSize_t(bytes.ptr());
 }
 
-bool mayNeedGradient(py::handle tensor) {
+bool isInForwardMode() {
   const Names &names = Names::get();
   PyObject *level =
       PyDict_GetItemWithError(PyModule_GetDict(names.forwardMode), names.level);
-  if (level != nullptr && PyLong_AsLong(level) >= 0)
-    return true;
-  return steal(PyObject_GetAttr(tensor.ptr(), names.requiresGrad)).ptr() ==
-             Py_True &&
+  return level != nullptr && PyLong_AsLong(level) >= 0;
+}
+
+bool needsGradient(py::handle tensor) {
+  const Names &names = Names::get();
+  return steal(Py_TYPE(names.requiresGrad)
+                   ->tp_descr_get(names.requiresGrad, tensor.ptr(), nullptr))
+                 .ptr() == Py_True &&
          callPython(names.isGradEnabled).ptr() == Py_True;
 }
 
 void markWritten(py::handle tensor) {
-  callPython(Names::get().incrementVersions, py::make_tuple(tensor));
+  py::object tensors = steal(PyTuple_Pack(1, tensor.ptr()));
+  steal(mayWaitForGil(PyObject_CallOneArg, Names::get().incrementVersions,
+                      tensors.ptr()));
 }
 
 bool isUnderDynamo() {

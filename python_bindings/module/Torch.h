@@ -11,8 +11,11 @@ namespace fractile::python {
 /// tensor. Its storage may have been freed, or never have had any.
 bool holdsItsValues(py::handle tensor, const runtime::Argument &argument);
 
-/// Whether autograd may want a gradient through the torch tensor.
-bool mayNeedGradient(py::handle tensor);
+/// Whether any tensor may carry a tangent.
+bool isInForwardMode();
+
+/// Whether the torch tensor requires grad, and grad mode is on.
+bool needsGradient(py::handle tensor);
 
 /// Tells autograd that a torch tensor has changed.
 void markWritten(py::handle tensor);

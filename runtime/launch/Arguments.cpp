@@ -3,6 +3,7 @@
 #include "runtime/launch/Arguments.h"
 
 #include <algorithm>
+#include <bit>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <span>
@@ -88,18 +89,19 @@ static bool isDense(const Argument &argument) {
   return true;
 }
 
-std::array<int64_t, kMaxRank> specialiseStrides(const Argument &argument) {
-  std::array<int64_t, kMaxRank> strides{};
+void specialise(const Argument &argument, std::span<Axis> axes) {
   int64_t bytes = byteSize(argument.dtype);
+  // Every call comes here, and a division is slow.
+  int shift = std::countr_zero(static_cast<uint64_t>(bytes));
   bool empty = isEmpty(argument);
   bool dense = empty || isDense(argument);
   for (int i = 0; i < argument.rank; ++i) {
-    if (empty || argument.sizes[i] == 1 || argument.strides[i] == bytes)
-      strides[i] = 1;
-    else
-      strides[i] = dense ? argument.strides[i] / bytes : kDynamic;
+    bool isUnit =
+        empty || argument.sizes[i] == 1 || argument.strides[i] == bytes;
+    axes[i] = {argument.sizes[i], isUnit  ? 1
+                                  : dense ? argument.strides[i] >> shift
+                                          : kDynamic};
   }
-  return strides;
 }
 
 static bool isRowMajor(const Argument &argument) {

@@ -68,10 +68,10 @@ struct Signature {
 std::optional<std::string> findMismatch(const Parameter &parameter,
                                         const Argument &argument);
 
-/// The strides, in elements, that code for `argument` is specialised on: all of
-/// them if its elements are dense, else those that are 1. Every other pitch
-/// then shares one compilation.
-std::array<int64_t, kMaxRank> specialiseStrides(const Argument &argument);
+/// Sets the `axes` that code for `argument` is specialised on. They have all
+/// its strides if its elements are dense, else those that are 1. Every other
+/// pitch then shares one compilation.
+void specialise(const Argument &argument, std::span<Axis> axes);
 
 /// Makes dynamic the strides of `axes` that may change with their dynamic
 /// sizes.
