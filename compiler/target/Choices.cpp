@@ -2,8 +2,6 @@
 
 #include "compiler/target/Choices.h"
 
-#include "dialect/tile/Tile.h"
-
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -80,24 +78,37 @@ Choices::Choices(ModuleOp module, Survey *survey)
         all[field.getName().str()] = *setting;
 }
 
-LogicalResult Choices::expectMatmuls(int64_t count) {
-  matmuls = count;
+LogicalResult Choices::planMatmuls(Planner plan) {
+  SmallVector<tile::StatementOp> statements;
+  module.walk([&](tile::StatementOp statement) {
+    if (tile::MatmulOp matmul = statement.getMatmul();
+        matmul && !matmul.getPlanAttr())
+      statements.push_back(statement);
+  });
+  matmuls = std::ssize(statements);
   for (StringRef name : llvm::make_first_range(all))
-    if (std::optional<int64_t> number = consumePrefix(name); number >= count)
+    if (std::optional<int64_t> number = consumePrefix(name); number >= matmuls)
       return emitError(placeOfKernel(module))
              << "the tiling has fields for op" << *number
-             << ", and the kernel's matmuls number " << count << ", from op0";
+             << ", and the kernel's matmuls number " << matmuls << ", from op0";
+  for (tile::StatementOp statement : statements) {
+    if (tile::MatmulOp matmul = statement.getMatmul();
+        matmul.getType().getRank() != 2)
+      return matmul.emitOpError(
+          "still has batch axes; run tile-peel-batches first");
+    if (failed(plan(statement, *this, forcedOn(++current))))
+      return failure();
+  }
   return success();
 }
 
-Fields Choices::nextMatmul() {
-  ++current;
+Fields Choices::forcedOn(int64_t matmul) const {
   Fields own;
   for (const auto &[whole, setting] : all) {
     StringRef name = whole;
     if (std::optional<int64_t> number = consumePrefix(name); !number)
       own.try_emplace(name.str(), setting);
-    else if (number == current)
+    else if (number == matmul)
       own[name.str()] = setting;
   }
   return own;

@@ -11,6 +11,7 @@
 
 #include "compiler/target/Survey.h"
 #include "compiler/target/Target.h"
+#include "dialect/tile/Tile.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -27,13 +28,15 @@ public:
 
   bool isSurveyed() const { return survey != nullptr; }
 
-  /// Fails if the tiling names a matmul beyond the `count` that there are.
-  mlir::LogicalResult expectMatmuls(int64_t count);
+  /// Plans the matmul of a statement, given the fields that are forced on it.
+  using Planner = llvm::function_ref<mlir::LogicalResult(
+      tile::StatementOp, const Choices &, const Fields &)>;
 
-  /// Moves on to the next matmul, and gives the fields that are forced on it.
-  Fields nextMatmul();
+  /// Calls `plan` on each statement whose matmul has no plan yet. Fails if the
+  /// tiling names a matmul that is not there.
+  mlir::LogicalResult planMatmuls(Planner plan);
 
-  /// Offers the space of that matmul.
+  /// Offers the space of the matmul that is being planned.
   void offer(llvm::function_ref<TilingSpace()> describe) const;
 
   /// A field that all the statements without a matmul share. It offers
@@ -42,6 +45,8 @@ public:
                      llvm::ArrayRef<int64_t> options) const;
 
 private:
+  Fields forcedOn(int64_t matmul) const;
+
   mlir::ModuleOp module;
   Survey *survey;
   Fields all;

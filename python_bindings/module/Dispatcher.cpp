@@ -9,6 +9,7 @@
 #include "python_bindings/module/Torch.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace fractile::python {
 namespace {
@@ -301,6 +302,9 @@ private:
   llvm::SmallVector<runtime::Argument, 6> arguments;
 };
 
+/// Dynamo's hook serves all threads, so it may outlast being hidden from it.
+thread_local bool isHiddenFromDynamo = false;
+
 /// Dynamo would take the tracer, and the kernel's function, for a model.
 py::object callOutsideDynamo(py::handle self, py::handle args,
                              py::handle kwargs) {
@@ -313,6 +317,7 @@ py::object callOutsideDynamo(py::handle self, py::handle args,
         }))
             .release()
             .ptr();
+  llvm::SaveAndRestore hiding(isHiddenFromDynamo, true);
   return callPython(hidden, self, args,
                     kwargs ? py::reinterpret_borrow<py::dict>(kwargs)
                            : py::dict());
@@ -320,7 +325,7 @@ py::object callOutsideDynamo(py::handle self, py::handle args,
 
 PyObject *call(PyObject *self, PyObject *args, PyObject *kwargs) {
   try {
-    if (isUnderDynamo())
+    if (isUnderDynamo() && !isHiddenFromDynamo)
       return callOutsideDynamo(self, args, kwargs).release().ptr();
     return Call(self, args, kwargs).run().release().ptr();
   } catch (py::error_already_set &error) {

@@ -161,11 +161,9 @@ static void splitOffEdge(StatementOp statement, int64_t columns,
   statement.erase();
 }
 
-static LogicalResult plan(StatementOp statement, Choices &choices) {
+static LogicalResult plan(StatementOp statement, const Choices &choices,
+                          const Fields &forced) {
   MatmulOp matmul = statement.getMatmul();
-  if (matmul.getType().getRank() != 2)
-    return matmul.emitOpError(
-        "still has batch axes; run tile-peel-batches first");
   const VectorIsa &isa = isaOf(statement);
   if (readsUnfolded(statement.getSource())) {
     StatementBuilder builder(statement);
@@ -178,7 +176,7 @@ static LogicalResult plan(StatementOp statement, Choices &choices) {
     matmul = statement.getMatmul();
   }
   Problem problem = describe(statement, matmul, isa);
-  std::optional<Plan> plan = planMatmul(problem, isa, choices.nextMatmul());
+  std::optional<Plan> plan = planMatmul(problem, isa, forced);
   if (!plan)
     return emitError(matmul.getLoc())
            << "the tiling does not suit this matmul: its sums overflow the "
@@ -200,16 +198,7 @@ struct PlanMatmuls : ChoosingPass<impl::PlanMatmulsBase<PlanMatmuls>> {
   using ChoosingPass::ChoosingPass;
 
   void runOnOperation() override {
-    SmallVector<StatementOp> statements = llvm::filter_to_vector(
-        collect<StatementOp>(getOperation()), [](StatementOp statement) {
-          MatmulOp matmul = statement.getMatmul();
-          return matmul && !planOf(matmul);
-        });
-    Choices choices = readChoices();
-    if (failed(choices.expectMatmuls(std::ssize(statements))) ||
-        llvm::any_of(statements, [&](StatementOp statement) {
-          return failed(plan(statement, choices));
-        }))
+    if (failed(readChoices().planMatmuls(plan)))
       signalPassFailure();
   }
 };

@@ -125,11 +125,9 @@ static void explain(MatmulOp matmul, const CubePlan &plan, bool isDefault,
     remark << "; its right operand bypasses L1";
 }
 
-static LogicalResult plan(StatementOp statement, Choices &choices) {
+static LogicalResult plan(StatementOp statement, const Choices &choices,
+                          const Fields &forced) {
   MatmulOp matmul = statement.getMatmul();
-  if (matmul.getType().getRank() != 2)
-    return matmul.emitOpError(
-        "still has batch axes; run tile-peel-batches first");
   StatementBuilder builder(statement);
   std::optional<Image> image = Image::of(builder, matmul.getLhs());
   CubeProblem problem = describe(builder, statement, image);
@@ -155,7 +153,6 @@ static LogicalResult plan(StatementOp statement, Choices &choices) {
       sizes = {both[0], both[1]};
     plan.doubleBuffers = asked.getDoubleBuffer();
   }
-  Fields forced = choices.nextMatmul();
   plan.forceSizes(forced);
   // A kernel whose own tiles are wrong still has a space to choose from.
   if (choices.isSurveyed() &&
@@ -185,14 +182,7 @@ struct PlanCubeMatmuls
   using ChoosingPass::ChoosingPass;
 
   void runOnOperation() override {
-    SmallVector<StatementOp> statements = llvm::filter_to_vector(
-        collect<StatementOp>(getOperation()),
-        [](StatementOp statement) { return statement.getMatmul() != nullptr; });
-    Choices choices = readChoices();
-    if (failed(choices.expectMatmuls(std::ssize(statements))) ||
-        llvm::any_of(statements, [&](StatementOp statement) {
-          return failed(plan(statement, choices));
-        }))
+    if (failed(readChoices().planMatmuls(plan)))
       signalPassFailure();
   }
 };

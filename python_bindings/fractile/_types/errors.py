@@ -10,6 +10,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 _NUMPY = os.path.dirname(np.__file__) + os.sep
+# Under torch.compile, a kernel is called through this file.
+_DYNAMO = os.path.join("torch", "_dynamo", "eval_frame.py")
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 # These folders hold kernels, whose lines appear in the IR as a user's do.
 _OPS = tuple(os.path.join(_PACKAGE, folder) + os.sep for folder in ("ops", "_torch"))
@@ -27,10 +29,14 @@ def is_ours(frame: FrameType) -> bool:
     return frame.f_code.co_filename.startswith(_PACKAGE)
 
 
+def _is_library(file: str) -> bool:
+    return file.startswith((_PACKAGE, _NUMPY)) or file.endswith(_DYNAMO)
+
+
 def user_frame() -> FrameType:
-    """The innermost caller outside this package and NumPy."""
+    """The innermost caller outside this package and the libraries that call it."""
     frame = sys._getframe(1)
-    while frame.f_back is not None and frame.f_code.co_filename.startswith((_PACKAGE, _NUMPY)):
+    while frame.f_back is not None and _is_library(frame.f_code.co_filename):
         frame = frame.f_back
     return frame
 

@@ -1,10 +1,13 @@
 """Torch tensors that a kernel must refuse, those that it gives, and calls under Dynamo."""
 
+import threading
+
 import pytest
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 
 import fractile as ft
+from support.checks import raises_here
 
 double = ft.jit(lambda x: x * 2)
 
@@ -65,6 +68,38 @@ def test_results_ignore_the_default_device():
     x = torch.ones(2)
     with torch.device("meta"):
         assert double(x).tolist() == [2, 2]
+
+
+def test_an_error_inside_torch_compile_names_the_users_line():
+    kernel = ft.jit(lambda a: a + 1)
+
+    def model(x):
+        return kernel(x * 2, x)  # here
+
+    with raises_here(ft.ArgumentError, "too many"):
+        torch.compile(model, backend="eager")(torch.ones(4))
+
+
+def test_kernels_are_cached_while_another_thread_is_in_torch_compile(caplog):
+    entered, done = threading.Event(), threading.Event()
+
+    @torch.compiler.disable(recursive=False)
+    def wait():
+        entered.set()
+        done.wait()
+
+    inner = ft.jit(lambda a: a + 1)
+    outer = ft.jit(lambda a: inner(a) * 2)
+    model = torch.compile(lambda x: (x + 1, wait()), backend="eager")
+    thread = threading.Thread(target=model, args=(torch.ones(4),))
+    thread.start()
+    try:
+        entered.wait()
+        assert (outer(torch.ones(4)) == 4).all()
+    finally:
+        done.set()
+        thread.join()
+    assert "traced again" not in caplog.text
 
 
 @pytest.mark.parametrize("backend", ["fractile", "eager"])

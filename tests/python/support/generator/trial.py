@@ -10,6 +10,7 @@ import traceback
 import numpy as np
 
 import fractile as ft
+import support.targets  # noqa: F401  (The other process needs them too.)
 from support.generator import standin
 from support.generator.writer import FILE
 
