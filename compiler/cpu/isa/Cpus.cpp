@@ -120,7 +120,8 @@ static std::optional<VectorIsa> findIsa(const TargetMachine &machine) {
   return std::nullopt;
 }
 
-static std::optional<Machine> describe(std::shared_ptr<TargetMachine> backEnd) {
+static std::optional<Machine>
+describe(const std::shared_ptr<TargetMachine> &backEnd) {
   std::optional<VectorIsa> isa = backEnd ? findIsa(*backEnd) : std::nullopt;
   if (!isa)
     return std::nullopt;
