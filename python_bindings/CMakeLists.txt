@@ -1,21 +1,9 @@
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 
-pybind11_add_module(_core NO_EXTRAS
-  module/Dispatcher.cpp
-  module/Export.cpp
-  module/Gil.cpp
-  module/Hooks.cpp
-  module/Keys.cpp
-  module/Model.cpp
-  module/Module.cpp
-  module/Results.cpp
-  module/Scalars.cpp
-  module/Tensors.cpp
-  module/Torch.cpp
-  module/Tuning.cpp
-  module/Watcher.cpp)
-target_precompile_headers(_core PRIVATE <pybind11/numpy.h> <pybind11/stl.h>)
+file(GLOB sources CONFIGURE_DEPENDS module/*.cpp)
+pybind11_add_module(_core NO_EXTRAS ${sources})
+fractile_compile_by_folder(_core)
 target_link_libraries(_core PRIVATE FractileDriver)
 # Another library in the process may bring its own LLVM and MLIR.
 target_link_options(_core PRIVATE

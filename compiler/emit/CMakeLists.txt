@@ -7,3 +7,5 @@ fractile_layer(Emit
         MLIRLLVMToLLVMIRTranslation
         MLIRSCFToControlFlow
         MLIRVectorToLLVM)
+# These speak LLVM, whose names clash with those of MLIR.
+set_source_files_properties(Jit.cpp MachineCode.cpp PROPERTIES UNITY_GROUP llvm)

@@ -43,7 +43,7 @@ static void beforeFork() {
   led.threads = 0;
 }
 
-[[maybe_unused]] static const bool forkHandler =
+[[maybe_unused]] static const bool notesForks =
     os::onFork(beforeFork, nullptr, [] { forked = true; });
 
 static void lookForOpenMP() {

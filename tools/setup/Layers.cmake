@@ -27,6 +27,7 @@ function(fractile_library name)
   list(FILTER files INCLUDE REGEX "cpp$")
   if(files)
     add_library(${name} STATIC ${files})
+    fractile_compile_by_folder(${name})
     target_link_libraries(${name} PUBLIC ${arg_USES} ${arg_LINKS})
   else()
     add_library(${name} INTERFACE)
@@ -45,4 +46,17 @@ function(fractile_table name table)
   list(JOIN rows ", " rows)
   file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/tables/${name}.td
        CONTENT "defvar ${name} = [${rows}];\n")
+endfunction()
+
+# fractile_compile_by_folder(<target>) compiles the sources in each folder as one
+# unit, since much of a file's time goes on templates that its neighbours use
+# too. So a name in a source file must be unique in its folder.
+function(fractile_compile_by_folder name)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${name} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME folder)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP "${folder}")
+  endforeach()
 endfunction()

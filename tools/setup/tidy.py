@@ -7,8 +7,11 @@ remembered in the user's cache folder.
 import hashlib
 import json
 import os
+import re
+import shlex
 import subprocess
 import sys
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -25,19 +28,30 @@ def shared_inputs() -> bytes:
     return version + b"".join(path.read_bytes() for path in files)
 
 
+def sources(build: Path) -> Iterator[tuple[Path, list[str]]]:
+    """Each file of ours and its flags. The build compiles a folder as one unit that includes its
+    files, and here each must stand alone."""
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        words = shlex.split(entry["command"])
+        flags, unit = words[1 : words.index("-o")], Path(entry["file"])
+        if unit.parent.name == "Unity":
+            yield from ((Path(f), flags) for f in re.findall(r'#include "(.*)"', unit.read_text()))
+        elif not unit.is_relative_to(build.resolve()):
+            yield unit, flags
+
+
 def main(build: Path) -> int:
-    commands = json.loads((build / "compile_commands.json").read_text())
     shared = shared_inputs()
     CACHE.mkdir(parents=True, exist_ok=True)
 
-    def passes(command: dict[str, str]) -> bool:
-        flags = command["command"].replace(str(ROOT), "").encode()
-        source = Path(command["file"])
-        stamp = CACHE / hashlib.sha256(shared + flags + source.read_bytes()).hexdigest()
+    def passes(job: tuple[Path, list[str]]) -> bool:
+        source, flags = job
+        portable = " ".join(flags).replace(str(ROOT), "").encode()
+        stamp = CACHE / hashlib.sha256(shared + portable + source.read_bytes()).hexdigest()
         if stamp.exists():
             return True
         run = subprocess.run(
-            ["clang-tidy", "--quiet", "-p", build, source], capture_output=True, text=True
+            ["clang-tidy", "--quiet", source, "--", *flags], capture_output=True, text=True
         )
         if run.returncode == 0:
             stamp.touch()
@@ -45,7 +59,7 @@ def main(build: Path) -> int:
             print(run.stdout or run.stderr, flush=True)
         return run.returncode == 0
 
-    ours = [c for c in commands if not Path(c["file"]).is_relative_to(build.resolve())]
+    ours = list(sources(build))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         failures = list(pool.map(passes, ours)).count(False)
     print(f"clang-tidy: {failures} of {len(ours)} files have findings")

@@ -28,7 +28,7 @@ using namespace tile;
 
 /// Of 32 bits at most, so a pack takes up to 32 MiB. A larger one would come
 /// from memory each time, as its source does.
-constexpr int64_t kMostElements = 8 << 20;
+constexpr int64_t kMostPackedElements = 8 << 20;
 
 static bool isInvariantIn(LoopOp loop, Value tile) {
   auto isInvariant = [&](const LinearForm &form) {
@@ -73,7 +73,7 @@ static void hoistPack(MatmulOp matmul) {
   Forms sizes = sizesOf(matmul.getRhs());
   std::optional<int64_t> k = upperBound(sizes[0]);
   std::optional<int64_t> n = upperBound(sizes[1]);
-  if (!loop || k <= 0 || n <= 0 || *k > kMostElements / *n)
+  if (!loop || k <= 0 || n <= 0 || *k > kMostPackedElements / *n)
     return;
 
   StatementBuilder builder(loop);

@@ -32,7 +32,7 @@ constexpr int64_t kAccumulators = 4;
 
 /// Rows that are this far apart are taken a run at a time, so that the
 /// hardware's prefetcher can follow each.
-constexpr int64_t kFarBytes = 1024;
+constexpr int64_t kFarPitch = 1024;
 
 /// The most `f64` totals that wait in memory for their next run.
 constexpr int64_t kMostWaiting = 2048;
@@ -221,7 +221,7 @@ private:
   void foldColumns() {
     const LinearForm &height = sizes[reduced];
     if (llvm::none_of(leaves, [&](const Access &leaf) {
-          return leaf.pitchAlong(reduced) >= kFarBytes;
+          return leaf.pitchAlong(reduced) >= kFarPitch;
         })) {
       forEachColumns({0, dest.sizes[laneAxis]}, [&](const Columns &columns) {
         Carried sums =

@@ -6,7 +6,7 @@ using llvm::divideCeilSigned;
 
 namespace fractile {
 
-using runtime::cube::Space;
+using Memory = runtime::cube::Space;
 
 constexpr std::array<std::array<const char *, 2>, 3> kSizeFields{
     {{"m_l0", "m_l1"}, {"k_l0", "k_l1"}, {"n_l0", "n_l1"}}};
@@ -26,7 +26,7 @@ bool CubePlan::settle(const CubeProblem &problem, const Fields &fields) {
   const Chip &chip = *problem.chip;
   int64_t steps = divideCeilSigned(problem.sizes[1], k.l1);
   bool shrinks = (steps > 1 || problem.isImage) &&
-                 m.l1 * n.l1 * 4 > chip.bytes[Space::L0C];
+                 m.l1 * n.l1 * 4 > chip.bytes[Memory::L0C];
   if (shrinks) {
     m.l1 = m.l0;
     n.l1 = n.l0;
@@ -89,34 +89,34 @@ double estimateCycles(const CubeProblem &problem, const CubePlan &plan) {
     l0[axis] = l1[axis] / inner[axis];
   }
   double bytes = real(plan.tiling.elementBytes);
-  auto overlap = [&](double a, double b, Space space, double need) {
+  auto overlap = [&](double a, double b, Memory space, double need) {
     return plan.doubleBuffers && 2 * need <= real(chip.bytes[space])
                ? std::max(a, b)
                : a + b;
   };
   double feed = l0[1] * bytes *
-                    (l0[0] / chip.rates[Space::L1][Space::L0A] +
-                     l0[2] / chip.rates[Space::L1][Space::L0B]) +
+                    (l0[0] / chip.rates[Memory::L1][Memory::L0A] +
+                     l0[2] / chip.rates[Memory::L1][Memory::L0B]) +
                 2 * instruction;
   double multiply = std::ceil(l0[0] / 16) * std::ceil(l0[2] / 16) *
                         std::ceil(l0[1] * bytes / 32) +
                     instruction;
   double compute = inner[0] * inner[1] * inner[2] *
-                   overlap(feed, multiply, Space::L0A,
+                   overlap(feed, multiply, Memory::L0A,
                            std::max(l0[0], l0[2]) * l0[1] * bytes);
   double held = (l1[0] + l1[2]) * l1[1] * bytes;
   double load = held / chip.convertingRate + transfer;
   double steps =
       std::ceil(outer[1] * real(problem.runs[1]) / real(plan.splits));
   double sums = l1[0] * l1[2] * 4;
-  double store = sums / chip.rates[Space::L0C][Space::GM] + transfer;
-  double product = steps * overlap(load, compute, Space::L1, held);
+  double store = sums / chip.rates[Memory::L0C][Memory::GM] + transfer;
+  double product = steps * overlap(load, compute, Memory::L1, held);
   double rounds = std::ceil(outer[0] * outer[2] * real(plan.splits) *
                             real(problem.runs[0]) * real(problem.repeats) /
                             real(chip.cubeCores));
   return launch * (plan.splits > 1 ? 3 : 1) + std::min(load, compute) +
          product + store +
-         (rounds - 1) * overlap(product, store, Space::L0C, sums);
+         (rounds - 1) * overlap(product, store, Memory::L0C, sums);
 }
 
 CubePlan refine(const CubeProblem &problem, CubePlan usual, bool maySplit) {
@@ -158,7 +158,7 @@ CubePlan refine(const CubeProblem &problem, CubePlan usual, bool maySplit) {
 TilingSpace spaceOfMatmul(const CubeProblem &problem, const CubePlan &chosen) {
   const Chip &chip = *problem.chip;
   // The bias table holds one row of a tile's sums.
-  int64_t widest = chip.bytes[Space::BT] / 4;
+  int64_t widest = chip.bytes[Memory::BT] / 4;
   TilingSpace space;
   for (auto [axis, own] : llvm::enumerate(chosen.tiling.axes)) {
     int64_t fractal = chosen.tiling.fractalAlong(axis);

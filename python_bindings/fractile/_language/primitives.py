@@ -26,12 +26,16 @@ class _Function(Protocol):
 
 
 MEANINGS: dict[str, _Meaning] = {}
+# A type checker cannot read a computed list. Without one, it exports all that is defined here.
+if not TYPE_CHECKING:
+    __all__ = []
 
 
 def _define(meaning: _Meaning, keeps_integers: bool) -> _Function:
     name = meaning.__name__
     assert name in functions(), f"runtime/abi/Functions.def has no row for {name}"
     MEANINGS[name] = meaning
+    globals()["__all__"].append(name)
 
     def function(x: object) -> Tile:
         term = as_term(x, f"the operand of ft.{name}")
@@ -118,8 +122,3 @@ def ceil(x: Array) -> Any:
 def trunc(x: Array) -> Any:
     """The whole number towards 0."""
     return np.trunc(x)
-
-
-# A type checker cannot read a computed list. Without one, it exports all that is defined here.
-if not TYPE_CHECKING:
-    __all__ = list(MEANINGS)
