@@ -8,7 +8,7 @@ add_subdirectory(export)
 # An exported library links all of that, as one archive. One for another
 # architecture is built from the sources, which need fmt's headers.
 add_library(FractileRuntime STATIC)
-foreach(part Os Threads Launch CubeEmulate CubeCheck CubeTiming Emulator Export)
+foreach(part Os Threads Launch CubeEmulate CubeScalar CubeCheck CubeTiming Emulator Export)
   target_sources(FractileRuntime PRIVATE $<TARGET_OBJECTS:Fractile${part}>)
 endforeach()
 set_target_properties(FractileRuntime PROPERTIES LINKER_LANGUAGE CXX)

@@ -82,6 +82,27 @@ bool isReshaped(Value tile) {
   });
 }
 
+bool isWhole(Value tile) {
+  Access access = Access::of(tile);
+  return access == Access::of(access.root);
+}
+
+SmallVector<Operation *> usersOf(Value tile) {
+  SmallVector<Operation *> users;
+  for (Value alias : aliasesOf(tile))
+    llvm::copy_if(alias.getUsers(), std::back_inserter(users),
+                  std::not_fn(isAlias));
+  return users;
+}
+
+void eraseIfUnused(AllocOp buffer) {
+  if (!usersOf(buffer).empty())
+    return;
+  SmallVector<Value> aliases = aliasesOf(buffer);
+  for (Value alias : llvm::reverse(aliases))
+    alias.getDefiningOp()->erase();
+}
+
 template <typename Attr>
 static Attr argumentAttr(Value root, StringRef name) {
   auto argument = dyn_cast<BlockArgument>(root);

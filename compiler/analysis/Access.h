@@ -29,6 +29,15 @@ llvm::SmallVector<mlir::Value> aliasesOf(mlir::Value tile);
 /// Whether any of those is a reshape, which relies on the strides of `tile`.
 bool isReshaped(mlir::Value tile);
 
+/// Whether `tile` is all of a root, or of a reshape or an unfold, as it stands.
+bool isWhole(mlir::Value tile);
+
+/// The ops, other than aliases, that use `tile` or an alias of it.
+llvm::SmallVector<mlir::Operation *> usersOf(mlir::Value tile);
+
+/// Erases a local buffer and its aliases, if nothing else uses them.
+void eraseIfUnused(tile::AllocOp buffer);
+
 /// How messages refer to the root of `tile`.
 std::string describeRoot(mlir::Value tile);
 

@@ -73,9 +73,8 @@ int64_t LinearForm::factorOf(Value atom) const {
 }
 
 bool LinearForm::isInvariantIn(Operation *op) const {
-  return llvm::none_of(sum, [&](Term term) {
-    return op->isAncestor(term.atom.getParentBlock()->getParentOp());
-  });
+  return llvm::none_of(sum,
+                       [&](Term term) { return isDefinedIn(term.atom, op); });
 }
 
 LinearForm LinearForm::substitute(Value atom, const LinearForm &value) const {

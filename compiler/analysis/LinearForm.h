@@ -10,6 +10,10 @@ namespace fractile {
 /// Whether `a` is defined before `b`. Both dominate one point.
 bool isDefinedBefore(mlir::Value a, mlir::Value b);
 
+inline bool isDefinedIn(mlir::Value value, mlir::Operation *op) {
+  return op->isAncestor(value.getParentBlock()->getParentOp());
+}
+
 /// A constant plus multiples of atoms: index values that are not themselves
 /// sums or multiples, such as loop indices, minima and quotients.
 class LinearForm {

@@ -4,6 +4,7 @@
 
 #include "compiler/analysis/Bounds.h"
 
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
@@ -132,6 +133,49 @@ MatmulOp matmulOf(Value tile) {
     if (auto matmul = node.tile.getDefiningOp<MatmulOp>())
       return matmul;
   return {};
+}
+
+Value originOf(Value value) {
+  if (auto map = value.getDefiningOp<MapOp>())
+    return originOf(map.getBody()->getTerminator()->getOperand(0));
+  if (auto argument = dyn_cast<BlockArgument>(value))
+    if (auto map = dyn_cast<MapOp>(argument.getOwner()->getParentOp()))
+      return originOf(map.getInputs()[argument.getArgNumber()]);
+  return value;
+}
+
+Value unconverted(Value value, Type type) {
+  value = originOf(value);
+  auto apply = value.getDefiningOp<ApplyOp>();
+  if (apply && apply.getFunction() == Function::Convert &&
+      apply.getType() == type &&
+      apply.getInputs().front().getType().isInteger() == type.isInteger())
+    return unconverted(apply.getInputs().front(), type);
+  return value;
+}
+
+MatmulOp addedProductOf(StatementOp statement) {
+  MatmulOp matmul = statement.getMatmul();
+  Access dest = Access::of(statement.getDest());
+  Type type = dest.elementType();
+  auto sum = unconverted(statement.getSource(), type).getDefiningOp<ApplyOp>();
+  if (!matmul || type != sumTypeOf(matmul) || !sum || sum.getType() != type ||
+      sum.getFunction() != Function::Add || mayOverflow(matmul))
+    return {};
+  for (unsigned side : {0, 1}) {
+    Value old = unconverted(sum.getInputs()[side], type);
+    if (unconverted(sum.getInputs()[1 - side], type) == matmul.getResult() &&
+        isa<TileType>(old.getType()) && !isComputed(old) &&
+        Access::of(old) == dest)
+      return matmul;
+  }
+  return {};
+}
+
+bool clears(StatementOp statement) {
+  Value value = unconverted(statement.getSource(),
+                            statement.getDest().getType().getElementType());
+  return matchPattern(value, m_PosZeroFloat()) || matchPattern(value, m_Zero());
 }
 
 void eraseWithTree(Operation *op) {

@@ -66,6 +66,19 @@ bool mayOverflow(tile::MatmulOp matmul);
 /// The matmul in the tree of `tile`, if there is one.
 tile::MatmulOp matmulOf(mlir::Value tile);
 
+/// Follows a tile or a scalar through the edges of maps, to the scalar op, leaf
+/// or matmul that gives it.
+mlir::Value originOf(mlir::Value value);
+
+/// The same, past conversions to `type` from its own kind, floats or integers.
+mlir::Value unconverted(mlir::Value value, mlir::Type type);
+
+/// The matmul of a statement `d = d + a @ b`, if `d` has the type of its sums.
+tile::MatmulOp addedProductOf(tile::StatementOp statement);
+
+/// Whether it sets its destination to zero, and reads nothing.
+bool clears(tile::StatementOp statement);
+
 /// Erases `op` and the tiles that were computed only for it.
 void eraseWithTree(mlir::Operation *op);
 

@@ -45,14 +45,15 @@ TileBuilder::typeAndSizes(const Forms &sizes, Type elementType) {
 
 AllocOp TileBuilder::alloc(const Forms &sizes, Type elementType) {
   auto [type, dynamic] = typeAndSizes(sizes, elementType);
-  return AllocOp::create(*this, type, dynamic, nullptr, nullptr, nullptr);
+  return AllocOp::create(*this, type, dynamic, nullptr, nullptr, nullptr,
+                         nullptr);
 }
 
 AllocOp TileBuilder::alloc(ArrayRef<int64_t> shape, Type elementType,
                            ArrayRef<AxisLayout> layout) {
   return AllocOp::create(*this, TileType::get(shape, elementType), ValueRange(),
                          LayoutAttr::get(getContext(), layout), nullptr,
-                         nullptr);
+                         nullptr, nullptr);
 }
 
 Value TileBuilder::map(ValueRange inputs, const Forms &sizes, Type elementType,

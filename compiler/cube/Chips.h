@@ -21,6 +21,14 @@ inline llvm::StringRef nameOf(cube::Space space) {
   return runtime::cube::kSpaceNames[toRuntime(space)];
 }
 
+inline bool hasPath(const Chip &chip, cube::Space from, cube::Space to) {
+  return chip.rates[toRuntime(from)][toRuntime(to)] > 0;
+}
+
+inline int64_t coresInBlock(cube::Unit unit) {
+  return unit == cube::Unit::Vector ? runtime::cube::kHalvesOfBlock : 1;
+}
+
 /// The type that an operand has in L0. Floats that differ are widened to fp32.
 inline mlir::Type typeInL0(tile::MatmulOp matmul, mlir::Value operand) {
   mlir::Type type = tile::typeOf(operand).getElementType();

@@ -30,6 +30,9 @@ constexpr std::array kFields{
     TilingField{"lhs_bypass", TilingField::Flag},
     TilingField{"rhs_bypass", TilingField::Flag},
     TilingField{"double_buffer", TilingField::Flag},
+    TilingField{"stages", TilingField::SizeOrZero},
+    TilingField{"block_rows", TilingField::SizeOrZero},
+    TilingField{"block_columns", TilingField::SizeOrZero},
     TilingField{"vec_size", TilingField::SizeOrZero},
     TilingField{"vec_columns", TilingField::SizeOrZero},
 };
@@ -43,6 +46,7 @@ public:
   StringRef noun() const override { return "cube"; }
   StringRef model() const override { return chip.name; }
   StringRef dialect() const override { return "cube"; }
+  bool placesTiles() const override { return true; }
   bool runsItsOwnIr() const override { return true; }
   ArrayRef<TilingField> tilingFields() const override { return kFields; }
 
@@ -56,23 +60,35 @@ public:
   void addPasses(OpPassManager &passes, Stage stage,
                  Survey *survey) const override {
     passes.addPass(createInsertCubeChecks());
-    addFusion(passes);
+    passes.addPass(createBindPlaces());
+    addFusion(passes, /*explains=*/false);
+    passes.addPass(createAddInPlace());
+    passes.addPass(createClaimRanges());
+    passes.addPass(createSimplify());
+    passes.addPass(createFormTasks(survey));
     addMatrixForm(passes);
     if (stage >= Stage::Tiled) {
       passes.addPass(createPlaceImages());
       passes.addPass(createPlanCubeMatmuls(survey));
       passes.addPass(createCutLongCubeProducts());
       passes.addPass(createSplitStatements());
+      passes.addPass(createFollowGrain());
+      passes.addPass(createKeepSums());
+      passes.addPass(createKeepOperands());
+      passes.addPass(createAssignCores(survey));
+      passes.addPass(createBlockRows());
+      passes.addPass(createChooseHomes());
       passes.addPass(createLowerCubeMatmuls());
       passes.addPass(createPeelBorders());
       passes.addPass(createExpandUnfolds());
       passes.addPass(createLowerVectorMoves(survey));
+      passes.addPass(createOpenPhases());
     }
     if (stage >= Stage::Layout) {
-      passes.addPass(createDoubleBuffer());
-      passes.addPass(createAssignAddresses());
-      passes.addPass(createInsertFlags());
+      passes.addPass(createSchedule());
+      passes.addPass(createDealTasks());
       passes.addPass(createVerifyChip());
+      passes.addPass(createSimplify());
     }
     if (stage >= Stage::Vector)
       passes.addPass(createEncodeInstructions());

@@ -19,6 +19,8 @@ class Survey;
 
 /// These passes choose; see target/Choices.h.
 std::unique_ptr<mlir::Pass> createPlanCubeMatmuls(Survey *survey = nullptr);
+std::unique_ptr<mlir::Pass> createFormTasks(Survey *survey = nullptr);
+std::unique_ptr<mlir::Pass> createAssignCores(Survey *survey = nullptr);
 std::unique_ptr<mlir::Pass> createLowerVectorMoves(Survey *survey = nullptr);
 
 #define GEN_PASS_DECL

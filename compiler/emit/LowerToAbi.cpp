@@ -164,6 +164,10 @@ public:
     storeFromTemplate(instruction, words);
     BailOp::create(*this,
                    call(offsetof(Table, issue), getI32Type(), instruction));
+    for (OpResult answer : issue.getAnswers())
+      answer.replaceAllUsesWith(
+          loadField(instruction, answer.getResultNumber() * sizeof(int64_t),
+                    answer.getType()));
     issue.erase();
   }
 

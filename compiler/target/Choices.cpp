@@ -15,7 +15,7 @@ static std::optional<int64_t> consumePrefix(StringRef &name) {
   StringRef rest = name;
   uint32_t number = 0;
   if (!rest.consume_front("op") || rest.consumeInteger(10, number) ||
-      !rest.consume_front("_") || rest.starts_with("vec_"))
+      !rest.consume_front("_"))
     return std::nullopt;
   name = rest;
   return number;
@@ -46,10 +46,10 @@ LogicalResult verifyTiling(ModuleOp module, const Target &target) {
   ArrayRef<TilingField> known = target.tilingFields();
   for (NamedAttribute entry : tiling) {
     StringRef name = entry.getName().getValue();
-    consumePrefix(name);
+    bool isForOne = consumePrefix(name).has_value();
     const TilingField *field =
         llvm::find_if(known, [&](const TilingField &each) {
-          return StringRef(each.name) == name;
+          return StringRef(each.name) == name && !(isForOne && each.isShared());
         });
     if (field == known.end())
       return emitError(loc)

@@ -60,6 +60,9 @@ public:
   /// Whether its `Layout` stage can be edited and run as a kernel.
   virtual bool runsItsOwnIr() const { return false; }
 
+  /// Whether it heeds `tile.place`.
+  virtual bool placesTiles() const { return false; }
+
   /// Adds the passes that take a verified kernel to `stage`, short of emit/.
   /// Those that choose report to `survey`, if there is one.
   virtual void addPasses(mlir::OpPassManager &passes, Stage stage,

@@ -43,6 +43,12 @@ struct TilingField {
   /// The words that it takes, with ", " between them.
   std::string_view words = {};
 
+  /// Whether it is for the whole kernel, and cannot be given for one matmul.
+  bool isShared() const {
+    return name.starts_with("vec_") || name.starts_with("block_") ||
+           name == "stages";
+  }
+
   /// What it takes, in words, if it does not take `setting`.
   std::optional<std::string> findMisfit(const Setting &setting) const;
 };

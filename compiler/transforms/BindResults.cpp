@@ -30,7 +30,7 @@ static void bindResults(func::ReturnOp ret) {
     if (isComputed(tile)) {
       TileBuilder there(tile.getDefiningOp());
       buffer = there.store(tile).getDest().getDefiningOp<AllocOp>();
-    } else if (!buffer || buffer.getResultNumber()) {
+    } else if (!buffer || buffer.getResultNumber() || buffer.getPlace()) {
       StorageAttr storage = buffer ? buffer.getStorageAttr() : nullptr;
       buffer = builder.alloc(sizesOf(tile), typeOf(tile).getElementType());
       buffer.setStorageAttr(storage);

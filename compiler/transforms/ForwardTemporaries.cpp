@@ -24,11 +24,6 @@ using namespace tile;
 /// Keeps the recursion over a tree, and its code, small.
 constexpr size_t kMostNodes = 64;
 
-static bool isWhole(Value tile) {
-  Access access = Access::of(tile);
-  return access == Access::of(access.root);
-}
-
 /// Whether `tile` is all of a buffer, or all of a reshape of it.
 static bool isWholeInSomeShape(Value tile) {
   Value root = Access::of(tile).root;
@@ -82,12 +77,13 @@ static Value asStored(StatementBuilder &builder, Value tile, Type type) {
   });
 }
 
-static void forward(StatementOp producer) {
+static void forward(StatementOp producer, bool explains) {
   auto buffer = Access::of(producer.getDest()).root.getDefiningOp<AllocOp>();
   Value source = producer.getSource();
   ComputedOpInterface core = producer.getCore();
-  if (!buffer || buffer.getResultNumber() || !isWhole(producer.getDest()) ||
-      !isComputed(source) || (core && !core.takesEpilogue()))
+  if (!buffer || buffer.getResultNumber() || buffer.getPlace() ||
+      !isWhole(producer.getDest()) || !isComputed(source) ||
+      (core && !core.takesEpilogue()))
     return;
   Type type = buffer.getType().getElementType();
   StatementOp consumer = findConsumer(producer, buffer);
@@ -118,19 +114,23 @@ static void forward(StatementOp producer) {
   repair(joined);
   if (!joined.getMove().getVecTiles())
     joined.getMove().setVecTilesAttr(producer.getMove().getVecTilesAttr());
-  if (MatmulOp matmul = joined.getMatmul())
+  if (MatmulOp matmul = joined.getMatmul(); matmul && explains)
     emitRemark(matmul.getLoc())
         << "the statement that reads the product becomes its epilogue";
   consumer.erase();
   producer.erase();
+  eraseIfUnused(buffer);
 }
 
 namespace {
 struct ForwardTemporaries : impl::ForwardTemporariesBase<ForwardTemporaries> {
+  using Base::Base;
+
   void runOnOperation() override {
     // Backwards, so that a statement is replaced only after its turn.
     SmallVector<StatementOp> statements = collect<StatementOp>(getOperation());
-    llvm::for_each(llvm::reverse(statements), forward);
+    for (StatementOp statement : llvm::reverse(statements))
+      forward(statement, explains);
   }
 };
 } // namespace

@@ -168,11 +168,14 @@ static void explain(MoveOp move) {
 
 namespace {
 struct Fuse : impl::FuseBase<Fuse> {
+  using Base::Base;
+
   void runOnOperation() override {
     DenseSet<Value> written = rootsWrittenBy(getOperation());
     getOperation().walk([&](Block *block) { Fuser(written).fuse(*block); });
     for (MoveOp move : collect<MoveOp>(getOperation())) {
-      explain(move);
+      if (explains)
+        explain(move);
       if (overwritesItsInput(move))
         goThroughTemporary(move);
     }

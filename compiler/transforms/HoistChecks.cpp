@@ -13,9 +13,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "compiler/analysis/Access.h"
+#include "compiler/builders/Rehearsal.h"
 #include "compiler/transforms/Passes.h"
-
-#include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
 
@@ -26,59 +25,14 @@ using namespace tile;
 #define GEN_PASS_DEF_HOISTCHECKS
 #include "compiler/transforms/Passes.h.inc"
 
-namespace {
-
-class Rehearsal {
-public:
-  /// Builds before `place` a copy of what is inside `scope`.
-  Rehearsal(Operation *scope, Operation *place)
-      : scope(scope), written(rootsWrittenBy(scope)), builder(place) {}
-
-  /// Copies the index arithmetic and control flow of `op`, and moves its checks
-  /// into the copy. What no check needs is left for `tile-simplify`.
-  void add(Operation *op) {
-    if (!canCopy(op))
-      return;
-    Operation *copy = builder.cloneWithoutRegions(*op, copies);
-    for (auto [region, regionCopy] :
-         llvm::zip_equal(op->getRegions(), copy->getRegions()))
-      for (Block &inner : region) {
-        OpBuilder::InsertionGuard guard(builder);
-        Block *innerCopy = builder.createBlock(&regionCopy);
-        for (BlockArgument argument : inner.getArguments())
-          copies.map(argument, innerCopy->addArgument(argument.getType(),
-                                                      argument.getLoc()));
-        for (Operation &each : llvm::make_early_inc_range(inner))
-          add(&each);
-      }
-    if (isa<CheckOp>(op))
+static void moveChecks(Rehearsal &rehearsal, Operation *outer) {
+  rehearsal.add(outer, [&](Operation *op) {
+    bool moves = isa<CheckOp>(op) && rehearsal.copy(op) != nullptr;
+    if (moves)
       op->erase();
-  }
-
-private:
-  bool isAvailable(Value value) const {
-    return copies.contains(value) || value.getDefiningOp<DimOp>() ||
-           (isa<BlockArgument>(value) && isa<TileType>(value.getType())) ||
-           !scope->isAncestor(value.getParentBlock()->getParentOp());
-  }
-
-  bool canCopy(Operation *op) const {
-    if (!llvm::all_of(op->getOperands(),
-                      [&](Value value) { return isAvailable(value); }))
-      return false;
-    if (auto load = dyn_cast<LoadOp>(op))
-      return !written.contains(rootOf(load.getSource()));
-    return isa<LoopOp, scf::IfOp, CheckOp>(op) ||
-           (isMemoryEffectFree(op) && !isa<func::ReturnOp>(op));
-  }
-
-  Operation *scope;
-  DenseSet<Value> written;
-  OpBuilder builder;
-  IRMapping copies;
-};
-
-} // namespace
+    return moves;
+  });
+}
 
 static void hoistChecks(func::FuncOp kernel) {
   if (collect<CheckOp>(kernel).empty())
@@ -93,10 +47,12 @@ static void hoistChecks(func::FuncOp kernel) {
                   arith::ConstantIndexOp::create(builder, kernel.getLoc(), 0));
   for (Operation &op :
        llvm::make_early_inc_range(llvm::make_range(rest, kernel.front().end())))
-    whole.add(&op);
+    moveChecks(whole, &op);
   for (LoopOp loop : llvm::reverse(loops))
-    if (!isOnDevice(loop) && !collect<CheckOp>(loop).empty())
-      Rehearsal(loop, loop).add(loop);
+    if (!isOnDevice(loop) && !collect<CheckOp>(loop).empty()) {
+      Rehearsal own(loop, loop);
+      moveChecks(own, loop);
+    }
 }
 
 namespace {

@@ -8,6 +8,12 @@
 //     out[64 i : 64 i + 64] = a[64 i : 64 i + 64] @ b    ->    out = a @ b
 //   }
 //
+// So too a loop that adds up the pieces of one product along K.
+//
+//   acc = 0
+//   tile.loop %k in %c4 { acc += a[:, piece k] @ b[piece k] }   ->   acc = a @
+//   b
+//
 //===----------------------------------------------------------------------===//
 
 #include "compiler/analysis/Bounds.h"
@@ -37,8 +43,9 @@ static StatementOp soleStatement(LoopOp loop) {
 
 namespace {
 
-/// Each iteration takes the next `pitch` indices of one axis of a statement.
-struct Cut {
+/// Each iteration takes the next `pitch` indices of one axis of a statement, or
+/// of its K.
+struct Slicing {
   LoopOp loop;
   int axis;
   int64_t pitch;
@@ -58,9 +65,11 @@ struct Cut {
       if (!(offset - advance).isInvariantIn(loop))
         return false;
     }
-    return llvm::all_of(llvm::seq(access.rank()), [&](unsigned own) {
-      return axes[own] != kContracted || access.sizes[own].isInvariantIn(loop);
-    });
+    return axis == kContracted ||
+           llvm::all_of(llvm::seq(access.rank()), [&](unsigned own) {
+             return axes[own] != kContracted ||
+                    access.sizes[own].isInvariantIn(loop);
+           });
   }
 
   /// The limits on the merged size, if each piece is `pitch` long until it
@@ -84,32 +93,91 @@ struct Cut {
 
 } // namespace
 
-static std::optional<Cut> findCut(LoopOp loop, const Access &dest) {
-  for (const auto &[offset, walk] : dest.coordinates)
+static std::optional<Slicing> findCut(LoopOp loop, const Node &node,
+                                      bool isAlongK) {
+  for (const auto &[offset, walk] : Access::of(node.tile).coordinates)
     if (int64_t factor = offset.factorOf(loop.getIndex());
-        walk.moves() && factor / walk.step > 0)
-      return Cut{loop, walk.axis, factor / walk.step};
+        walk.moves() && factor / walk.step > 0 &&
+        (node.axes[walk.axis] == kContracted) == isAlongK)
+      return Slicing{loop, node.axes[walk.axis], factor / walk.step};
   return std::nullopt;
 }
 
-static void mergeLoop(LoopOp loop) {
-  StatementOp statement = loop.getParallel() ? soleStatement(loop) : nullptr;
-  if (!statement)
+static std::optional<Slicing> findCut(LoopOp loop, StatementOp statement) {
+  SmallVector<Node, 4> memory = memoryOf(statement);
+  if (loop.getParallel()) {
+    std::optional<Slicing> cut =
+        findCut(loop, memory.front(), /*isAlongK=*/false);
+    ComputedOpInterface core = statement.getCore();
+    return cut && (!core || core.findInputAlong(cut->axis)) ? cut
+                                                            : std::nullopt;
+  }
+  MatmulOp matmul = addedProductOf(statement);
+  // The whole of an integer K could overflow where its pieces only wrap.
+  if (!matmul || sumTypeOf(matmul).isInteger())
+    return std::nullopt;
+  std::optional<Slicing> cut;
+  for (const Node &leaf : leavesOf(matmul)) {
+    if (rootOf(leaf.tile) == rootOf(statement.getDest()))
+      return std::nullopt;
+    if (!cut)
+      cut = findCut(loop, leaf, /*isAlongK=*/true);
+  }
+  return cut;
+}
+
+/// The statement just before `op`, if it sets all of `dest` to zero.
+static StatementOp findClearing(Operation *op, const Access &dest) {
+  do
+    op = op->getPrevNode();
+  while (op != nullptr &&
+         (isa<AllocOp, ComputedOpInterface>(op) || isMemoryEffectFree(op)));
+  auto statement = dyn_cast_if_present<StatementOp>(op);
+  return statement && clears(statement) &&
+                 Access::of(statement.getDest()) == dest
+             ? statement
+             : nullptr;
+}
+
+/// Builds `dest += product`, whose sums are not rounded on the way.
+static void addWhole(StatementBuilder &builder, LoopOp loop, Value product,
+                     Value dest, StatementOp like) {
+  Type type = typeOf(dest).getElementType();
+  product.setType(typeOf(product).clone(type));
+  Value runs = builder.atMost(1, LinearForm::of(loop.getCount()));
+  if (StatementOp clearing = findClearing(loop, Access::of(dest));
+      clearing && matchPattern(runs, m_One())) {
+    builder.assign(product, dest, like);
+    clearing.erase();
     return;
-  Access dest = Access::of(statement.getDest());
-  std::optional<Cut> cut = findCut(loop, dest);
+  }
+  builder.when(runs, [&] {
+    Value sum =
+        builder.map({dest, product}, sizesOf(dest), type, [&](ValueRange x) {
+          return ApplyOp::create(builder, type, Function::Add,
+                                 /*is_unsigned=*/false, x);
+        });
+    builder.assign(sum, dest, like);
+  });
+}
+
+static void mergeLoop(LoopOp loop) {
+  StatementOp statement = soleStatement(loop);
+  std::optional<Slicing> cut =
+      statement ? findCut(loop, statement) : std::nullopt;
   if (!cut ||
       !cut->isFollowedBy(statement.getDest(), ownAxes(statement.getDest())))
-    return;
-  if (ComputedOpInterface core = statement.getCore();
-      core && !core.findInputAlong(cut->axis))
     return;
   for (const Node &node : nodesOf(statement.getSource()))
     if (!cut->isFollowedBy(node.tile, node.axes))
       return;
-  std::optional<Forms> limits = cut->limitsOf(dest.sizes[cut->axis]);
-  Forms sizes = dest.sizes;
-  sizes[cut->axis] = 0;
+  // The last entry is K.
+  bool isAlongK = cut->axis == kContracted;
+  Forms sizes = sizesOf(statement.getDest());
+  sizes.push_back(isAlongK ? sizesOf(statement.getMatmul().getLhs()).back()
+                           : 0);
+  LinearForm &cutSize = isAlongK ? sizes.back() : sizes[cut->axis];
+  std::optional<Forms> limits = cut->limitsOf(std::exchange(cutSize, 0));
   if (!limits || !llvm::all_of(sizes, [&](const LinearForm &size) {
         return size.isInvariantIn(loop);
       }))
@@ -119,16 +187,20 @@ static void mergeLoop(LoopOp loop) {
   LinearForm merged = limits->front();
   for (const LinearForm &limit : *limits)
     merged = builder.min(merged, limit);
-  sizes[cut->axis] = builder.max(merged, 0);
+  cutSize = builder.max(merged, 0);
   auto widen = [&](Access &access, const Axes &axes) {
     for (Access::Coordinate &coordinate : access.coordinates)
       coordinate.offset = coordinate.offset.substitute(loop.getIndex(), 0);
     for (auto [own, axis] : llvm::enumerate(axes))
-      if (axis != kContracted)
-        access.sizes[own] = sizes[axis];
+      if (axis != kContracted || isAlongK)
+        access.sizes[own] = axis == kContracted ? cutSize : sizes[axis];
   };
   // Where the loop does not run, nothing has checked the other axes' bounds.
-  if (sizes[cut->axis] != 0)
+  if (cutSize != 0 && isAlongK)
+    addWhole(builder, loop,
+             builder.rebuild(statement.getMatmul().getResult(), {widen}),
+             builder.rebuild(statement.getDest(), {widen}), statement);
+  else if (cutSize != 0)
     builder.when(builder.atMost(1, LinearForm::of(loop.getCount())),
                  [&] { builder.rebuild(statement, {widen}); });
   emitRemark(loop.getLoc()) << describeLoop(loop)

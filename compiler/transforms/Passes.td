@@ -34,14 +34,22 @@ def SplitReductions : FractilePass<"tile-split-reductions",
     "Reduce one axis at a time, and a long one in chunks">;
 def Recompute : FractilePass<"tile-recompute",
     "Compute a map where it is used, if that is cheaper than storing it">;
+defvar Explains = Option<"explains", "explains", "bool", "true",
+                         "Whether what it finds is how the target will run">;
 def Fuse : FractilePass<"tile-fuse",
-    "Put each move in a statement, with the tiles computed for it">;
+    "Put each move in a statement, with the tiles computed for it"> {
+  let options = [Explains];
+}
 def ProveParallel : FractilePass<"tile-prove-parallel",
-    "Mark the loops whose iterations are independent">;
+    "Mark the loops whose iterations are independent"> {
+  let options = [Explains];
+}
 def MergeLoops : FractilePass<"tile-merge-loops",
-    "Undo loops that only cut one move into pieces">;
+    "Undo loops that only cut one statement into pieces">;
 def ForwardTemporaries : FractilePass<"tile-forward-temporaries",
-    "Join two statements that pass a whole buffer along">;
+    "Join two statements that pass a whole buffer along"> {
+  let options = [Explains];
+}
 def FoldBatches : FractilePass<"tile-fold-batches",
     "Make rows or columns of the batch axes that one operand lacks">;
 def OrderDigits : FractilePass<"tile-order-digits",

@@ -15,7 +15,7 @@ void addVerification(OpPassManager &passes) {
   passes.addPass(createVerifyKernel());
 }
 
-void addFusion(OpPassManager &passes) {
+void addFusion(OpPassManager &passes, bool explains) {
   passes.addPass(createWidenProducts());
   passes.addPass(createForwardLoads());
   passes.addPass(createInsertChecks());
@@ -25,10 +25,12 @@ void addFusion(OpPassManager &passes) {
   passes.addPass(createZeroPadding());
   passes.addPass(createSimplify());
   passes.addPass(createRecompute());
-  passes.addPass(createFuse());
-  passes.addPass(createProveParallel());
+  passes.addPass(createFuse({explains}));
+  passes.addPass(createProveParallel({explains}));
+  // A loop over K, once merged, may leave the loops around it one statement.
   passes.addPass(createMergeLoops());
-  passes.addPass(createForwardTemporaries());
+  passes.addPass(createForwardTemporaries({explains}));
+  passes.addPass(createMergeLoops());
   passes.addPass(createSplitReductions());
 }
 

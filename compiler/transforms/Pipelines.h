@@ -12,8 +12,9 @@ namespace fractile {
 /// From any text to a kernel that the other passes can trust.
 void addVerification(mlir::OpPassManager &passes);
 
-/// From a verified kernel to checked, fused and proved statements.
-void addFusion(mlir::OpPassManager &passes);
+/// From a verified kernel to checked, fused and proved statements. A target
+/// that regroups them afterwards `explains` for itself.
+void addFusion(mlir::OpPassManager &passes, bool explains = true);
 
 /// From statements to those whose matmuls have two axes, in the order of
 /// memory.

@@ -1,7 +1,8 @@
 //===- SetTarget.cpp - Names the target -----------------------------------===//
 //
 // Sets `tile.target` on the module, for the passes that plan and lower, and
-// checks that the kernel has only that target's ops and tiling fields.
+// checks that the kernel has only that target's ops and tiling fields. Drops
+// each `tile.place` that means nothing to it.
 //
 //===----------------------------------------------------------------------===//
 
@@ -37,6 +38,9 @@ struct SetTarget : impl::SetTargetBase<SetTarget> {
             << dialect << " target, not '" << target << "'";
         return signalPassFailure();
       }
+    if (!found->placesTiles())
+      for (PlaceOp place : collect<PlaceOp>(getOperation()))
+        place.erase();
     getOperation()->setAttr(TileDialect::kTargetAttr,
                             StringAttr::get(&getContext(), target));
   }

@@ -35,7 +35,11 @@ inline PlanAttr planOf(tile::MatmulOp matmul) {
 }
 
 bool isMatrix(mlir::Type type);
+/// Or in a task, which will be.
 bool isInPhase(mlir::Operation *op);
+
+/// The result of the `alloc` that a buffer is a slot or a window of.
+mlir::Value placeOf(mlir::Value buffer);
 
 /// These take a buffer or a tile.
 Space spaceOf(mlir::Value matrix);

@@ -65,6 +65,8 @@ tile::IndexLimits PhaseOp::getLimits(unsigned) { return {getCores()}; }
 
 bool PhaseOp::runsOnDevice() { return true; }
 
+tile::IndexLimits OnOp::getLimits(unsigned) { return {getCores()}; }
+
 Type BufferType::parse(AsmParser &parser) {
   SMLoc loc = parser.getCurrentLocation();
   SmallVector<int64_t, 2> shape;
@@ -143,7 +145,13 @@ bool cube::isMatrix(Type type) {
 }
 
 bool cube::isInPhase(Operation *op) {
-  return static_cast<bool>(op->getParentOfType<PhaseOp>());
+  return op->getParentOfType<PhaseOp>() || op->getParentOfType<TaskOp>();
+}
+
+Value cube::placeOf(Value buffer) {
+  Operation *op = buffer.getDefiningOp();
+  return isa_and_present<SlotOp, WindowOp>(op) ? placeOf(op->getOperand(0))
+                                               : buffer;
 }
 
 Space cube::spaceOf(Value matrix) {
@@ -177,8 +185,12 @@ std::optional<Pipe> cube::pipeOf(Operation *op) {
       .Case([](UnfoldOp) { return Pipe::MTE1; })
       .Case([](FixpipeOp) { return Pipe::FIX; })
       .Case([](MmadOp) { return Pipe::M; })
-      .Case<FillOp, IotaOp, ApplyOp, ReduceOp>(
-          [](Operation *) { return Pipe::V; })
+      .Case([](FillOp fill) {
+        return spaceOf(fill.getDest()) == Space::L0C ? Pipe::M : Pipe::V;
+      })
+      .Case([](SetCrossFlagOp flag) { return flag.getPipe(); })
+      .Case([](WaitCrossFlagOp) { return Pipe::S; })
+      .Case<IotaOp, ApplyOp, ReduceOp>([](Operation *) { return Pipe::V; })
       .Case([](SetFlagOp flag) { return flag.getFrom(); })
       .Case([](WaitFlagOp flag) { return flag.getTo(); })
       .Case([](BarrierOp barrier) { return barrier.getPipe(); })

@@ -36,7 +36,7 @@ class Cube_Enum<string name, string summary, list<string> cases>
 }
 def Cube_Space : Cube_Enum<"Space", "a memory", Cube_SpaceNames>;
 def Cube_Pipe : Cube_Enum<"Pipe", "a pipe", Cube_PipeNames>;
-def Cube_Unit : Cube_Enum<"Unit", "a kind of core", Cube_UnitNames>;
+def Cube_Unit : Cube_Enum<"Unit", "a kind of core, or a block of them", Cube_UnitNames>;
 
 // The tile dialect's enum, whose definition would be generated again if included.
 def Cube_Function : Attr<CPred<"::llvm::isa<::fractile::tile::FunctionAttr>($_self)">,
@@ -114,7 +114,8 @@ def Cube_PhaseOp : Cube_Op<"phase", [
   let summary = "Runs a program on each core of one kind, then waits for all";
   let description = [{
     The body gets the number of its core. Cores share only GM, and nothing
-    orders them within a phase. `unscheduled` marks a body whose slots,
+    orders them within a phase. A `block` is a cube core with two vector cores:
+    all three run the body, and each does the work in its own `cube.on`s. `unscheduled` marks a body whose slots,
     addresses and flags the compiler has yet to add; with `one_slot` it must not
     double-buffer.
 
@@ -135,20 +136,83 @@ def Cube_PhaseOp : Cube_Op<"phase", [
   let hasVerifier = 1;
 }
 
+def Cube_OnOp : Cube_CoreOp<"on", [
+    SingleBlock, NoTerminator, RecursiveMemoryEffects, Tile_Loop]> {
+  let summary = "The part of a block's program for one kind of core";
+  let description = [{
+    The body runs on the first `cores` of that kind in the block, and gets their
+    number there. Each vector core has a UB of its own, so a buffer in UB stands
+    for one on each. `lag` is the compiler's: how many iterations behind the rest
+    this is to run.
+
+    ```mlir
+    cube.on vector of %c2 {
+    ^bb0(%half: index):
+      ...
+    }
+    ```
+  }];
+  let arguments = (ins Cube_Unit:$unit, Index:$cores,
+      DefaultValuedAttr<ConfinedAttr<I64Attr, [IntMinValue<0>, IntMaxValue<7>]>, "0">:$lag);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    $unit `of` $cores (`lag` $lag^)? attr-dict-with-keyword custom<Body>($region)
+  }];
+  let extraClassDeclaration = [{
+    ::mlir::Value getHalf() { return getBody()->getArgument(0); }
+  }];
+}
+
+def Cube_TaskOp : Cube_Op<"task", [
+    SingleBlock, NoTerminator, NoRegionArguments, RecursiveMemoryEffects]> {
+  let summary = "One item of a phase's work, which only the compiler makes";
+  let description = [{
+    The parallel loops and the conditions around it, as far as they do nothing
+    else, become one phase, whose cores share out its runs. `stages` is how many
+    may be in flight in a block. It reads and writes the `ordered` tiles in an
+    order that matters.
+  }];
+  let arguments = (ins Variadic<AnyType>:$ordered,
+                       Cube_Unit:$unit,
+                       DefaultValuedAttr<I64Attr, "2">:$stages, UnitAttr:$one_slot);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    $unit (`ordered` $ordered^ `:` type($ordered))? attr-dict-with-keyword custom<Body>($region)
+  }];
+}
+
+def Cube_KeepOp : Cube_Op<"keep"> {
+  let summary = "Says that a local tile lives on the chip; only the compiler makes it";
+  let description = [{
+    In UB, `strides` are those of the tile's axes there, in elements. Elsewhere
+    they are [1, 0] if the buffer holds the tile's transpose.
+  }];
+  let arguments = (ins AnyType:$tile, Cube_Buffer:$buffer, DenseI64ArrayAttr:$strides);
+  let assemblyFormat = "$tile `in` $buffer `by` $strides attr-dict `:` type($tile) `in` type($buffer)";
+}
+
 def Cube_AllocOp : Cube_CoreOp<"alloc"> {
   let summary = "Names a place in a core's buffer";
   let description = [{
     The place holds `slots` matrices one after another, and the result is the
-    first. Addresses are multiples of 512 bytes in L0, and of 32 elsewhere.
+    first. They lie `pitch` bytes apart, if that is given. Addresses are multiples
+    of 512 bytes in L0, and of 32 elsewhere. In an unscheduled phase, `kept` marks
+    a tile that stays while others stream through.
 
     ```mlir
     %a = cube.alloc at 0 slots 2 : <128x64xf16, l0a>
     ```
   }];
   let arguments = (ins OptionalAttr<I64Attr>:$address,
-      DefaultValuedAttr<ConfinedAttr<I64Attr, [IntMinValue<1>, IntMaxValue<8>]>, "1">:$slots);
+      DefaultValuedAttr<ConfinedAttr<I64Attr, [IntMinValue<1>, IntMaxValue<8>]>, "1">:$slots,
+      OptionalAttr<I64Attr>:$pitch, UnitAttr:$kept);
   let results = (outs Res<Cube_Buffer, "", [MemAlloc]>:$result);
-  let assemblyFormat = "(`at` $address^)? (`slots` $slots^)? attr-dict `:` type($result)";
+  let assemblyFormat = "(`at` $address^)? (`slots` $slots^)? (`pitch` $pitch^)? (`kept` $kept^)? attr-dict `:` type($result)";
+  let extraClassDeclaration = [{
+    /// The bytes from one slot to the next, and from the first to its last one's end.
+    int64_t getSlotBytes() { return getPitch().value_or(getType().getBytes()); }
+    int64_t getBytes() { return (getSlots() - 1) * getSlotBytes() + getType().getBytes(); }
+  }];
 }
 
 def Cube_SlotOp : Cube_CoreOp<"slot", [Pure, AllTypesMatch<["buffer", "result"]>]> {
@@ -156,6 +220,26 @@ def Cube_SlotOp : Cube_CoreOp<"slot", [Pure, AllTypesMatch<["buffer", "result"]>
   let arguments = (ins Cube_Buffer:$buffer, Index:$index);
   let results = (outs Cube_Buffer:$result);
   let assemblyFormat = "$buffer `[` $index `]` attr-dict `:` type($buffer)";
+}
+
+def Cube_WindowOp : Cube_CoreOp<"window", [Pure, AllTypesMatch<["buffer", "result"]>]> {
+  let summary = "A buffer in L1 or UB, from one of its elements on";
+  let description = [{
+    With `steps`, which `apply`, `reduce` and `iota` take, element `(i, j)` lies
+    `i * steps[0] + j * steps[1]` elements after that one; a step of 0 broadcasts.
+    A cube core's `fixpipe` names the vector core whose UB it writes with `on`.
+
+    ```mlir
+    %column = cube.window %largest[%c0, %row] by [1, 0] : <1x64xf32, ub>
+    ```
+  }];
+  let arguments = (ins Cube_Buffer:$buffer, Index:$row, Index:$column,
+      OptionalAttr<ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>]>>:$steps,
+      OptionalAttr<ConfinedAttr<I64Attr, [IntMinValue<0>, IntMaxValue<1>]>>:$half);
+  let results = (outs Cube_Buffer:$result);
+  let assemblyFormat = [{
+    $buffer `[` $row `,` $column `]` (`by` $steps^)? (`on` $half^)? attr-dict `:` type($buffer)
+  }];
 }
 
 def Cube_CopyOp : Cube_CoreOp<"copy"> {
@@ -272,7 +356,7 @@ def Cube_MmadOp : Cube_CoreOp<"mmad"> {
 }
 
 def Cube_FillOp : Cube_CoreOp<"fill"> {
-  let summary = "Sets part of a matrix in UB to one value, on the pipe V";
+  let summary = "Sets part of a matrix to one value: in UB on the pipe V, in L0C on M";
   let arguments = (ins Arg<Cube_Buffer, "", [MemWrite]>:$dest, Index:$rows,
                        Index:$columns, TypedAttrInterface:$value);
   let assemblyFormat = [{
@@ -301,7 +385,7 @@ def Cube_ApplyOp : Cube_CoreOp<"apply"> {
   let summary = "Applies a function to matrices in UB, on the pipe V";
   let description = [{
     The functions, and `unsigned`, are those of `tile.apply`. Each result is
-    rounded to the destination's type.
+    rounded to the destination's type. An input may be a constant scalar.
 
     ```mlir
     cube.apply exp %x into %y[%rows, %columns]
@@ -309,7 +393,8 @@ def Cube_ApplyOp : Cube_CoreOp<"apply"> {
     ```
   }];
   let arguments = (ins Cube_Function:$function, UnitAttr:$is_unsigned,
-                       Arg<Variadic<Cube_Buffer>, "", [MemRead]>:$inputs,
+                       Arg<Variadic<AnyTypeOf<[Cube_Buffer, AnyFloat, AnySignlessInteger]>>,
+                           "", [MemRead]>:$inputs,
                        Arg<Cube_Buffer, "", [MemWrite]>:$dest, Index:$rows,
                        Index:$columns);
   let assemblyFormat = [{
@@ -322,7 +407,8 @@ def Cube_ApplyOp : Cube_CoreOp<"apply"> {
 def Cube_ReduceOp : Cube_CoreOp<"reduce"> {
   let summary = "Folds a matrix in UB into one row or column, on the pipe V";
   let description = [{
-    The function is `add`, `min` or `max`, and takes in what `acc` holds already.
+    The function is `add`, `min` or `max`, and takes in what `acc` holds already,
+    unless it `sets`.
 
     ```mlir
     cube.reduce max %x[%rows, %columns] along 1 into %largest
@@ -333,10 +419,11 @@ def Cube_ReduceOp : Cube_CoreOp<"reduce"> {
                        Arg<Cube_Buffer, "", [MemRead]>:$source,
                        Arg<Cube_Buffer, "", [MemRead, MemWrite]>:$acc,
                        Index:$rows, Index:$columns,
-                       ConfinedAttr<I64Attr, [IntMinValue<0>, IntMaxValue<1>]>:$axis);
+                       ConfinedAttr<I64Attr, [IntMinValue<0>, IntMaxValue<1>]>:$axis,
+                       UnitAttr:$sets);
   let assemblyFormat = [{
     (`unsigned` $is_unsigned^)? custom<Function>($function) $source
-    `[` $rows `,` $columns `]` `along` $axis `into` $acc attr-dict
+    `[` $rows `,` $columns `]` `along` $axis (`sets` $sets^)? `into` $acc attr-dict
     `:` type($source) `into` type($acc)
   }];
 }
@@ -371,10 +458,110 @@ def Cube_BarrierOp : Cube_CoreOp<"barrier"> {
   let hasVerifier = 0;
 }
 
+defvar Cube_CrossId = ConfinedAttr<I64Attr, [IntMinValue<0>, IntMaxValue<13>]>;
+
+def Cube_SetCrossFlagOp : Cube_CoreOp<"set_cross_flag"> {
+  let summary = "Signals the other kind of core in a block, once a pipe's earlier work is complete";
+  let description = [{
+    One set by the cube core releases one wait on each vector core, and its own
+    wait needs a set from both. Each direction has 14 flags. A flag counts up to
+    15; a further set is an error, as is one left at the end of the program.
+
+    ```mlir
+    cube.set_cross_flag fix, 0
+    ```
+  }];
+  let arguments = (ins Cube_Pipe:$pipe, Cube_CrossId:$id);
+  let assemblyFormat = "$pipe `,` $id attr-dict";
+}
+
+def Cube_WaitCrossFlagOp : Cube_CoreOp<"wait_cross_flag"> {
+  let summary = "Holds all of a core's later instructions until a cross-core flag is set";
+  let arguments = (ins Cube_CrossId:$id);
+  let assemblyFormat = "$id attr-dict";
+}
+
+//===----------------------------------------------------------------------===//
+// The scalar unit, which answers at once
+//===----------------------------------------------------------------------===//
+
+class Cube_ScalarOp<string mnemonic> : Cube_Op<mnemonic, [Tile_InKernel]>;
+defvar Cube_Counter = ConfinedAttr<I64Attr, [IntMinValue<0>, IntMaxValue<65535>]>;
+
+def Cube_TurnOp : Cube_ScalarOp<"turn"> {
+  let summary = "Gives a counter, and advances it modulo `count` if that is positive";
+  let description = [{
+    Each core has its own counters, which are 0 when a phase begins or ends.
+
+    ```mlir
+    %slot = cube.turn 0 of %c2
+    ```
+  }];
+  let arguments = (ins Cube_Counter:$id, Index:$count);
+  let results = (outs Index:$result);
+  let assemblyFormat = "$id `of` $count attr-dict";
+}
+
+def Cube_MostOp : Cube_ScalarOp<"most"> {
+  let summary = "Raises a counter to at least a value, and gives it";
+  let arguments = (ins Cube_Counter:$id, Index:$value);
+  let results = (outs I64:$result);
+  let assemblyFormat = "$id `,` $value attr-dict";
+}
+
+def Cube_WeighOp : Cube_ScalarOp<"weigh"> {
+  let summary = "Adds to the estimated cycles of the item that is enlisted next";
+  let arguments = (ins Index:$cycles);
+  let assemblyFormat = "$cycles attr-dict";
+}
+
+def Cube_EnlistOp : Cube_ScalarOp<"enlist"> {
+  let summary = "Lists an item of work for the next phase";
+  let description = [{
+    An item has some steps, and up to 12 indices. When the phase begins, each item
+    in turn goes to the core with the least work so far; in the last four rounds
+    the heaviest go first.
+
+    ```mlir
+    cube.enlist [%head, %block] steps %c32
+    ```
+  }];
+  let arguments = (ins Variadic<Index>:$indices, Index:$steps);
+  let assemblyFormat = "` ` `[` $indices `]` `steps` $steps attr-dict";
+  let hasVerifier = 1;
+}
+
+def Cube_ShareOp : Cube_ScalarOp<"share"> {
+  let summary = "The steps of all the items that fall to this core";
+  let results = (outs I64:$result);
+  let assemblyFormat = "attr-dict";
+}
+
+def Cube_FetchOp : Cube_ScalarOp<"fetch"> {
+  let summary = "For one of those steps, its number within its item, and that item's indices";
+  let arguments = (ins Index:$step);
+  let results = (outs Variadic<I64>:$answers);
+  let assemblyFormat = "$step attr-dict `:` type($answers)";
+  let hasVerifier = 1;
+}
+
+def Cube_ClaimOp : Cube_ScalarOp<"claim"> {
+  let summary = "Notes that an owner will use `count` indices of the axis `id`";
+  let arguments = (ins Cube_Counter:$id, Index:$owner, Index:$first, Index:$count);
+  let assemblyFormat = "$id `[` $first `,` $count `]` `for` $owner attr-dict";
+}
+
+def Cube_OverlapOp : Cube_ScalarOp<"overlap"> {
+  let summary = "Gives 1 if two owners have claimed one index, or else 0, and forgets the claims";
+  let results = (outs I64:$result);
+  let assemblyFormat = "attr-dict";
+}
+
 def Cube_IssueOp : Cube_Op<"issue"> {
   let summary = "An encoded instruction, which only the compiler makes";
   let arguments = (ins Variadic<AnyType>:$words);
-  let assemblyFormat = "$words attr-dict `:` type($words)";
+  let results = (outs Variadic<AnyType>:$answers);
+  let assemblyFormat = "$words attr-dict `:` type($words) (`->` type($answers)^)?";
 }
 
 #endif // FRACTILE_DIALECT_CUBE_CUBEOPS_TD

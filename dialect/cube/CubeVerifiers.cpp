@@ -6,7 +6,10 @@
 
 #include "dialect/cube/Cube.h"
 
+#include "runtime/cube/isa/Instructions.h"
+
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace fractile::cube;
@@ -32,6 +35,39 @@ LogicalResult PhaseOp::verify() {
     return emitOpError("needs a body that takes the core's number");
   if (isInPhase(*this))
     return emitOpError("cannot be in another phase");
+  return success();
+}
+
+LogicalResult OnOp::verify() {
+  if (getBody()->getNumArguments() != 1 || !getHalf().getType().isIndex())
+    return emitOpError("needs a body that takes the core's number");
+  auto phase = (*this)->getParentOfType<PhaseOp>();
+  if (getUnit() == Unit::Block || (*this)->getParentOfType<OnOp>() ||
+      (phase && phase.getUnit() != Unit::Block))
+    return emitOpError(
+        "picks the cube or the vector cores of a phase on blocks");
+  return success();
+}
+
+static LogicalResult verifyCrossFlag(Operation *op) {
+  if (!op->getParentOfType<OnOp>())
+    return op->emitOpError("must be in a cube.on");
+  return success();
+}
+
+LogicalResult SetCrossFlagOp::verify() { return verifyCrossFlag(*this); }
+
+LogicalResult WaitCrossFlagOp::verify() { return verifyCrossFlag(*this); }
+
+LogicalResult EnlistOp::verify() {
+  if (getIndices().size() > fractile::runtime::cube::kMostIndices)
+    return emitOpError("has too many indices");
+  return success();
+}
+
+LogicalResult FetchOp::verify() {
+  if (getAnswers().size() > 1 + fractile::runtime::cube::kMostIndices)
+    return emitOpError("has too many indices");
   return success();
 }
 
@@ -63,7 +99,9 @@ LogicalResult PhaseOp::verifyInKernel() {
 LogicalResult AllocOp::verify() {
   constexpr uint64_t beyondAnyBuffer = uint64_t{1} << 40;
   uint64_t address = getAddress().value_or(0);
-  if (address % getType().getAlignment() != 0 || address > beyondAnyBuffer)
+  uint64_t pitch = getPitch().value_or(0);
+  if ((address | pitch) % getType().getAlignment() != 0 ||
+      std::max(address, pitch) > beyondAnyBuffer)
     return emitOpError("needs an address in the buffer that is a multiple of ")
            << getType().getAlignment();
   return success();
@@ -72,6 +110,30 @@ LogicalResult AllocOp::verify() {
 LogicalResult SlotOp::verify() {
   if (!getBuffer().getDefiningOp<AllocOp>())
     return emitOpError("needs the result of a cube.alloc");
+  return success();
+}
+
+LogicalResult WindowOp::verify() {
+  constexpr int64_t longest = 1 << 24;
+  Space space = spaceOf(getBuffer());
+  if (getBuffer().getDefiningOp<WindowOp>() ||
+      (space != Space::UB && space != Space::L1))
+    return emitOpError("needs a whole buffer in l1 or ub");
+  auto isFor = [&](auto predicate) {
+    return space == Space::UB && llvm::all_of((*this)->getUsers(), predicate);
+  };
+  if (getHalf() && !isFor(llvm::IsaPred<FixpipeOp>))
+    return emitOpError("names a vector core only for a fixpipe to ub");
+  if (!getSteps())
+    return verifyAligned(
+        *this, {getRow(), getColumn()},
+        {1, fractalOf(Space::UB, elementTypeOf(getBuffer()))[1]});
+  if (!isFor(llvm::IsaPred<ApplyOp, ReduceOp, IotaOp>) ||
+      llvm::any_of(*getSteps(), [](int64_t step) {
+        return step < -longest || step > longest;
+      }))
+    return emitOpError(
+        "has steps only for apply, reduce and iota, and within ub");
   return success();
 }
 
@@ -152,16 +214,18 @@ LogicalResult MmadOp::verify() {
 }
 
 LogicalResult FillOp::verify() {
-  if (spaceOf(getDest()) != Space::UB ||
+  if (!llvm::is_contained({Space::UB, Space::L0C}, spaceOf(getDest())) ||
       !isa<IntegerAttr, FloatAttr>(getValue()) ||
       getValue().getType() !=
           fractile::tile::getSignless(elementTypeOf(getDest())))
-    return emitOpError("fills ub with a value of its element type");
+    return emitOpError("fills ub or l0c with a value of its element type");
   return success();
 }
 
 static Type scalarOf(Value buffer) {
-  return fractile::tile::getSignless(elementTypeOf(buffer));
+  auto type = dyn_cast<BufferType>(buffer.getType());
+  return type ? fractile::tile::getSignless(type.getElementType())
+              : buffer.getType();
 }
 
 static LogicalResult verifyInUb(Operation *op) {
@@ -181,6 +245,11 @@ LogicalResult IotaOp::verify() {
 LogicalResult ApplyOp::verify() {
   if (failed(verifyInUb(*this)))
     return failure();
+  for (Value input : getInputs())
+    if (!isa<BufferType>(input.getType()) &&
+        !(matchPattern(input, m_Constant()) &&
+          fractile::tile::findDType(input.getType())))
+      return emitOpError("takes buffers and constants");
   return fractile::tile::verifyFunction(
       *this, getFunction(), llvm::map_to_vector(getInputs(), scalarOf),
       scalarOf(getDest()));

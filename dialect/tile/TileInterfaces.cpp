@@ -93,5 +93,5 @@ LogicalResult MoveOp::verifyInKernel() {
 }
 
 LogicalResult AllocOp::verifyInKernel() {
-  return refuseIf(getLayout() || getResultNumber(), *this);
+  return refuseIf(getLayout() || getResultNumber() || getPlace(), *this);
 }

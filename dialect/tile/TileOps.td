@@ -135,6 +135,7 @@ def Tile_LoopOp : Tile_Op<"loop", [
     The meaning is sequential; a count below 1 runs nothing. Other starts and
     steps are arithmetic on the index. `parallel` records the compiler's proof
     that iterations are independent, and is ignored in a kernel's text.
+    `stages` is what `ft.loop` asked for.
 
     ```mlir
     tile.loop "rows" %i in %count {
@@ -143,7 +144,8 @@ def Tile_LoopOp : Tile_Op<"loop", [
     ```
   }];
   let arguments = (ins Index:$count, OptionalAttr<StrAttr>:$label,
-                       OptionalAttr<StrAttr>:$index_name, UnitAttr:$parallel);
+                       OptionalAttr<StrAttr>:$index_name, UnitAttr:$parallel,
+                       OptionalAttr<ConfinedAttr<I64Attr, [IntPositive]>>:$stages);
   let regions = (region SizedRegion<1>:$region);
   let skipDefaultBuilders = 1;
   let builders = [OpBuilder<(ins "::mlir::Value":$count)>];
@@ -341,8 +343,8 @@ def Tile_AllocOp : Tile_Op<"alloc", [
   let summary = "Gives a local tile with undefined contents";
   let description = [{
     `sizes` holds the `?` sizes. It is row-major, unless it has a `storage`. A
-    layout with gaps, and `result`, which hands the buffer to the caller, are the
-    compiler's to set.
+    layout with gaps, `result`, which hands the buffer to the caller, and `place`,
+    which comes from a `tile.place`, are the compiler's to set.
 
     ```mlir
     %sum = tile.alloc [%n] : <?x64xf32>
@@ -351,13 +353,27 @@ def Tile_AllocOp : Tile_Op<"alloc", [
   let arguments = (ins Variadic<Index>:$sizes,
                        OptionalAttr<Tile_LayoutAttr>:$layout,
                        OptionalAttr<I64Attr>:$result_number,
-                       OptionalAttr<Tile_StorageAttr>:$storage);
+                       OptionalAttr<Tile_StorageAttr>:$storage,
+                       OptionalAttr<StrAttr>:$place);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = [{
     (` ` `[` $sizes^ `]`)? (`result` $result_number^)? attr-dict `:` type($result)
     (`in` qualified($layout)^)?
   }];
   let hasVerifier = 1;
+}
+
+def Tile_PlaceOp : Tile_Op<"place", [Tile_InKernel]> {
+  let summary = "Says through which buffer a tile passes to its users";
+  let description = [{
+    As `ft.place`. It changes no value, and targets without such buffers drop it.
+
+    ```mlir
+    tile.place %scores in "UB" : <128x128xf32>
+    ```
+  }];
+  let arguments = (ins Tile_Tile:$tile, StrAttr:$buffer);
+  let assemblyFormat = "$tile `in` $buffer attr-dict `:` type($tile)";
 }
 
 def Tile_CheckOp : Tile_Op<"check", [Tile_InKernel]> {

@@ -27,7 +27,7 @@ from fractile._language.matmul import matmul
 from fractile._language.primitives import *  # noqa: F403
 from fractile._language.reductions import amax, amin, argmax, mean, sum
 from fractile._language.shapes import broadcast_to, concatenate, reshape, stack, transpose
-from fractile._language.tiling import set_cube_tile_shapes, set_vec_tile_shapes
+from fractile._language.tiling import place, set_cube_tile_shapes, set_vec_tile_shapes
 from fractile._language.windows import unfold
 from fractile._profile.report import Report
 from fractile._targets.choice import target
@@ -111,6 +111,7 @@ __all__ = [
     "mean",
     "minimum",
     "ops",
+    "place",
     "prepack",
     "relu",
     "reshape",

@@ -14,7 +14,7 @@ from fractile._cache.files import cache_root
 from fractile._targets.kinds import DEFAULT, KINDS
 from fractile._tuning import review, transfer
 from fractile._types.tiling import show
-from fractile.ops._define import REVISIONS
+from fractile.ops._define import revisions_on
 
 
 def _info(_: argparse.Namespace) -> None:
@@ -42,10 +42,11 @@ def _show(_: argparse.Namespace) -> None:
         kernel, target, machine = (record.get(name) for name in ("kernel", "target", "machine"))
         best = show(dict(sorted((record["best"] or {}).items()))) or "the default"
         print(f"  {record['key']}  {kernel} on {target}, {machine}\n    {best}")
-        if outdated := review.why_outdated(record, REVISIONS):
+        if outdated := review.why_outdated(record, revisions_on(str(record.get("target")))):
             print(f"    {outdated}")
-    if any(review.may_be_outdated(record, REVISIONS) for record in found):
-        names = " or ".join(f"ft.ops.{name}" for name, number in REVISIONS.items() if number > 1)
+    revisions = revisions_on("")
+    if any(review.may_be_outdated(record, revisions) for record in found):
+        names = " or ".join(f"ft.ops.{name}" for name, number in revisions.items() if number > 1)
         print(f"A record of the first release is not used if its kernel calls {names}.")
 
 

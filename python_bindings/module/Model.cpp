@@ -7,6 +7,7 @@
 #include "runtime/cube/timing/Profile.h"
 
 #include <chrono>
+#include <pybind11/stl.h>
 
 namespace fractile::python {
 
@@ -44,26 +45,39 @@ static py::dict toDict(const Profile &profile) {
     peaks[name] = profile.peakBytes[space];
     capacities[name] = chip.bytes[space];
   }
+  auto nameOf = [](Unit unit) {
+    return unit == Unit::Cube ? "cube" : "vector";
+  };
   py::dict cores;
-  for (Pipe pipe : kAllPipes)
-    cores[py::str(kPipeNames[pipe])] = profile.activeCores[pipe];
+  for (auto [lane, count] : profile.activeCores)
+    cores[py::make_tuple(nameOf(lane.first), kPipeNames[lane.second])] = count;
   py::list lines;
   for (const Profile::Line &line : profile.lines)
-    lines.append(py::make_tuple(decode(line.file), line.line,
+    lines.append(py::make_tuple(decode(line.file), line.line, nameOf(line.unit),
                                 kPipeNames[line.pipe], line.what, line.busy,
                                 line.bytes));
+  py::list phases;
+  for (const Profile::Phase &phase : profile.phases)
+    phases.append(py::make_tuple(phase.end - phase.start, phase.lines,
+                                 phase.cubeCores, phase.vectorCores));
   py::list spans;
   for (const Profile::Span &span : profile.spans)
-    spans.append(py::make_tuple(span.unit == Unit::Cube ? "cube" : "vector",
-                                span.core, span.line, span.start, span.end));
+    spans.append(py::make_tuple(span.core, span.line, span.start, span.end,
+                                span.isSummary));
   using namespace py::literals;
   return py::dict(
       "chip"_a = chip.name, "hertz"_a = chip.hertz,
+      "chip_cores"_a =
+          py::dict("cube"_a = chip.cubeCores, "vector"_a = chip.vectorCores),
       "hbm_bytes_per_second"_a = chip.hbmBytesPerSecond,
       "cycles"_a = profile.cycles, "launch_cycles"_a = profile.launchCycles,
+      "peak_cycles"_a =
+          profile.cyclesAtPeak / static_cast<double>(chip.cubeCores),
+      "hbm_cycles"_a =
+          static_cast<double>(profile.hbmBytes) / chip.hbmBytesPerCycle(),
       "hbm_bytes"_a = profile.hbmBytes, "peaks"_a = peaks,
       "capacities"_a = capacities, "cores"_a = cores, "lines"_a = lines,
-      "spans"_a = spans, "has_all_spans"_a = profile.hasAllSpans);
+      "phases"_a = phases, "spans"_a = spans);
 }
 
 static std::pair<runtime::Outcome, double>

@@ -71,7 +71,7 @@ struct Table {
   Status (*fail)(Context *, Status status, const char *file, int32_t line,
                  const char *message, int64_t first, int64_t second);
   /// Hands an instruction to the cube emulator; see cube/isa/Instructions.h.
-  Status (*issue)(Context *, const void *words);
+  Status (*issue)(Context *, void *words);
 };
 
 /// The part of a thread's state that generated code sees.

@@ -10,14 +10,11 @@
 
 namespace fractile::runtime::cube {
 
-using Use = Checker::Use;
-
 Emulator::Emulator(const Chip &chip, const LaunchOptions &options)
-    : chip(chip) {
-  if (options.compute) {
-    checker.emplace(chip, ordering);
+    : footprint(chip,
+                options.compute ? &checker.emplace(chip, ordering) : nullptr) {
+  if (options.compute)
     datapath.emplace(chip);
-  }
   if (options.profile)
     timeline.emplace(chip);
 }
@@ -34,13 +31,23 @@ static void decode(Operation &operation, Opcode opcode, const void *payload) {
   }
 }
 
-std::optional<Failure> Emulator::issue(const void *words) {
-  const auto *header = static_cast<const Header *>(words);
-  Instruction instruction{header->site, header->pipe, {}};
-  decode(instruction.operation, header->opcode, header + 1);
+std::optional<Failure> Emulator::issue(void *words) {
+  Header header = *static_cast<const Header *>(words);
+  Instruction instruction{header.site, {header.member, header.pipe}, {}};
+  decode(instruction.operation, header.opcode,
+         static_cast<Header *>(words) + 1);
   try {
     interrupts.step();
-    accept(instruction);
+    std::visit(
+        [&]<typename Kind>(const Kind &operation) {
+          if constexpr (std::is_base_of_v<Scalar, Kind>)
+            scalars.serve(
+                header, operation,
+                ScalarUnit::Answers(static_cast<int64_t *>(words), kMostWords));
+          else
+            accept(instruction);
+        },
+        instruction.operation);
   } catch (const Interrupted &) {
     return Failure{Status::Interrupted, "interrupted"};
   } catch (const Fault &fault) {
@@ -58,7 +65,7 @@ static const Flag *flagOf(const Instruction &instruction) {
   return std::get_if<WaitFlag>(&instruction.operation);
 }
 
-void Emulator::accept(const Instruction &instruction) {
+void Emulator::accept(Instruction &instruction) {
   const Operation &operation = instruction.operation;
   if (const Flag *flag = flagOf(instruction);
       flag && (flag->id < 0 || flag->id >= kFlagIds))
@@ -67,8 +74,12 @@ void Emulator::accept(const Instruction &instruction) {
   if (const auto *phase = std::get_if<BeginPhase>(&operation)) {
     unit = phase->unit;
     core = 0;
+    latest.fill(instruction.site);
+    scalars.beginPhase(phase->cores);
     if (checker)
-      checker->beginPhase();
+      checker->beginPhase(unit);
+    if (timeline)
+      timeline->beginPhase(unit);
     beginCore();
   } else if (std::holds_alternative<EndCore>(operation)) {
     endCore();
@@ -76,24 +87,36 @@ void Emulator::accept(const Instruction &instruction) {
     beginCore();
   } else if (std::holds_alternative<EndPhase>(operation)) {
     if (timeline)
-      timeline->endPhase(unit);
-  } else if (!held[instruction.pipe].empty() || isHeld(instruction)) {
-    held[instruction.pipe].push_back(instruction);
+      timeline->endPhase();
   } else {
-    execute(instruction);
-    if (std::holds_alternative<SetFlag>(operation))
-      resumeHeldPipes();
+    size_t member = instruction.lane.member;
+    bool isGate = std::holds_alternative<WaitCrossFlag>(operation);
+    latest[member] = instruction.site;
+    instruction.gates = gates[member];
+    gates[member] += isGate ? 1 : 0;
+    if (!stalled[member].empty() || (isGate && isHeld(instruction))) {
+      stalled[member].push_back(instruction);
+      ++waiting;
+      return;
+    }
+    dispatch(instruction);
+    if (waiting > 0 && (std::holds_alternative<SetFlag>(operation) ||
+                        std::holds_alternative<SetCrossFlag>(operation)))
+      resume();
   }
 }
 
 void Emulator::beginCore() {
+  gates = {};
+  scalars.beginCore(core);
   if (checker)
     checker->beginCore(core);
   if (timeline)
     timeline->beginCore();
 }
 
-void Emulator::endCore() {
+void Emulator::reportDeadlock() const {
+  Site site{};
   std::vector<std::string> waits;
   for (const std::deque<Instruction> &pipe : held)
     if (!pipe.empty()) {
@@ -101,137 +124,90 @@ void Emulator::endCore() {
       waits.push_back(fmt::format("the wait at {} for {}", describe(site),
                                   describe(*flagOf(pipe.front()))));
     }
-  if (!waits.empty())
-    throw Fault{site, fmt::format("deadlock on core {}: nothing ends {}", core,
-                                  fmt::join(waits, ", or "))};
-  ordering.endCore();
+  for (size_t member = 0; member < kMembers; ++member) {
+    if (stalled[member].empty())
+      continue;
+    const Instruction &wait = stalled[member].front();
+    size_t peer = peersOf(member).front();
+    site = wait.site;
+    waits.push_back(fmt::format(
+        "the wait of {} at {} for {}{}", describe(Core::of(unit, core, member)),
+        describe(site), describe(std::get<WaitCrossFlag>(wait.operation)),
+        stalled[peer].empty()
+            ? fmt::format(" ({} has ended at {})",
+                          describe(Core::of(unit, core, peer)),
+                          describe(latest[peer]))
+            : ""));
+  }
+  throw Fault{site, fmt::format("deadlock on {} {}: nothing ends {}",
+                                unit == Unit::Block ? "block" : "core", core,
+                                fmt::join(waits, ", or "))};
+}
+
+void Emulator::endCore() {
+  if (waiting > 0)
+    reportDeadlock();
+  ordering.endCore(latest);
+  BySpace<int64_t> used = footprint.endCore();
   if (datapath)
     datapath->poison(used);
-  std::ranges::transform(peak, used, peak.begin(), std::ranges::max);
-  used = {};
 }
 
 bool Emulator::isHeld(const Instruction &instruction) const {
-  const auto *wait = std::get_if<WaitFlag>(&instruction.operation);
-  return wait != nullptr && !ordering.isSet(*wait);
+  size_t member = instruction.lane.member;
+  if (const auto *wait = std::get_if<WaitFlag>(&instruction.operation))
+    return !ordering.isSet(member, *wait);
+  const auto *wait = std::get_if<WaitCrossFlag>(&instruction.operation);
+  return wait != nullptr && !ordering.isSet(member, *wait);
 }
 
-void Emulator::resumeHeldPipes() {
-  for (bool moved = true; moved;) {
-    moved = false;
+void Emulator::dispatch(const Instruction &instruction) {
+  std::deque<Instruction> &pipe = held[instruction.lane.number()];
+  if (pipe.empty() && !isHeld(instruction)) {
+    execute(instruction);
+    return;
+  }
+  pipe.push_back(instruction);
+  ++waiting;
+}
+
+void Emulator::resume() {
+  auto isGateShut = [&](const Instruction &instruction) {
+    return std::holds_alternative<WaitCrossFlag>(instruction.operation) &&
+           isHeld(instruction);
+  };
+  for (bool moved = true; std::exchange(moved, false);) {
     for (std::deque<Instruction> &pipe : held)
-      for (; !pipe.empty() && !isHeld(pipe.front()); pipe.pop_front()) {
+      for (; !pipe.empty() && !isHeld(pipe.front());
+           pipe.pop_front(), --waiting) {
         execute(pipe.front());
+        moved = true;
+      }
+    for (std::deque<Instruction> &rest : stalled)
+      for (; !rest.empty() && !isGateShut(rest.front());
+           rest.pop_front(), --waiting) {
+        dispatch(rest.front());
         moved = true;
       }
   }
 }
 
-void Emulator::use(const Region &region, Use how, bool mustBeWritten) {
-  const Window &window = region.window;
-  std::string_view name = kSpaceNames[window.space];
-  if (region.rows < 0 || region.columns < 0)
-    throw Fault{site,
-                fmt::format("a negative size is out of range in {}", name)};
-  if (region.rows == 0 || region.columns == 0)
-    return;
-  if (window.space != Space::GM) {
-    std::array counts{region.rows, region.columns};
-    for (size_t axis = 0; axis < 2; ++axis)
-      if (int64_t first = window.runs[axis].first;
-          first < 0 || first + counts[axis] > window.extra[axis])
-        throw Fault{site, fmt::format("indices {} to {} are out of range for a "
-                                      "{} x {} tile in {}",
-                                      first, first + counts[axis] - 1,
-                                      window.extra[0], window.extra[1], name)};
-    int64_t end =
-        window.offset + bytesOf({window, window.extra[0], window.extra[1]});
-    if (window.offset < 0 || end > chip.bytes[window.space])
-      throw Fault{site, fmt::format("bytes {} to {} are out of range for {}",
-                                    window.offset, end - 1, name)};
-    used[window.space] = std::max(used[window.space], end);
-  }
-  if (checker)
-    checker->touch(region, how, mustBeWritten);
-}
-
-void Emulator::use(const Rows &buffer, int64_t rows, int64_t columns, Use how,
-                   bool mustBeWritten) {
-  if (buffer)
-    use(whole(buffer.window(), rows, columns), how, mustBeWritten);
-}
-
-void Emulator::useOperands(const Copy &copy) {
-  use(readOf(copy), Use::Read, true);
-  use(copy.scales, 1, copy.columns, Use::Read, true);
-  use(copy.offsets, 1, copy.columns, Use::Read, true);
-  use(whole(copy.dest, copy.rows, copy.columns),
-      copy.adds != 0 ? Use::Add : Use::Write, copy.adds != 0);
-}
-
-void Emulator::useOperands(const Unfold &unfold) {
-  constexpr int64_t most = 1 << 30;
-  auto require = [&](int64_t least, std::initializer_list<int64_t> fields) {
-    for (int64_t field : fields)
-      if (field < least || field > most)
-        throw Fault{site,
-                    fmt::format("{} is out of range for an unfold", field)};
-  };
-  require(1, {unfold.across, unfold.steps[0], unfold.steps[1]});
-  require(0, {unfold.firstPixel, unfold.pixels, unfold.channels,
-              unfold.sizes[0], unfold.sizes[1]});
-  require(-most, {unfold.corner[0], unfold.corner[1]});
-  use(readOf(unfold), Use::Read, true);
-  use(writeOf(unfold), Use::Write, false);
-}
-
-void Emulator::useOperands(const Fill &fill) {
-  use(whole(fill.dest, fill.rows, fill.columns), Use::Write, false);
-}
-
-void Emulator::useOperands(const Iota &iota) {
-  use(iota.dest, iota.rows, iota.columns, Use::Write, false);
-}
-
-void Emulator::useOperands(const Apply &apply) {
-  for (const Rows &input : apply.inputs)
-    use(input, apply.rows, apply.columns, Use::Read, true);
-  use(apply.dest, apply.rows, apply.columns, Use::Write, false);
-}
-
-void Emulator::useOperands(const Reduce &reduce) {
-  use(reduce.source, reduce.rows, reduce.columns, Use::Read, true);
-  use(reduce.acc, reduce.axis == 0 ? 1 : reduce.rows,
-      reduce.axis == 1 ? 1 : reduce.columns, Use::Write, true);
-}
-
-void Emulator::useOperands(const Mmad &mmad) {
-  Region sums = whole(mmad.acc, mmad.m, mmad.n);
-  bool isWide = sums.rows * sums.columns >=
-                kSelfOrderingFractals * kFractalRows * kFractalRows;
-  use(whole(mmad.lhs, mmad.m, mmad.k), Use::Read, true);
-  use(whole(mmad.rhs, mmad.k, mmad.n), Use::Read, true);
-  if (mmad.accumulates == 0)
-    use(mmad.bias, 1, mmad.n, Use::Read, true);
-  use(sums, isWide ? Use::WideMmad : Use::Write, mmad.accumulates != 0);
-}
-
 void Emulator::execute(const Instruction &instruction) {
-  site = instruction.site;
-  if (checker)
-    checker->beginInstruction(instruction);
+  ordering.begin(instruction);
   std::visit(
       [&]<typename Kind>(const Kind &operation) {
-        if constexpr (std::is_same_v<Kind, SetFlag>) {
-          ordering.set(operation, site);
-        } else if constexpr (std::is_same_v<Kind, WaitFlag>) {
-          ordering.wait(operation);
-        } else if constexpr (kIsWork<Kind>) {
-          useOperands(operation);
-          if (datapath)
+        if constexpr (kIsWork<Kind>) {
+          if (checker)
+            checker->beginInstruction(instruction);
+          footprint.add(instruction.site, operation);
+          if (datapath) {
+            datapath->useUbOf(ownerOfUb(instruction));
             datapath->execute(operation);
-        } else {
-          ordering.barrier(instruction.pipe);
+          }
+        } else if constexpr (requires {
+                               ordering.execute(instruction, operation);
+                             }) {
+          ordering.execute(instruction, operation);
         }
       },
       instruction.operation);
@@ -241,7 +217,7 @@ void Emulator::execute(const Instruction &instruction) {
 
 Profile Emulator::finishProfile() {
   Profile profile = timeline->finish();
-  profile.peakBytes = peak;
+  profile.peakBytes = footprint.peak;
   return profile;
 }
 

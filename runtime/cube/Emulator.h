@@ -3,59 +3,56 @@
 #ifndef FRACTILE_RUNTIME_CUBE_EMULATOR_H
 #define FRACTILE_RUNTIME_CUBE_EMULATOR_H
 
-#include "runtime/cube/check/Checker.h"
+#include "runtime/cube/Footprint.h"
 #include "runtime/cube/emulate/Datapath.h"
 #include "runtime/cube/isa/Interrupts.h"
+#include "runtime/cube/scalar/ScalarUnit.h"
 #include "runtime/cube/timing/Timeline.h"
 #include "runtime/launch/Launch.h"
 
 namespace fractile::runtime::cube {
 
-/// Takes each core's program in turn. An instruction runs as soon as its pipe
-/// is not held by a flag, and goes to three parts that know nothing of each
-/// other: the checker, the datapath and the timeline.
+/// Takes each core's program in turn, or those of a block's cores interleaved.
+/// An instruction runs as soon as no flag holds its core or its pipe, and goes
+/// to three parts that know nothing of each other: the checker, the datapath
+/// and the timeline.
 class Emulator : public Device {
 public:
   Emulator(const Chip &chip, const LaunchOptions &options);
 
-  std::optional<Failure> issue(const void *words) override;
+  std::optional<Failure> issue(void *words) override;
 
   /// The options asked for one.
   Profile finishProfile();
 
 private:
-  void accept(const Instruction &instruction);
+  void accept(Instruction &instruction);
   void beginCore();
   void endCore();
+  [[noreturn]] void reportDeadlock() const;
   bool isHeld(const Instruction &instruction) const;
-  void resumeHeldPipes();
+  /// Hands an instruction that its core has reached to its pipe.
+  void dispatch(const Instruction &instruction);
+  void resume();
   void execute(const Instruction &instruction);
-  void use(const Region &region, Checker::Use how, bool mustBeWritten);
-  void use(const Rows &buffer, int64_t rows, int64_t columns, Checker::Use how,
-           bool mustBeWritten);
-  /// Each makes the uses of one kind of instruction.
-  void useOperands(const Copy &copy);
-  void useOperands(const Unfold &unfold);
-  void useOperands(const Fill &fill);
-  void useOperands(const Iota &iota);
-  void useOperands(const Apply &apply);
-  void useOperands(const Reduce &reduce);
-  void useOperands(const Mmad &mmad);
 
-  const Chip &chip;
   InterruptPoll interrupts;
   Ordering ordering;
+  ScalarUnit scalars;
   std::optional<Checker> checker;
+  Footprint footprint;
   std::optional<Datapath> datapath;
   std::optional<Timeline> timeline;
 
   Unit unit = Unit::Cube;
   int64_t core = 0;
-  Site site{};
-  ByPipe<std::deque<Instruction>> held;
-  /// The end of what this core, and any core, has used of each buffer.
-  BySpace<int64_t> used{};
-  BySpace<int64_t> peak{};
+  /// For each member, its last instruction and its cross-core waits so far.
+  std::array<Site, kMembers> latest{};
+  std::array<size_t, kMembers> gates{};
+  /// What a cross-core flag holds of each member, and a flag of each lane.
+  std::array<std::deque<Instruction>, kMembers> stalled;
+  std::array<std::deque<Instruction>, kLanes> held;
+  size_t waiting = 0;
 };
 
 /// As `launch`, on an emulator of `chip`.

@@ -144,7 +144,7 @@ static Failure describe(Status status, const Complaint &complaint) {
   return {status, text, complaint.file, complaint.line};
 }
 
-static Status issue(Context *context, const void *words) {
+static Status issue(Context *context, void *words) {
   Call &call = workerOf(context).call;
   call.outcome.failure = call.options.device->issue(words);
   return call.outcome.failure ? call.outcome.failure->status : Status::Ok;

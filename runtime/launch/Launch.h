@@ -42,8 +42,9 @@ class Device {
 public:
   virtual ~Device() = default;
 
-  /// Takes an instruction as generated code lays it out.
-  virtual std::optional<Failure> issue(const void *words) = 0;
+  /// Takes an instruction as generated code lays it out, and writes any answer
+  /// over it.
+  virtual std::optional<Failure> issue(void *words) = 0;
 };
 
 /// Gives results their memory, for a caller whose arrays must come from its own

@@ -13,7 +13,9 @@ namespace {
 constexpr const Chip &kChip = kChips[0];
 
 Window windowIn(Space space, DType dtype = DType::F16) {
-  return {space, static_cast<int64_t>(dtype), nullptr, 0, {}, {}};
+  return {space,   static_cast<int64_t>(dtype),
+          nullptr, 0,
+          {},      {{{0, 1, 1 << 20, 1, 0}, {0, 1, byteSize(dtype), 1, 0}}}};
 }
 
 /// The cycles to move this many KiB of fp16.
@@ -23,7 +25,7 @@ double cyclesToMove(const Window &from, Space to, int64_t kib) {
 
 TEST(Costs, FollowTheMeasuredLatencies) {
   Window fractals = windowIn(Space::GM);
-  fractals.runs[1] = {0, 1, 512, 16, 2};
+  fractals.runs = {{{0, 1, 32, 1, 0}, {0, 1, 512, 16, 2}}};
   EXPECT_EQ(cyclesToMove(fractals, Space::L1, 1), 173);
   EXPECT_EQ(cyclesToMove(fractals, Space::L1, 40), (295 + 623) / 2);
   EXPECT_EQ(cyclesToMove(windowIn(Space::L0C, DType::F32), Space::GM, 16),
@@ -47,23 +49,55 @@ TEST(Costs, Fp32MultipliesAtAQuarterOfTheRate) {
   EXPECT_EQ(cycles(DType::F32), 4 * (2 * 4 * 2) + 2);
 }
 
+constexpr int64_t kPitch = 4 * kKiB;
+
+/// Some rows of a matrix of bytes in GM, from an address on.
+SharedMemory::Transfer rowsAt(SharedMemory &memory, int64_t address,
+                              int64_t rows, int64_t columns = kPitch) {
+  Window window = windowIn(Space::GM, DType::I8);
+  window.offset = address;
+  window.runs = {{{0, 1, kPitch, 1, 0}, {0, 1, 1, 1, 0}}};
+  return memory.describe({window, rows, columns});
+}
+
+TEST(Costs, StridedTransfersPayForEachBurst) {
+  Window strided = windowIn(Space::GM);
+  strided.runs[1].step = 2;
+  EXPECT_EQ(cyclesToMove(strided, Space::UB, 16), 8192);
+  strided.runs[1].step = -1;
+  EXPECT_EQ(cyclesToMove(strided, Space::UB, 16), 8192);
+}
+
 TEST(SharedMemory, MissesQueueForHbmAndHitsDoNot) {
   SharedMemory memory(kChip);
-  double first = memory.access(1, kMiB, false, 0);
-  EXPECT_DOUBLE_EQ(first, kMiB / kChip.hbmBytesPerSecond * kChip.hertz);
-  EXPECT_DOUBLE_EQ(memory.access(2, kMiB, false, 0), 2 * first);
-  EXPECT_DOUBLE_EQ(memory.access(1, kMiB, false, 0), first);
+  double first = memory.access(rowsAt(memory, 0, 256), false, 0);
+  EXPECT_NEAR(first, kMiB / 1.3e12 * kChip.hertz, 0.01);
+  EXPECT_NEAR(memory.access(rowsAt(memory, kMiB, 256), false, 0), 2 * first,
+              0.01);
+  EXPECT_NEAR(memory.access(rowsAt(memory, 0, 256), false, 0), first, 0.01);
+}
+
+TEST(SharedMemory, KnowsDataByAddressWhateverTheTile) {
+  SharedMemory memory(kChip);
+  memory.access(rowsAt(memory, 0, 256), false, 0);
+  memory.access(rowsAt(memory, 3 * kPitch + 100, 7, 50), false, 0);
+  EXPECT_EQ(memory.hbmBytes(), kMiB);
+  memory.access(rowsAt(memory, 255 * kPitch, 3, 1), false, 0);
+  EXPECT_EQ(memory.hbmBytes(), kMiB + 2 * SharedMemory::kLineBytes);
 }
 
 TEST(SharedMemory, EvictsTheLeastRecentAndWritesItBack) {
   SharedMemory memory(kChip);
   int64_t half = kChip.bytes[Space::GM] / 2;
-  memory.access(1, half, false, 0);
-  memory.access(2, half, true, 0);
-  memory.access(1, half, false, 0);
+  auto touch = [&](int64_t number, bool writes) {
+    memory.access(rowsAt(memory, number * half, half / kPitch), writes, 0);
+  };
+  touch(1, false);
+  touch(2, true);
+  touch(1, false);
   EXPECT_EQ(memory.hbmBytes(), half);
-  memory.access(3, half, false, 0);
-  memory.access(1, half, false, 0);
+  touch(3, false);
+  touch(1, false);
   EXPECT_EQ(memory.hbmBytes(), 3 * half);
 }
 

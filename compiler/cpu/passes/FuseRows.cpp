@@ -204,11 +204,8 @@ public:
                  << " at a time, with no full-size temporary";
     for (Member member : chain.members)
       member.statement.erase();
-    for (Value buffer : shrunk.keys()) {
-      SmallVector<Value> aliases = aliasesOf(buffer);
-      for (Value alias : llvm::reverse(aliases))
-        alias.getDefiningOp()->erase();
-    }
+    for (Value buffer : shrunk.keys())
+      eraseIfUnused(buffer.getDefiningOp<AllocOp>());
     return height == 1 ? blocks.getBody() : nullptr;
   }
 

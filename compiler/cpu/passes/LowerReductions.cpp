@@ -193,7 +193,7 @@ private:
     // No tile holds `f64`.
     Access waiting = Access::of(
         AllocOp::create(*this, TileType::get({kMostWaiting}, getI64Type()),
-                        ValueRange(), nullptr, nullptr, nullptr));
+                        ValueRange(), nullptr, nullptr, nullptr, nullptr));
     auto slot = [&] {
       return address(waiting, {index[laneAxis] - panel.offset});
     };

@@ -1,10 +1,10 @@
 //===- EncodeInstructions.cpp - Turns cube ops into instructions ----------===//
 //
 // Needs verified phases. Guarantees that `cube.issue` is the only cube op left,
-// with the words of runtime/cube/isa/Instructions.h. A phase becomes a loop
-// over its cores.
+// with the words of runtime/cube/isa/Instructions.h. A phase and a `cube.on`
+// become loops over their cores.
 //
-//   cube.barrier m   ->   cube.issue %opcode, %pipe
+//   cube.barrier m   ->   cube.issue %opcode, %pipe, %member
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,6 +14,7 @@
 #include "compiler/cube/Passes.h"
 #include "runtime/cube/isa/Instructions.h"
 
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -38,43 +39,63 @@ public:
   Encoder(Operation *first, const DenseSet<Value> &written)
       : AddressBuilder(first), written(written) {}
 
-  void encode(cube::PhaseOp phase) {
-    for (Operation *op : collect<Operation *>(phase))
-      if (std::optional<cube::Pipe> pipe = cube::pipeOf(op)) {
-        setInsertionPoint(op);
-        setLoc(op->getLoc());
-        TypeSwitch<Operation *>(op)
-            .Case<cube::CopyOp, cube::UnfoldOp, cube::FixpipeOp, cube::MmadOp,
-                  cube::FillOp, cube::IotaOp, cube::ApplyOp, cube::ReduceOp,
-                  cube::SetFlagOp, cube::WaitFlagOp, cube::BarrierOp>(
-                [&](auto each) { issue(describe(each), *pipe); });
-        op->erase();
-      }
-    for (cube::SlotOp slot : collect<cube::SlotOp>(phase))
-      slot.erase();
-    for (cube::AllocOp alloc : collect<cube::AllocOp>(phase))
-      alloc.erase();
-
-    setInsertionPoint(phase);
-    setLoc(phase.getLoc());
-    add(static_cast<int64_t>(phase.getUnit()));
-    issue(kOpcodeOf<chip::BeginPhase>);
-    auto cores = LoopOp::create(*this, phase.getCores());
-    issue(kOpcodeOf<chip::EndPhase>);
-    cores.getRegion().takeBody(phase.getRegion());
-    setInsertionPointToEnd(cores.getBody());
-    issue(kOpcodeOf<chip::EndCore>);
-    YieldOp::create(*this);
-    phase.erase();
+  void encode(Operation *op) {
+    setInsertionPoint(op);
+    setLoc(op->getLoc());
+    auto on = op->getParentOfType<cube::OnOp>();
+    member = on && on.getUnit() == cube::Unit::Vector
+                 ? LinearForm::ofAtom(on.getHalf()) + 1
+                 : 0;
+    TypeSwitch<Operation *>(op)
+        .Case<cube::CopyOp, cube::UnfoldOp, cube::FixpipeOp, cube::MmadOp,
+              cube::FillOp, cube::IotaOp, cube::ApplyOp, cube::ReduceOp,
+              cube::SetFlagOp, cube::WaitFlagOp, cube::BarrierOp,
+              cube::SetCrossFlagOp, cube::WaitCrossFlagOp, cube::TurnOp,
+              cube::MostOp, cube::WeighOp, cube::EnlistOp, cube::ShareOp,
+              cube::FetchOp, cube::ClaimOp, cube::OverlapOp>([&](auto each) {
+          op->replaceAllUsesWith(issue(describe(each),
+                                       cube::pipeOf(op).value_or(cube::Pipe::S),
+                                       op->getResultTypes()));
+          op->erase();
+        })
+        .Case([&](cube::OnOp) { loopOverCores(op); })
+        .Case([&](cube::PhaseOp phase) {
+          add(static_cast<int64_t>(phase.getUnit()));
+          words.push_back(phase.getCores());
+          issue(kOpcodeOf<chip::BeginPhase>);
+          LoopOp cores = loopOverCores(op);
+          setInsertionPoint(cores.getBody()->getTerminator());
+          issue(kOpcodeOf<chip::EndCore>);
+          setInsertionPointAfter(cores);
+          issue(kOpcodeOf<chip::EndPhase>);
+        });
   }
 
 private:
+  LoopOp loopOverCores(Operation *op) {
+    auto cores = LoopOp::create(*this, op->getOperand(0));
+    cores.getRegion().takeBody(op->getRegion(0));
+    setInsertionPointToEnd(cores.getBody());
+    YieldOp::create(*this);
+    op->erase();
+    return cores;
+  }
+
   void add(const LinearForm &word) { words.push_back(value(word)); }
 
-  void issue(Opcode opcode, cube::Pipe pipe = cube::Pipe::S) {
-    words.insert(words.begin(),
-                 {value(opcode), value(static_cast<int64_t>(pipe))});
-    cube::IssueOp::create(*this, std::exchange(words, {}));
+  cube::IssueOp issue(Opcode opcode, cube::Pipe pipe = cube::Pipe::S,
+                      TypeRange answers = {}) {
+    words.insert(
+        words.begin(),
+        {value(opcode), value(static_cast<int64_t>(pipe)), value(member)});
+    return cube::IssueOp::create(*this, answers, std::exchange(words, {}));
+  }
+
+  void addBits(Attribute number) {
+    auto real = dyn_cast<FloatAttr>(number);
+    APInt bits = real ? real.getValue().bitcastToAPInt()
+                      : cast<IntegerAttr>(number).getValue();
+    add(static_cast<int64_t>(bits.getZExtValue()));
   }
 
   void addRun(const LinearForm &first, int64_t step, const LinearForm &stride,
@@ -127,14 +148,34 @@ private:
     }
   }
 
-  /// A whole buffer, as a `Rows`; zeros for none.
+  /// As a `Rows`; zeros for none.
   void addRows(Value matrix) {
-    if (!matrix) {
-      words.append(sizeof(runtime::cube::Rows) / sizeof(int64_t), value(0));
-      return;
+    size_t end = words.size() + sizeof(chip::Rows) / sizeof(int64_t);
+    if (Attribute number; matrix && matchPattern(matrix, m_Constant(&number))) {
+      add(static_cast<int64_t>(cube::Space::GM));
+      add(static_cast<int64_t>(toDType(matrix.getType())));
+      addBits(number);
+      add(1);
+    } else if (matrix) {
+      addKind(matrix);
+      addPlace(matrix);
+      int64_t columns = cast<cube::BufferType>(matrix.getType()).getColumns();
+      auto [row, column] = cornerOf(matrix);
+      add(row * columns + column);
+      auto window = matrix.getDefiningOp<cube::WindowOp>();
+      bool hasSteps = window && window.getSteps();
+      add(hasSteps ? window.getStepsAttr()[0] : columns);
+      add(hasSteps ? window.getStepsAttr()[1] : 1);
     }
-    addKind(matrix);
-    addPlace(matrix);
+    words.resize(end, value(0));
+  }
+
+  static std::array<LinearForm, 2> cornerOf(Value matrix) {
+    auto window = matrix.getDefiningOp<cube::WindowOp>();
+    if (!window)
+      return {};
+    return {LinearForm::of(window.getRow()),
+            LinearForm::of(window.getColumn())};
   }
 
   void addKind(Value matrix) {
@@ -144,14 +185,12 @@ private:
 
   void addPlace(Value matrix) {
     auto type = cast<cube::BufferType>(matrix.getType());
-    LinearForm offset;
-    if (auto slot = matrix.getDefiningOp<cube::SlotOp>()) {
-      offset = LinearForm::of(slot.getIndex()) * type.getBytes();
-      matrix = slot.getBuffer();
-    }
-    add(offset +
-        static_cast<int64_t>(
-            matrix.getDefiningOp<cube::AllocOp>().getAddress().value_or(0)));
+    auto alloc = cube::placeOf(matrix).getDefiningOp<cube::AllocOp>();
+    if (auto window = matrix.getDefiningOp<cube::WindowOp>())
+      matrix = window.getBuffer();
+    auto slot = matrix.getDefiningOp<cube::SlotOp>();
+    add((slot ? LinearForm::of(slot.getIndex()) * alloc.getSlotBytes() : 0) +
+        static_cast<int64_t>(alloc.getAddress().value_or(0)));
     add(type.getRows());
     add(type.getColumns());
   }
@@ -172,8 +211,9 @@ private:
     addPlace(matrix);
     std::array layouts = type.getLayout();
     for (unsigned axis : {0, 1})
-      addRun(origin.empty() ? 0 : LinearForm::of(origin[axis]), 1,
-             layouts[axis].stride * type.getElementBytes(), layouts[axis],
+      addRun(cornerOf(matrix)[axis] +
+                 (origin.empty() ? 0 : LinearForm::of(origin[axis])),
+             1, layouts[axis].stride * type.getElementBytes(), layouts[axis],
              type.getElementBytes());
   }
 
@@ -214,6 +254,8 @@ private:
             .getSExtValue());
     addRows(fixpipe ? fixpipe.getScale() : nullptr);
     addRows(fixpipe ? fixpipe.getOffset() : nullptr);
+    auto part = dest.getDefiningOp<cube::WindowOp>();
+    add(part && part.getHalf() ? part.getHalfAttr().getInt() + 1 : 0);
     return kOpcodeOf<chip::Copy>;
   }
 
@@ -267,16 +309,14 @@ private:
     addRows(reduce.getSource());
     addFunction(reduce);
     add(static_cast<int64_t>(reduce.getAxis()));
+    add(reduce.getSets() ? 1 : 0);
     return kOpcodeOf<chip::Reduce>;
   }
 
   Opcode describe(cube::FillOp fill) {
     addWindow(fill.getDest());
     words.append({fill.getRows(), fill.getColumns()});
-    auto real = dyn_cast<FloatAttr>(fill.getValue());
-    APInt bits = real ? real.getValue().bitcastToAPInt()
-                      : cast<IntegerAttr>(fill.getValue()).getValue();
-    add(static_cast<int64_t>(bits.getZExtValue()));
+    addBits(fill.getValue());
     return kOpcodeOf<chip::Fill>;
   }
 
@@ -292,7 +332,42 @@ private:
 
   static Opcode describe(cube::BarrierOp) { return kOpcodeOf<chip::Barrier>; }
 
+  Opcode describe(cube::SetCrossFlagOp flag) {
+    return pack<chip::SetCrossFlag>(flag);
+  }
+  Opcode describe(cube::WaitCrossFlagOp flag) {
+    return pack<chip::WaitCrossFlag>(flag);
+  }
+  Opcode describe(cube::TurnOp turn) { return pack<chip::Turn>(turn); }
+  Opcode describe(cube::MostOp most) { return pack<chip::Most>(most); }
+  Opcode describe(cube::WeighOp weigh) { return pack<chip::Weigh>(weigh); }
+  Opcode describe(cube::ShareOp share) { return pack<chip::Share>(share); }
+  Opcode describe(cube::FetchOp fetch) { return pack<chip::Fetch>(fetch); }
+  Opcode describe(cube::ClaimOp claim) { return pack<chip::Claim>(claim); }
+  Opcode describe(cube::OverlapOp overlap) {
+    return pack<chip::Overlap>(overlap);
+  }
+
+  /// For an instruction whose words are the op's id, if it has one, and its
+  /// operands.
+  template <typename Kind, typename Op>
+  Opcode pack(Op op) {
+    if constexpr (requires { op.getId(); })
+      add(static_cast<int64_t>(op.getId()));
+    llvm::append_range(words, op->getOperands());
+    return kOpcodeOf<Kind>;
+  }
+
+  Opcode describe(cube::EnlistOp enlist) {
+    words.push_back(enlist.getSteps());
+    llvm::append_range(words, enlist.getIndices());
+    words.resize(1 + chip::kMostIndices, value(0));
+    return kOpcodeOf<chip::Enlist>;
+  }
+
   const DenseSet<Value> &written;
+  /// The core of its block that runs the instruction.
+  LinearForm member;
   /// The payload of the instruction being encoded.
   SmallVector<Value, 64> words;
 };
@@ -303,8 +378,15 @@ namespace {
 struct EncodeInstructions : impl::EncodeInstructionsBase<EncodeInstructions> {
   void runOnOperation() override {
     DenseSet<Value> written = rootsWrittenBy(getOperation());
-    for (cube::PhaseOp phase : collect<cube::PhaseOp>(getOperation()))
-      Encoder(phase, written).encode(phase);
+    for (auto kernel : getOperation().getOps<func::FuncOp>()) {
+      Encoder encoder(&kernel.front().front(), written);
+      for (Operation *op : collect<Operation *>(kernel))
+        encoder.encode(op);
+      SmallVector<Operation *> rest = collect<Operation *>(kernel);
+      for (Operation *op : llvm::reverse(rest))
+        if (isa<cube::WindowOp, cube::SlotOp, cube::AllocOp>(op))
+          op->erase();
+    }
   }
 };
 } // namespace

@@ -23,24 +23,53 @@ using namespace tile;
 
 using cube::Space;
 
-static bool hasPath(const Chip &chip, Space from, Space to) {
-  return chip.rates[toRuntime(from)][toRuntime(to)] > 0;
+/// Whether a core of that kind reaches the buffer, as `op` uses it.
+static bool reaches(cube::Unit unit, Value buffer, Operation *op,
+                    const Chip &chip) {
+  Space space = cube::spaceOf(buffer);
+  if (unit == cube::Unit::Vector)
+    return space == Space::UB || (op->getParentOfType<cube::OnOp>() &&
+                                  cube::pipeOf(op) == cube::Pipe::MTE3);
+  if (space != Space::UB)
+    return true;
+  // A cube core on its own has a UB to itself, where there is a path to one.
+  auto window = buffer.getDefiningOp<cube::WindowOp>();
+  bool namesCore = window && window.getHalf();
+  return hasPath(chip, Space::L0C, space) &&
+         namesCore == static_cast<bool>(op->getParentOfType<cube::OnOp>());
 }
 
-static LogicalResult verifyAlloc(cube::AllocOp alloc, cube::Unit unit,
+static LogicalResult verifyReach(Operation *op, cube::Unit unit,
                                  const Chip &chip) {
+  if (auto on = op->getParentOfType<cube::OnOp>())
+    unit = on.getUnit();
+  if (unit == cube::Unit::Block)
+    return isa<cube::AllocOp>(op) ? success()
+                                  : op->emitOpError("must be in a cube.on");
+  auto alloc = dyn_cast<cube::AllocOp>(op);
+  for (Value buffer : alloc ? ValueRange(op->getResults()) : op->getOperands())
+    if (isa<cube::BufferType>(buffer.getType()) &&
+        !reaches(unit, buffer, op, chip))
+      return op->emitOpError(alloc ? "is in " : "uses ")
+             << nameOf(cube::spaceOf(buffer)) << ", which a "
+             << stringifyUnit(unit) << " core of the " << StringRef(chip.name)
+             << " lacks";
+  return success();
+}
+
+static LogicalResult verifyCores(Operation *op, int64_t most) {
+  int64_t cores = getConstantIntValue(op->getOperand(0)).value_or(0);
+  if (cores < 1 || cores > most)
+    return op->emitOpError("needs a constant number of cores from 1 to ")
+           << most;
+  return success();
+}
+
+static LogicalResult verifyAlloc(cube::AllocOp alloc, const Chip &chip) {
   Space space = alloc.getType().getSpace();
-  // A cube core reaches a vector core's UB only where there is a path to it.
-  if (unit == cube::Unit::Vector
-          ? space != Space::UB
-          : space == Space::UB && !hasPath(chip, Space::L0C, space))
-    return alloc.emitOpError("is in ")
-           << nameOf(space) << ", which a " << stringifyUnit(unit)
-           << " core of the " << StringRef(chip.name) << " lacks";
   if (!alloc.getAddress())
     return alloc.emitOpError("needs an address");
-  uint64_t end =
-      *alloc.getAddress() + alloc.getSlots() * alloc.getType().getBytes();
+  uint64_t end = *alloc.getAddress() + alloc.getBytes();
   int64_t capacity = chip.bytes[toRuntime(space)];
   if (end <= static_cast<uint64_t>(capacity))
     return success();
@@ -52,11 +81,11 @@ static LogicalResult verifyAlloc(cube::AllocOp alloc, cube::Unit unit,
 
 static LogicalResult verifyPhase(cube::PhaseOp phase) {
   const Chip &chip = chipOf(phase);
-  int64_t most = chip.cores(toRuntime(phase.getUnit()));
-  int64_t cores = getConstantIntValue(phase.getCores()).value_or(0);
-  if (cores < 1 || cores > most)
-    return phase.emitOpError("needs a constant number of cores from 1 to ")
-           << most;
+  if (failed(verifyCores(phase, chip.cores(toRuntime(phase.getUnit())))))
+    return failure();
+  for (cube::OnOp on : collect<cube::OnOp>(phase))
+    if (failed(verifyCores(on, coresInBlock(on.getUnit()))))
+      return failure();
   for (Operation *op : collect<Operation *>(phase)) {
     if (!isa<cube::CopyOp, cube::FixpipeOp>(op))
       continue;
@@ -67,9 +96,13 @@ static LogicalResult verifyPhase(cube::PhaseOp phase) {
              << nameOf(from) << " to " << nameOf(to) << ", and the "
              << StringRef(chip.name) << " has no such path";
   }
+  for (Operation *op : collect<Operation *>(phase))
+    if ((cube::pipeOf(op) || isa<cube::AllocOp>(op)) &&
+        failed(verifyReach(op, phase.getUnit(), chip)))
+      return failure();
   return success(
       llvm::all_of(collect<cube::AllocOp>(phase), [&](cube::AllocOp alloc) {
-        return succeeded(verifyAlloc(alloc, phase.getUnit(), chip));
+        return succeeded(verifyAlloc(alloc, chip));
       }));
 }
 

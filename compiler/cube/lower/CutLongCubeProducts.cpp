@@ -8,7 +8,7 @@
 
 #include "compiler/builders/StatementBuilder.h"
 #include "compiler/cube/Passes.h"
-#include "compiler/cube/plan/SharedLoops.h"
+#include "compiler/cube/tasks/Nest.h"
 #include "compiler/transforms/CutLongProducts.h"
 
 using namespace mlir;
@@ -20,11 +20,12 @@ using namespace tile;
 #define GEN_PASS_DEF_CUTLONGCUBEPRODUCTS
 #include "compiler/cube/Passes.h.inc"
 
-/// A condition inside the shared loops would keep the cores from sharing them.
+/// Two conditions inside the shared loops would keep the cores from sharing
+/// them.
 static Operation *placeToTest(StatementOp statement) {
   LinearForm depth = sizesOf(statement.getMatmul().getLhs())[1];
   Operation *outer = statement;
-  for (LoopOp loop : loopsSharedWith(statement))
+  for (Operation *loop : nestOf(statement))
     if (depth.isInvariantIn(loop))
       outer = loop;
   return outer;

@@ -13,28 +13,6 @@ namespace fractile {
 
 using namespace tile;
 
-/// Follows a tile or a scalar through the edges of maps, to the scalar op, leaf
-/// or matmul that gives it.
-static Value originOf(Value value) {
-  if (auto map = value.getDefiningOp<MapOp>())
-    return originOf(map.getBody()->getTerminator()->getOperand(0));
-  if (auto argument = dyn_cast<BlockArgument>(value))
-    if (auto map = dyn_cast<MapOp>(argument.getOwner()->getParentOp()))
-      return originOf(map.getInputs()[argument.getArgNumber()]);
-  return value;
-}
-
-/// The same, past conversions to `type` from its own kind, floats or integers.
-static Value unconverted(Value value, Type type) {
-  value = originOf(value);
-  auto apply = value.getDefiningOp<ApplyOp>();
-  if (apply && apply.getFunction() == Function::Convert &&
-      apply.getType() == type &&
-      apply.getInputs().front().getType().isInteger() == type.isInteger())
-    return unconverted(apply.getInputs().front(), type);
-  return value;
-}
-
 /// Past conversions to the 32 bits that the chip computes in.
 static Value unwidened(Value value) {
   Builder builder(value.getContext());
@@ -71,6 +49,10 @@ static void peel(Value &value, Function function,
 std::optional<Epilogue> Epilogue::match(Value tile, Type stored) {
   Epilogue epilogue{matmulOf(tile)};
   cube::PlanAttr plan = cube::planOf(epilogue.matmul);
+  // Before there is a plan, its tiles are taken to fit the tables.
+  std::array<int64_t, 2> widths{plan ? plan.getN()[0] : 1,
+                                plan ? plan.getN()[1] : 1};
+  unsigned rowAxis = typeOf(tile).getRank() - 2;
   Type sums = sumTypeOf(epilogue.matmul);
   Type f32 = Float32Type::get(tile.getContext());
   auto takeRow = [&](Value value, Value &row, Type held, cube::Space space,
@@ -78,7 +60,7 @@ std::optional<Epilogue> Epilogue::match(Value tile, Type stored) {
     bool fits =
         isa<TileType>(value.getType()) && !isComputed(value) &&
         typeOf(value).getElementType().isInteger() == held.isInteger() &&
-        !Access::of(value).rootAxisOf(0) && !Access::of(value).isIota() &&
+        !Access::of(value).rootAxisOf(rowAxis) && !Access::of(value).isIota() &&
         !goesThroughUnfold(value) &&
         columns * 4 <= chipOf(epilogue.matmul).bytes[toRuntime(space)];
     if (fits)
@@ -94,7 +76,7 @@ std::optional<Epilogue> Epilogue::match(Value tile, Type stored) {
                                        : unwidened(tile);
   bool isScaled = isa<FloatType>(stored) || stored.isSignlessInteger(8);
   // FB holds both the scales and the offsets.
-  int64_t inFb = 2 * plan.getN()[1];
+  int64_t inFb = 2 * widths[1];
   if (stored.isSignlessInteger(8)) {
     if (sums.isF32() || !typeOf(tile).getElementType().isSignlessInteger(8) ||
         !peel(value, Function::Convert, f32))
@@ -119,7 +101,7 @@ std::optional<Epilogue> Epilogue::match(Value tile, Type stored) {
       return std::nullopt;
   }
   peel(value, Function::Add, [&](Value other) {
-    return takeRow(other, epilogue.bias, sums, cube::Space::BT, plan.getN()[0]);
+    return takeRow(other, epilogue.bias, sums, cube::Space::BT, widths[0]);
   });
   // A half product is rounded, which fixpipe can do only as it stores.
   Type type = epilogue.matmul.getType().getElementType();

@@ -19,8 +19,7 @@ struct Epilogue {
   mlir::FloatAttr factor = {};
   bool relu = false;
 
-  /// The epilogue that stores `tile` as `stored`, if there is one. The matmul
-  /// in its tree is planned.
+  /// The epilogue that stores `tile` as `stored`, if there is one.
   static std::optional<Epilogue> match(mlir::Value tile, mlir::Type stored);
 };
 

@@ -34,11 +34,11 @@ public:
 
   void generate() {
     LinearForm width = sizesOf(statement.getDest())[1];
-    forEachItem({countRuns(0), ceilDivide(width, n[1]), plan.getSplits()},
-                [&](const Forms &point) {
-                  multiplyBlock(runAt(0, point[0]),
-                                blockAt(point[1], n[1], width), point[2]);
-                });
+    forEachProduct({plan.getSplits(), countRuns(0), ceilDivide(width, n[1])},
+                   [&](const Forms &point) {
+                     multiplyBlock(runAt(0, point[1]),
+                                   blockAt(point[2], n[1], width), point[0]);
+                   });
   }
 
 private:
@@ -193,6 +193,7 @@ private:
     LinearForm share = ceilDivide(runs, plan.getSplits());
     LinearForm first = multiply(split, share);
 
+    weighProduct(rows.piece.size, share * (taps * k[1]), columns.size);
     Value sums = buffer(Space::L0C, m[1], n[1], sumType);
     // A share of K that is empty still has one step, which sets the sums to
     // zero.

@@ -18,7 +18,7 @@
 
 namespace fractile {
 
-/// Builds the phase of a planned statement, whose left operand is `image`.
+/// Builds the program of a planned statement, whose left operand is `image`.
 void lowerImageProduct(tile::StatementOp statement, const Epilogue &epilogue,
                        const Image &image);
 

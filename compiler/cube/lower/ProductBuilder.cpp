@@ -14,22 +14,33 @@ using namespace tile;
 using cube::Space;
 
 ProductBuilder::ProductBuilder(StatementOp statement, const Epilogue &epilogue)
-    : PhaseBuilder(statement, cube::Unit::Cube), statement(statement),
+    : CoreBuilder(statement, cube::Unit::Cube), statement(statement),
       epilogue(epilogue), matmul(epilogue.matmul), plan(cube::planOf(matmul)),
       m(plan.getM()), k(plan.getK()), n(plan.getN()),
       sumType(sumTypeOf(matmul)) {
   setLoc(matmul.getLoc());
-  phase->setLoc(getLoc());
-  phase.setOneSlot(!plan.getDoubleBuffer());
 }
 
-Span ProductBuilder::blockAt(const LinearForm &number, const LinearForm &step,
-                             const LinearForm &size) {
-  LinearForm start = multiply(number, step);
-  bool isEven =
-      step.asConstant() && knownDivisor(size) % step.constantTerm() == 0;
-  return {start,
-          isEven && provablyAtMost(1, size) ? step : min(step, size - start)};
+void ProductBuilder::forEachProduct(const Forms &counts,
+                                    function_ref<void(const Forms &)> body) {
+  forEachItem(
+      counts,
+      [&](const Forms &point) {
+        if (!plan.getDoubleBuffer())
+          task.setOneSlot(true);
+        body(point);
+      },
+      bandFor(chip.cubeCores, m[1], n[1]));
+}
+
+void ProductBuilder::weighProduct(const LinearForm &rows,
+                                  const LinearForm &depth,
+                                  const LinearForm &columns) {
+  // Its fractals of sums, and about what loading each row and column adds.
+  LinearForm high = ceilDivide(max(rows, 0), 16);
+  LinearForm wide = ceilDivide(max(columns, 0), 16);
+  weigh(multiply(max(multiply(high, wide), (high + wide) * 4),
+                 ceilDivide(max(depth, 0), 16) + 8));
 }
 
 void ProductBuilder::forEachStep(const LinearForm &size, int64_t step,
@@ -67,13 +78,20 @@ ProductBuilder::Loader ProductBuilder::stage(Access block, Space l0) {
     };
 
   // L1 holds it as it is stored in GM, which may be transposed.
-  bool isTransposed = block.pitchAlong(0) < block.pitchAlong(1);
+  std::optional<Home> home = Home::of(block.root);
+  bool isTransposed = home ? home->isTransposed(block)
+                           : block.pitchAlong(0) < block.pitchAlong(1);
   if (isTransposed)
     block.swapAxes(0, 1);
-  Value source = view(block);
-  Value l1 = isTransposed ? buffer(Space::L1, columns[1], rows[1], type)
-                          : buffer(Space::L1, rows[1], columns[1], type);
-  copy(source, {}, l1);
+  Value l1;
+  if (home) {
+    l1 = from(home->buffer, home->cornerOf(block));
+  } else {
+    Value source = view(block);
+    l1 = isTransposed ? buffer(Space::L1, columns[1], rows[1], type)
+                      : buffer(Space::L1, rows[1], columns[1], type);
+    copy(source, {}, l1);
+  }
   return [=, this](Block2D part) {
     Value dest = buffer(l0, rows[0], columns[0], type);
     if (isTransposed)
@@ -109,7 +127,6 @@ void ProductBuilder::multiplyTile(const Step &step, const Block2D &tile,
 
 void ProductBuilder::store(Value sums, Access rows, const Span &columns) {
   rows.slice(1, columns.offset, columns.size);
-  Value dest = view(rows);
   auto inFb = [&](Value row) -> Value {
     if (!row)
       return {};
@@ -123,10 +140,39 @@ void ProductBuilder::store(Value sums, Access rows, const Span &columns) {
       epilogue.factor
           ? getF32FloatAttr(epilogue.factor.getValue().convertToFloat())
           : nullptr;
-  cube::FixpipeOp::create(*this, statement.getLoc(), sums, dest,
-                          values({0, 0, rows.sizes[0], columns.size}),
-                          statement.getAdds(), scale, offset, factor,
-                          epilogue.relu);
+  Location loc = getLoc();
+  setLoc(statement.getLoc());
+  Drain{sums, statement.getAdds(), scale, offset, factor, epilogue.relu}.into(
+      *this, rows);
+  setLoc(loc);
+}
+
+void Drain::into(CoreBuilder &builder, const Access &dest) const {
+  auto fixpipe = [&](const Span &rows, Value to) {
+    cube::FixpipeOp::create(
+        builder, sums, to,
+        builder.values({rows.offset, 0, rows.size, dest.sizes[1]}), adds, scale,
+        offset, factor, relu);
+  };
+  std::optional<Home> home = Home::of(dest.root);
+  if (!home || home->space() == Space::L1) {
+    fixpipe({0, dest.sizes[0]},
+            home ? builder.from(home->buffer, home->cornerOf(dest))
+                 : builder.view(dest));
+    return;
+  }
+  // Each vector core gets the rows of its half.
+  auto [top, left] = home->cornerOf(dest);
+  int64_t height = home->buffer.getType().getRows();
+  for (int64_t half : llvm::seq(runtime::cube::kHalvesOfBlock)) {
+    Span rows = builder.between(half * height - top, (half + 1) * height - top,
+                                1, dest.sizes[0]);
+    builder.when(builder.atMost(1, rows.size), [&] {
+      fixpipe(rows, builder.from(home->buffer,
+                                 {top + rows.offset - half * height, left},
+                                 builder.getI64IntegerAttr(half)));
+    });
+  }
 }
 
 } // namespace fractile

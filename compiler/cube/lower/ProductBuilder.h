@@ -3,27 +3,31 @@
 #ifndef FRACTILE_COMPILER_CUBE_LOWER_PRODUCTBUILDER_H
 #define FRACTILE_COMPILER_CUBE_LOWER_PRODUCTBUILDER_H
 
+#include "compiler/cube/lower/CoreBuilder.h"
 #include "compiler/cube/lower/Epilogue.h"
-#include "compiler/cube/lower/PhaseBuilder.h"
 
 namespace fractile {
 
 using Block2D = std::array<Span, 2>;
 
 /// What every program of the cube cores is made of.
-class ProductBuilder : public PhaseBuilder {
+class ProductBuilder : public CoreBuilder {
 protected:
   ProductBuilder(tile::StatementOp statement, const Epilogue &epilogue);
 
   /// Builds the load of part of an operand into L0, and gives the buffer.
   using Loader = std::function<mlir::Value(const Block2D &)>;
 
-  /// Brings a block of an operand into L1, unless it bypasses that.
+  /// Brings a block of an operand into L1, unless it is there or bypasses that.
   Loader stage(Access block, cube::Space l0);
 
-  /// The `number`th block of `step` in `size`.
-  Span blockAt(const LinearForm &number, const LinearForm &step,
-               const LinearForm &size);
+  /// As `forEachItem`, for a grid whose last two axes are tiles of the result.
+  void forEachProduct(const Forms &counts,
+                      llvm::function_ref<void(const Forms &)> body);
+
+  /// Adds a product of these sizes to the task's estimate.
+  void weighProduct(const LinearForm &rows, const LinearForm &depth,
+                    const LinearForm &columns);
 
   /// As `forEachBlock`, but with one empty block if the size is 0.
   void forEachStep(const LinearForm &size, int64_t step,
@@ -34,7 +38,7 @@ protected:
                    llvm::function_ref<void(const Block2D &)> body);
 
   /// One step of K in L1, for an L1 tile that starts at column `left` of the
-  /// result. `earlier` is 0 for the first step alone.
+  /// result. `earlier` is 0 for a step that sets the sums.
   struct Step {
     Loader lhs, rhs;
     LinearForm depth, earlier, left;
@@ -58,6 +62,19 @@ protected:
 private:
   /// Copies some columns of a tile whose rows are alike into `table`.
   void loadRow(mlir::Value tile, const Span &columns, mlir::Value table);
+};
+
+/// Sums, and what fixpipe does to them on their way to a tile, wherever that
+/// lives.
+struct Drain {
+  mlir::Value sums;
+  bool adds = false;
+  mlir::Value scale = {};
+  mlir::Value offset = {};
+  mlir::FloatAttr factor = {};
+  bool relu = false;
+
+  void into(CoreBuilder &builder, const Access &dest) const;
 };
 
 } // namespace fractile

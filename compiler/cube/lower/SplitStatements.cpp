@@ -2,8 +2,7 @@
 //
 // Needs planned matmuls. Guarantees that a matmul reads stored operands of one
 // type and goes to memory through an `Epilogue`, so that cube cores can run it
-// alone. The rest becomes statements for the vector cores, through workspace in
-// GM.
+// alone. The rest becomes statements for the vector cores, through local tiles.
 //
 //   out_f16 = a_f16 @ b_f32    ->    t = a_f16       // vector cores
 //                                    out_f16 = t @ b_f32
@@ -15,6 +14,7 @@
 #include "compiler/cube/Chips.h"
 #include "compiler/cube/Passes.h"
 #include "compiler/cube/lower/Epilogue.h"
+#include "compiler/cube/tasks/Nest.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -35,7 +35,7 @@ static void storeOperand(StatementBuilder &builder, OpOperand &operand,
   emitRemark(operand.getOwner()->getLoc())
       << "the vector cores compute the matmul's "
       << (operand.getOperandNumber() == 0 ? "left" : "right")
-      << " operand first, and store it in GM";
+      << " operand first";
   Value stored = builder.alloc(sizesOf(tile), type);
   builder.assign(tile, stored, statement);
   operand.set(stored);
@@ -65,7 +65,8 @@ static void explain(const Epilogue &epilogue) {
   if (epilogue.offset)
     steps.push_back("fixpipe adds the offset");
   if (!steps.empty())
-    emitRemark(epilogue.matmul->getLoc()) << llvm::join(steps, ", ");
+    emitRemark(epilogue.matmul->getLoc())
+        << "fused into the matmul's epilogue: " << llvm::join(steps, ", ");
 }
 
 static void split(StatementOp statement) {
@@ -78,11 +79,16 @@ static void split(StatementOp statement) {
   storeOperand(builder, matmul.getLhsMutable(), lhsType, statement);
   storeOperand(builder, matmul.getRhsMutable(), rhsType, statement);
 
+  if (statement.getAdds())
+    return;
   if (cube::planOf(matmul).getSplits() == 1) {
     StatementOp product = statement;
     if (!Epilogue::match(statement.getSource(),
-                         statement.getDest().getType().getElementType()))
+                         statement.getDest().getType().getElementType())) {
       product = builder.store(cubePartOf(matmul));
+      emitRemark(statement.getLoc())
+          << "the vector cores finish what fixpipe cannot do to the product";
+    }
     if (auto epilogue = Epilogue::match(
             product.getSource(), product.getDest().getType().getElementType()))
       explain(*epilogue);
@@ -106,7 +112,8 @@ static void split(StatementOp statement) {
 static void cutIntoColumns(StatementOp statement) {
   constexpr int64_t mostElements = 1 << 22;
   MatmulOp matmul = statement.getMatmul();
-  if (!matmul || !cube::planOf(matmul) || !isComputed(matmul.getRhs()))
+  if (!matmul || !cube::planOf(matmul) || !isComputed(matmul.getRhs()) ||
+      taskOf(statement))
     return;
   Forms sizes = sizesOf(matmul.getRhs());
   int64_t tile = cube::planOf(matmul).getN()[1];
@@ -122,10 +129,64 @@ static void cutIntoColumns(StatementOp statement) {
   statement.erase();
 }
 
+/// In a task, an operand that must be computed from GM is taken a step of K at
+/// a time. The vector cores then feed the cube core through a small ring.
+static void cutAlongK(StatementOp statement) {
+  MatmulOp matmul = statement.getMatmul();
+  cube::TaskOp task = taskOf(statement);
+  if (!matmul || !task || !cube::planOf(matmul) || readsUnfolded(matmul))
+    return;
+  auto isStreamed = [&](Value operand) {
+    return (isComputed(operand) ||
+            typeInL0(matmul, operand) != typeOf(operand).getElementType()) &&
+           llvm::none_of(leavesOf(operand), [&](const Node &leaf) {
+             return writesTo(task, leaf.tile);
+           });
+  };
+  cube::PlanAttr plan = cube::planOf(matmul);
+  LinearForm depth = sizesOf(matmul.getLhs())[1];
+  Forms sizes = sizesOf(matmul);
+  // Each step would take several tiles of sums through L0C.
+  bool isOneTile = provablyAtMost(sizes[0], plan.getM()[1]) &&
+                   provablyAtMost(sizes[1], plan.getN()[1]);
+  if (!isOneTile || provablyAtMost(depth, 2 * plan.getK()[1]) ||
+      llvm::none_of(matmul->getOperands(), isStreamed))
+    return;
+  StatementBuilder builder(statement);
+  Value sums = statement.getAdds() ? Value(statement.getDest())
+                                   : builder.alloc(sizes, sumTypeOf(matmul));
+  if (!statement.getAdds())
+    builder.fillWithZero(Access::of(sums));
+  builder.forEachBlock(
+      depth, plan.getK()[1],
+      [&](const LinearForm &start, const LinearForm &size) {
+        Value step = builder.rebuild(
+            matmul.getResult(), {[&](Access &access, const Axes &axes) {
+              for (auto [own, axis] : llvm::enumerate(axes))
+                if (axis == kContracted)
+                  access.slice(own, start, size);
+            }});
+        step.setType(typeOf(step).clone(sumTypeOf(matmul)));
+        builder.assign(step, sums, statement).setAdds(true);
+        // Nothing comes back from the cube core, so two stages keep both busy.
+        if (auto steps =
+                dyn_cast<LoopOp>(builder.getInsertionBlock()->getParentOp()))
+          steps.setStages(2);
+      });
+  if (statement.getAdds()) {
+    statement.erase();
+    return;
+  }
+  matmul.replaceAllUsesWith(
+      builder.rounded(sums, matmul.getType().getElementType()));
+  repair(statement);
+}
+
 namespace {
 struct SplitStatements : impl::SplitStatementsBase<SplitStatements> {
   void runOnOperation() override {
     llvm::for_each(collect<StatementOp>(getOperation()), cutIntoColumns);
+    llvm::for_each(collect<StatementOp>(getOperation()), cutAlongK);
     llvm::for_each(collect<StatementOp>(getOperation()), split);
   }
 };

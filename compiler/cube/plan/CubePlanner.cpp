@@ -2,6 +2,8 @@
 
 #include "compiler/cube/plan/CubePlanner.h"
 
+#include "runtime/cube/timing/Costs.h"
+
 using llvm::divideCeilSigned;
 
 namespace fractile {
@@ -34,8 +36,9 @@ bool CubePlan::settle(const CubeProblem &problem, const Fields &fields) {
   if (problem.isImage)
     steps = std::min(steps, chip.cubeCores) *
             (problem.splitsRuns ? problem.runs[1] : 1);
-  splits = std::clamp<int64_t>(fields.get("split_k", splits), 1,
-                               std::min(steps, chip.cubeCores));
+  splits = std::clamp<int64_t>(
+      fields.get("split_k", splits), 1,
+      problem.isInTask ? 1 : std::min(steps, chip.cubeCores));
   splits = divideCeilSigned(steps, divideCeilSigned(steps, splits));
 
   // L1 adds nothing for an operand whose tile is loaded into L0 whole and once.
@@ -105,15 +108,31 @@ double estimateCycles(const CubeProblem &problem, const CubePlan &plan) {
                    overlap(feed, multiply, Memory::L0A,
                            std::max(l0[0], l0[2]) * l0[1] * bytes);
   double held = (l1[0] + l1[2]) * l1[1] * bytes;
-  double load = held / chip.convertingRate + transfer;
+  auto loadOf = [&](size_t side, double elements) {
+    return std::max(problem.isStrided[side]
+                        ? elements
+                        : elements * bytes / chip.convertingRate,
+                    problem.canBypass[side] ? transfer / 2
+                                            : runtime::cube::kConvertingFloor);
+  };
+  // The taps of an image share its load.
+  double load = loadOf(0, l1[0] * l1[1]) /
+                    (problem.splitsRuns ? 1 : real(problem.runs[1])) +
+                loadOf(1, l1[1] * l1[2]);
   double steps =
       std::ceil(outer[1] * real(problem.runs[1]) / real(plan.splits));
   double sums = l1[0] * l1[2] * 4;
-  double store = sums / chip.rates[Memory::L0C][Memory::GM] + transfer;
+  double store = sums / (problem.isStrided[2] && plan.splits == 1
+                             ? 4
+                             : chip.rates[Memory::L0C][Memory::GM]) +
+                 transfer;
+  // With one step of K, each L0 tile leaves while the next is multiplied.
+  if (steps == 1 && !problem.isImage)
+    sums = l0[0] * l0[2] * 4;
   double product = steps * overlap(load, compute, Memory::L1, held);
   double rounds = std::ceil(outer[0] * outer[2] * real(plan.splits) *
                             real(problem.runs[0]) * real(problem.repeats) /
-                            real(chip.cubeCores));
+                            real(problem.isInTask ? 1 : chip.cubeCores));
   return launch * (plan.splits > 1 ? 3 : 1) + std::min(load, compute) +
          product + store +
          (rounds - 1) * overlap(product, store, Memory::L0C, sums);
@@ -151,6 +170,16 @@ CubePlan refine(const CubeProblem &problem, CubePlan usual, bool maySplit) {
         plan.splits = splitsThatFit(problem, plan.tiling);
         if (maySplit)
           consider(plan);
+      }
+  // With one step of K, L1 can hold many tiles of L0, which spares small
+  // transfers.
+  for (int64_t m : {128, 256, 512})
+    for (int64_t n : {128, 256, 512})
+      if (problem.sizes[1] <= deepest && !problem.isImage &&
+          m < 2 * problem.sizes[0] && n < 2 * problem.sizes[2]) {
+        CubePlan plan{usual.tiling};
+        plan.tiling.axes = {{{128, m}, {shallowest, deepest}, {128, n}}};
+        consider(plan);
       }
   return best;
 }

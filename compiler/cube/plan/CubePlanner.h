@@ -18,11 +18,15 @@ struct CubeProblem {
   std::array<int64_t, 2> runs{1, 1};
   /// How often the loops that the cores share repeat it.
   int64_t repeats = 1;
+  /// Whether one core does all of it, among other statements.
+  bool isInTask = false;
   bool isImage = false;
   /// Whether cores can take different runs of K.
   bool splitsRuns = false;
   /// Whether each operand is in fractals that L0 can take from GM.
   std::array<bool, 2> canBypass{};
+  /// Whether each operand, and then the result, moves an element at a time.
+  std::array<bool, 3> isStrided{};
 };
 
 /// The makings of a `#cube.plan`.

@@ -77,6 +77,29 @@ CubeTiling CubeTiling::choose(const Chip &chip, std::array<int64_t, 3> sizes,
       elementBytes};
 }
 
+CubeTiling CubeTiling::chooseForOneCore(const Chip &chip,
+                                        std::array<int64_t, 3> sizes,
+                                        int64_t elementBytes, bool isImage) {
+  CubeTiling tiling = choose(chip, sizes, chip.cubeCores, elementBytes);
+  auto &[m, k, n] = tiling.axes;
+  auto fits = [&](int64_t depth, int64_t width) {
+    return (m.l1 + width) * depth * elementBytes <=
+           chip.bytes[toRuntime(Space::L1)] * 3 / 8;
+  };
+  while (!fits(k.l1, n.l1))
+    k.l1 = static_cast<int64_t>(llvm::bit_floor<uint64_t>(k.l1 - 1));
+  if (sizes[1] > k.l1 || isImage)
+    return tiling;
+  // With one step of K, tiles leave L0C one by one. Two of them should fit, and
+  // L1 may hold many.
+  n.l0 = std::min(n.l0, std::max<int64_t>(chip.bytes[toRuntime(Space::L0C)] /
+                                              8 / m.l0 / 128 * 128,
+                                          128));
+  while (n.l1 < sizes[2] && fits(k.l1, 2 * n.l1))
+    n.l1 *= 2;
+  return tiling;
+}
+
 int64_t CubeTiling::fractalAlong(unsigned axis) const {
   return axis == 1 ? kBlockBytes / elementBytes : kFractalRows;
 }

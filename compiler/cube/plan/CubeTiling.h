@@ -23,6 +23,11 @@ struct CubeTiling {
   static CubeTiling choose(const Chip &chip, std::array<int64_t, 3> sizes,
                            int64_t repeats, int64_t elementBytes);
 
+  /// One for a core that does all of it, and keeps other tiles in L1 meanwhile.
+  static CubeTiling chooseForOneCore(const Chip &chip,
+                                     std::array<int64_t, 3> sizes,
+                                     int64_t elementBytes, bool isImage);
+
   static CubeTiling of(tile::MatmulOp planned);
 
   /// What the tile sizes along an axis are multiples of.

@@ -6,11 +6,13 @@
 //
 //   out = w @ windows + bias[:, None]   ->   out.T = windows.T @ w.T + bias
 //
-// A term for each row is a reason to transpose too: the chip adds a bias by
-// column.
+// A destination that is contiguous along M is a reason to transpose too, since
+// fixpipe writes bursts along N. So, for a vector, is a term for each row: the
+// chip adds a bias by column.
 //
 //===----------------------------------------------------------------------===//
 
+#include "compiler/analysis/Bounds.h"
 #include "compiler/cube/Passes.h"
 #include "compiler/cube/plan/Image.h"
 
@@ -46,8 +48,12 @@ static bool shouldTranspose(StatementBuilder &builder, StatementOp statement) {
   };
   int left = need(matmul.getLhs());
   int right = need(matmul.getRhs());
-  return right > left ||
-         (left == 0 && !matmul.getCubeTiles() && hasTermsByRow(statement));
+  if (left > 0 || right > 0 || matmul.getCubeTiles())
+    return right > left;
+  Access dest = Access::of(statement.getDest());
+  if (provablyAtMost(dest.sizes[0], 1) || provablyAtMost(dest.sizes[1], 1))
+    return hasTermsByRow(statement);
+  return dest.runAlong(0) > 1 && dest.runAlong(1) == 1;
 }
 
 /// Converting the image costs far less than converting its windows.

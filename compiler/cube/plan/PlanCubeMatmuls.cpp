@@ -10,7 +10,7 @@
 #include "compiler/cube/Passes.h"
 #include "compiler/cube/plan/CubePlanner.h"
 #include "compiler/cube/plan/Image.h"
-#include "compiler/cube/plan/SharedLoops.h"
+#include "compiler/cube/tasks/Homes.h"
 #include "compiler/target/Choices.h"
 #include "compiler/target/Diagnostics.h"
 
@@ -74,11 +74,6 @@ static void fitRectangle(CubeTiling &tiling, const Image &image,
     l1 = l1 / l0 / 2 * l0;
 }
 
-static int64_t boundOf(const LinearForm &size) {
-  return std::clamp<int64_t>(upperBound(size).value_or(kMaxElements), 1,
-                             kMaxElements);
-}
-
 static CubeProblem describe(StatementBuilder &builder, StatementOp statement,
                             const std::optional<Image> &image) {
   MatmulOp matmul = statement.getMatmul();
@@ -87,9 +82,20 @@ static CubeProblem describe(StatementBuilder &builder, StatementOp statement,
                       {boundOf(result[0]), boundOf(sizesOf(matmul.getLhs())[1]),
                        boundOf(result[1])}};
   problem.repeats = repeatsOf(statement);
+  problem.isInTask = static_cast<bool>(taskOf(statement));
+  bool mayBypass = !problem.isInTask && !matmul->hasAttr(kThroughL1Attr);
+  auto isStrided = [](const std::optional<Access> &access) {
+    return access && !isComputed(access->root) &&
+           std::min(access->pitchAlong(0), access->pitchAlong(1)) >
+               access->elementBytes();
+  };
+  Access dest = Access::of(statement.getDest());
+  problem.isStrided[2] = dest.pitchAlong(1) > dest.elementBytes();
   if (!image) {
-    problem.canBypass = {canBypass(matmul, matmul.getLhs()),
-                         canBypass(matmul, matmul.getRhs())};
+    problem.isStrided[0] = isStrided(Access::of(matmul.getLhs()));
+    problem.isStrided[1] = isStrided(Access::of(matmul.getRhs()));
+    problem.canBypass = {mayBypass && canBypass(matmul, matmul.getLhs()),
+                         mayBypass && canBypass(matmul, matmul.getRhs())};
     return problem;
   }
   for (unsigned axis : {0, 1}) {
@@ -98,9 +104,14 @@ static CubeProblem describe(StatementBuilder &builder, StatementOp statement,
         std::clamp<int64_t>(problem.sizes[axis] / length, 1, 1 << 20);
     problem.sizes[axis] = length;
   }
+  Access channels = image->map.seenBy(image->channel());
+  problem.isStrided[0] = channels.pitchAlong(0) > channels.elementBytes();
+  problem.isStrided[1] =
+      !isComputed(matmul.getRhs()) &&
+      isStrided(image->sample(builder, matmul.getRhs(), 0, 1));
   problem.isImage = true;
   problem.splitsRuns = image->pixelAxis == 1;
-  problem.canBypass[1] = canFilterBypass(builder, *image, matmul);
+  problem.canBypass[1] = mayBypass && canFilterBypass(builder, *image, matmul);
   return problem;
 }
 
@@ -132,13 +143,17 @@ static LogicalResult plan(StatementOp statement, const Choices &choices,
   std::optional<Image> image = Image::of(builder, matmul.getLhs());
   CubeProblem problem = describe(builder, statement, image);
   const Chip &chip = *problem.chip;
-  CubePlan plan{CubeTiling::choose(
-      chip, problem.sizes, problem.repeats * problem.runs[0],
-      typeInL0(matmul, matmul.getLhs()).getIntOrFloatBitWidth() / 8)};
+  int64_t bytes = typeInL0(matmul, matmul.getLhs()).getIntOrFloatBitWidth() / 8;
+  CubePlan plan{problem.isInTask
+                    ? CubeTiling::chooseForOneCore(chip, problem.sizes, bytes,
+                                                   problem.isImage)
+                    : CubeTiling::choose(chip, problem.sizes,
+                                         problem.repeats * problem.runs[0],
+                                         bytes)};
   CubeTilesAttr asked = matmul.getCubeTilesAttr();
   // A computed operand may yet be cut into blocks. A split takes the epilogue
   // from the fixpipe, and adds phases to a loop.
-  if (!asked && !isComputed(matmul.getRhs()))
+  if (!asked && !problem.isInTask && !isComputed(matmul.getRhs()))
     plan = refine(problem, plan,
                   statement.getSource() == matmul.getResult() &&
                       isa<func::FuncOp>(statement->getParentOp()));

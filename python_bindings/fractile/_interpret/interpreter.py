@@ -74,6 +74,8 @@ def _require_equal(own: Any, wanted: Any) -> None:
 
 
 class Interpreter:
+    target_kind = "interpret"
+
     def __init__(self) -> None:
         self.tiling: dict[str, str] = {}
         self._unfolds = Unfolds()
@@ -209,8 +211,11 @@ class Interpreter:
         values: Array = x._value.values()
         return values
 
-    def loop(self, start: Any, stop: Any, step: Any, *names: str | None) -> Iterable[int]:
+    def loop(self, start: Any, stop: Any, step: Any, options: object) -> Iterable[int]:
         return _Range(range(start, stop, step))
+
+    def place(self, x: Tile, buffer: str) -> None:
+        pass
 
     def when(self, condition: Any, body: Callable[[], None]) -> None:
         if condition:

@@ -242,11 +242,12 @@ class Kernel(Cached):
         operands = self._operands(arguments, choices)
         constants = {a.name: a.value for i, a in enumerate(arguments) if i not in operands}
         call = functools.partial(self._call, arguments, operands)
+        kind = resolve_target(self._target).kind
 
         def once() -> Traced:
             reads = Reads(self._function, constants)
             trace = functools.partial(
-                trace_function, self._name, self._place, list(operands.values()), call, reads
+                trace_function, self._name, self._place, list(operands.values()), call, reads, kind
             )
             return Traced(reads.watch(Kernel._call.__code__, trace), reads)
 

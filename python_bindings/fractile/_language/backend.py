@@ -29,6 +29,14 @@ class Digit(NamedTuple):
         return math.prod(digit.values for digit in digits)
 
 
+class LoopOptions(NamedTuple):
+    """What ``ft.loop`` takes beside its range. None of it changes a result."""
+
+    name: str | None
+    index_name: str | None
+    stages: int | None
+
+
 class Symbols(Protocol):
     """Records the arithmetic of an ``Index`` or a ``Condition`` that a linear form cannot hold.
     Each result is a value of the back end's own, which the language only hands back to it."""
@@ -60,6 +68,8 @@ class Backend(Protocol):
 
     # The IR attributes that `set_*_tile_shapes` has put in force.
     tiling: dict[str, str]
+    # The kind of target that the kernel is for, by which a ready op may choose its form.
+    target_kind: str
 
     def apply(
         self,
@@ -114,9 +124,9 @@ class Backend(Protocol):
     def peek(self, x: Tile) -> Any:
         """The values as a NumPy array, if they are known."""
 
-    def loop(
-        self, start: Size, stop: Size, step: Size, name: str | None, index_name: str | None
-    ) -> Iterable[Size]: ...
+    def loop(self, start: Size, stop: Size, step: Size, options: LoopOptions) -> Iterable[Size]: ...
+
+    def place(self, x: Tile, buffer: str) -> None: ...
 
     def when(self, condition: Any, body: Callable[[], None]) -> None: ...
 

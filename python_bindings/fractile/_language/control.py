@@ -1,10 +1,11 @@
 """``ft.loop`` and ``ft.when``."""
 
+import numbers
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from fractile._language.backend import backend
+from fractile._language.backend import LoopOptions, backend
 from fractile._language.index import bounds, require
 from fractile._language.promotion import as_condition
 from fractile._language.sizes import as_size, is_one
@@ -18,8 +19,12 @@ def loop(
     step: object = 1,
     name: str | None = None,
     idx_name: str | None = None,
+    stages: int | None = None,
 ) -> Iterable[Any]:
-    """A compiled loop with the meaning of ``range``. The names label it in the IR."""
+    """A compiled loop with the meaning of ``range``. The names label it in the IR.
+
+    ``stages`` is how many iterations are in flight between the cube and vector cores.
+    """
     active = backend("ft.loop")
     if stop is None:
         start, stop = 0, start
@@ -29,7 +34,11 @@ def loop(
         raise OperandError._at("a loop's step cannot be 0")
     if bounds(pace)[0] <= 0 <= bounds(pace)[1]:
         require(pace != 0, "a loop's step is zero", 0)
-    return active.loop(first, last, pace, name, idx_name)
+    if stages is not None:
+        if isinstance(stages, bool) or not isinstance(stages, numbers.Integral) or int(stages) < 1:
+            raise OperandError._at(f"stages is a positive compile-time integer, not {stages!r}")
+        stages = min(int(stages), 2**31)
+    return active.loop(first, last, pace, LoopOptions(name, idx_name, stages))
 
 
 @dataclass

@@ -1,12 +1,14 @@
-"""The tiling that a kernel asks for."""
+"""The tiling and the placement that a kernel asks for."""
 
 import numbers
 from collections.abc import Iterable
 
 from fractile._language.backend import backend
+from fractile._language.tile import Tile
 from fractile._types.errors import OperandError
 
 _LARGEST = 2**31
+_BUFFERS = ("L1", "L0C", "UB", "GM")
 
 
 def _sizes(values: Iterable[object], what: str) -> list[int]:
@@ -48,3 +50,17 @@ def set_vec_tile_shapes(*sizes: int) -> None:
         raise OperandError._at("set_vec_tile_shapes needs at least one size")
     listed = ", ".join(map(str, _sizes(sizes, "set_vec_tile_shapes")))
     active.tiling = active.tiling | {"vec_tiles": f"array<i64: {listed}>"}
+
+
+def place(x: Tile, buffer: str) -> Tile:
+    """Gives ``x``, which passes to its users through "L1", "L0C", "UB" or "GM".
+
+    It is binding on the cube, where the compiler chooses the slices. Other targets ignore it.
+    """
+    active = backend("ft.place")
+    if not isinstance(x, Tile):
+        raise OperandError._at(f"ft.place takes a tile, not {type(x).__name__}")
+    if not isinstance(buffer, str) or buffer not in _BUFFERS:
+        raise OperandError._at(f"a buffer is 'L1', 'L0C', 'UB' or 'GM', not {buffer!r}")
+    active.place(x, buffer)
+    return x

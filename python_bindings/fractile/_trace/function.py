@@ -69,9 +69,11 @@ def trace_function(
     parameters: list[Parameter],
     call: Callable[[list[Tile]], object],
     reads: Reads,
+    target_kind: str,
 ) -> str:
     """The ``tile`` text of what ``call`` does with a tile for each parameter."""
     trace = Tracer(place, reads, sys._getframe())
+    trace.target_kind = target_kind
     body = trace.scopes[0]
     token = active_backend.set(trace)
     try:

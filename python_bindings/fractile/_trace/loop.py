@@ -14,6 +14,7 @@ from typing import NoReturn
 
 from fractile._guards.values import register_contents
 from fractile._language import index
+from fractile._language.backend import LoopOptions
 from fractile._language.index import Atom, Index, Size
 from fractile._trace import state
 from fractile._trace.builder import Scope, current_trace, quote
@@ -25,14 +26,12 @@ from fractile._types.errors import CompileError, source_place
 class Loop:
     """Like a ``range``, it can be iterated more than once."""
 
-    def __init__(
-        self, start: Size, step: Size, count: Size, name: str | None, index_name: str | None
-    ) -> None:
+    def __init__(self, start: Size, step: Size, count: Size, options: LoopOptions) -> None:
         self._trace = current_trace("ft.loop")
         self._start = start
         self._step = step
         self._count = count
-        self._names = name, index_name
+        self._options = options
         self._place = source_place()
         # The frame of the `for` statement, and where in its code that starts.
         self._frame: FrameType
@@ -49,12 +48,12 @@ class Loop:
         loop = copy.copy(self)
         loop._frame, loop._offset = frame, frame.f_lasti
         loop._trace = current_trace("ft.loop")
-        return loop._run(*self._names)
+        return loop._run(*self._options)
 
     def __reversed__(self) -> NoReturn:
         raise CompileError._at("an ft.loop cannot be reversed", "Give it a negative step.")
 
-    def _run(self, name: str | None, index_name: str | None) -> Iterator[Size]:
+    def _run(self, name: str | None, index_name: str | None, stages: int | None) -> Iterator[Size]:
         trace = self._trace
         least, most = index.bounds(self._count)
         if most <= 0:
@@ -80,9 +79,9 @@ class Loop:
             self._check_same(lines, repeated, after)
 
         label = f"{quote(str(name))} " if name is not None else ""
-        attributes = ""
-        if index_name is not None:
-            attributes = f" attributes {{index_name = {quote(str(index_name))}}}"
+        fields = [f"index_name = {quote(str(index_name))}"] if index_name is not None else []
+        fields += [f"stages = {stages}"] if stages else []
+        attributes = f" attributes {{{', '.join(fields)}}}" if fields else ""
         head = f"tile.loop {label}%{first_number} in {count}{attributes}"
         trace.emit_region(head, lines, self._place)
 

@@ -7,10 +7,11 @@ import numpy as np
 
 from fractile import _core
 from fractile._language import index
+from fractile._language.backend import LoopOptions
 from fractile._language.index import Atom, Condition, Index, Size
 from fractile._language.tile import Operand, Shape, Tile
 from fractile._trace import state, text, views
-from fractile._trace.builder import Scope, Trace, Value
+from fractile._trace.builder import Scope, Trace, Value, quote
 from fractile._trace.indices import IndexWriter, emit_index
 from fractile._trace.loop import Loop
 from fractile._trace.text import dynamic_sizes, name_in_ir, scalar_type, tile_type, type_in_ir
@@ -21,6 +22,8 @@ from fractile._types.storage import Format, Storage
 
 
 class Tracer(Trace):
+    target_kind: str
+
     subscript = staticmethod(views.subscript)
     permute = staticmethod(views.permute)
     broadcast = staticmethod(views.broadcast)
@@ -170,10 +173,11 @@ class Tracer(Trace):
             "argument of its own, not part of one.",
         )
 
-    def loop(
-        self, start: Size, stop: Size, step: Size, name: str | None, index_name: str | None
-    ) -> Iterable[Size]:
-        return Loop(start, step, index.range_length(start, stop, step), name, index_name)
+    def loop(self, start: Size, stop: Size, step: Size, options: LoopOptions) -> Iterable[Size]:
+        return Loop(start, step, index.range_length(start, stop, step), options)
+
+    def place(self, x: Tile, buffer: str) -> None:
+        self.emit(f"tile.place {name_in_ir(x)} in {quote(buffer)} : {type_in_ir(x)}")
 
     def when(self, condition: Any, body: Callable[[], None]) -> None:
         if isinstance(condition, Tile):

@@ -35,7 +35,7 @@ def check_fully(record: object) -> Record:
     kinds = sorted(KINDS, key=lambda kind: not kind.claims(str(checked.get("target"))))
     targets = [kind(kind.kind) for kind in kinds if kind.compiles]
     for name, value in () if _is_of_constants(checked) else (checked["best"] or {}).items():
-        field = Tiling(**{re.sub(r"^op\d+_(?!vec_)", "", name): value})
+        field = Tiling(**{re.sub(r"^op\d+_(?!vec_|block_|stages)", "", name): value})
         objections = [_objection(field, target) for target in targets]
         if all(objections):
             raise UnreadableError(f'"{name}" in the "best" of {checked["key"]}: {objections[0]}')

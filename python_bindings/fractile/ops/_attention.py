@@ -1,18 +1,18 @@
 """``ft.ops.attention``."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Annotated, Any
 
-import numpy as np
-
 import fractile as ft
-from fractile._language.functions import flushing_exp
-from fractile._language.sizes import broadcast_shapes, differ
+from fractile._language.backend import backend
+from fractile._language.sizes import broadcast_shapes, differ, is_one
 from fractile._language.tile import Shape, Tile, show
 from fractile._types.annotations import Variation
 from fractile._types.dtypes import is_float, name_of
 from fractile._types.errors import OperandError
+from fractile.ops._attending import cpu, cube
+from fractile.ops._attending.heads import Head, for_each
 from fractile.ops._define import (
     ANY,
     Input,
@@ -22,13 +22,6 @@ from fractile.ops._define import (
     require_floats,
     require_shape,
 )
-
-# A block of scores has this many queries and keys, and fits the fastest cache.
-_QUERIES = 64
-_KEYS = 72
-
-# Below every score, but finite: a row that is masked so far has weights of 0, not NaN.
-_LOWEST = float(np.finfo(np.float32).min)
 
 
 def _axes(ranks: Mapping[str, int], values: Mapping[str, Any]) -> Mapping[str, Variation]:
@@ -40,62 +33,6 @@ def _axes(ranks: Mapping[str, int], values: Mapping[str, Any]) -> Mapping[str, V
         )
         for name, rank in ranks.items()
     }
-
-
-def _attend(q: Tile, k: Tile, v: Tile, mask: Optional, shift: Any, scale: Any, out: Tile) -> None:
-    """One head. Query ``i`` sees the keys up to ``i + shift``, or all if that is None.
-
-    Scores are kept as keys by queries. Vectors then run along the queries, so that no maximum or
-    sum crosses lanes, and neither the keys nor the values need a transpose.
-    """
-    for i in ft.loop(0, q.shape[0], _QUERIES, name="queries"):
-        rows = slice(i, i + _QUERIES)
-        queries = ft.cast(q[rows].T, ft.DT_FP32) * scale
-        count = queries.shape[1]
-        top = ft.full((1, count), _LOWEST, ft.DT_FP32)
-        total = ft.zeros((1, count), ft.DT_FP32)
-        result = ft.zeros((v.shape[1], count), ft.DT_FP32)
-
-        end = k.shape[0] if shift is None else ft.clip(i + count + shift, 0, k.shape[0])
-        for j in ft.loop(0, end, _KEYS, name="keys"):
-            keys = slice(j, ft.minimum(j + _KEYS, end))
-            scores = k[keys] @ queries
-            if mask is not None:
-                part = mask[rows, keys].T
-                scores = (
-                    scores + part if is_float(part.dtype) else ft.where(part, scores, -math.inf)
-                )
-            if shift is not None:
-                _hide_future(scores, i + shift - j)
-
-            new_top = ft.maximum(top, ft.amax(scores, 0, keepdim=True))
-            # Subnormal weights would slow the product, and are nothing beside the greatest, 1.
-            weights = scores
-            weights[...] = flushing_exp(scores - new_top)
-            decay = flushing_exp(top - new_top)
-            total[...] = total * decay + ft.sum(weights, 0, keepdim=True)
-            result[...] = result * decay + v[keys].T @ weights
-            top[...] = new_top
-
-        out[rows] = (result * ft.where(total == 0, 0, 1 / total)).T
-
-
-def _hide_future(scores: Tile, last_seen: Any) -> None:
-    """The first query of the block sees the keys up to ``last_seen``."""
-    late = scores[ft.maximum(last_seen + 1, 0) :]
-    first = ft.maximum(last_seen + 1, 0) - last_seen
-    ahead = ft.cast(ft.arange(late.shape[0]) + ft.minimum(first, _QUERIES), ft.DT_INT32)
-    late[...] = ft.where(
-        ahead[:, None] > ft.cast(ft.arange(late.shape[1]), ft.DT_INT32), -math.inf, late
-    )
-
-
-def _for_each(shape: Shape, body: Callable[[tuple[Any, ...]], None], at: Shape = ()) -> None:
-    if len(at) == len(shape):
-        body(at)
-        return
-    for i in ft.loop(shape[len(at)], name="heads" if len(at) + 1 == len(shape) else "batch"):
-        _for_each(shape, body, (*at, i))
 
 
 def _heads(q: Tile, k: Tile, v: Tile) -> Shape:
@@ -115,7 +52,7 @@ def _heads(q: Tile, k: Tile, v: Tile) -> Shape:
     return (*batch, own) if max(q.ndim, k.ndim, v.ndim) > 2 else ()
 
 
-@op(_axes)
+@op(_axes, cube=2)
 def attention(
     q: Input,
     k: Input,
@@ -154,9 +91,28 @@ def attention(
         x = ft.broadcast_to(x, heads[:-1] + x.shape[-3:])
         return x[(*at[:-1], at[-1] * x.shape[-3] // heads[-1])]
 
-    def attend(at: tuple[Any, ...]) -> None:
+    def head_at(at: Shape) -> Head:
         part = None if mask is None else mask[(*at, ...)]
-        _attend(of_head(q, at), of_head(k, at), of_head(v, at), part, shift, scale, out[(*at, ...)])
+        return Head(of_head(q, at), of_head(k, at), of_head(v, at), part, shift, out[(*at, ...)])
 
-    _for_each(heads, attend)
+    def group_at(at: Shape) -> Head:
+        """The single queries of the heads that share their keys are the rows of one matrix."""
+        first = (*at[:-1], at[-1] * sharing)
+        rows = (*at[:-1], slice(first[-1], first[-1] + sharing), 0)
+        seen = slice(None) if shift is None else slice(ft.maximum(shift + 1, 0))
+        queries = ft.broadcast_to(q, heads + q.shape[-2:])[rows]
+        part = None if mask is None else mask[(*rows, seen)]
+        return Head(
+            queries, of_head(k, first)[seen], of_head(v, first)[seen], part, None, out[rows]
+        )
+
+    counts = [x.shape[-3] if x.ndim > 2 else 1 for x in (q, k, v)]
+    if backend().target_kind != "cube":
+        for_each(heads, lambda at: cpu.attend(head_at(at), scale))
+    elif heads and is_one(q.shape[-2]) and all(isinstance(n, int) and n for n in counts):
+        groups = math.lcm(*counts[1:])
+        sharing = counts[0] // groups
+        cube.attend((*heads[:-1], groups), group_at, scale, (sharing, *v.shape[-2:]))
+    else:
+        cube.attend(heads, head_at, scale, (q.shape[-2], *v.shape[-2:]))
     return out

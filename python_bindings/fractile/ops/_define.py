@@ -27,21 +27,31 @@ ANY = (1,)
 # Gives a choice for each operand, from the ranks of the tensors and from all the arguments.
 Policy = Callable[[Mapping[str, int], Mapping[str, Any]], Mapping[str, Choice]]
 
-REVISIONS: dict[str, int] = {}
+# By op, and then by the kind of target; "" stands for every other kind.
+_REVISIONS: dict[str, Mapping[str, int]] = {}
+
+
+def revisions_on(target: str) -> dict[str, int]:
+    """That of each op."""
+    kind = target.partition(":")[0]
+    return {name: numbers.get(kind, numbers[""]) for name, numbers in _REVISIONS.items()}
 
 
 class _Op(Kernel):
-    def __init__(self, function: Callable[..., Any], policy: Policy, revision: int) -> None:
+    def __init__(
+        self, function: Callable[..., Any], policy: Policy, revisions: Mapping[str, int]
+    ) -> None:
         super().__init__(function, None, {})
         self._policy = policy
         self._plans = {}
         self.__module__ = "fractile.ops"
-        REVISIONS[self._name] = revision
+        _REVISIONS[self._name] = revisions
 
     def _call(
         self, arguments: list[Argument], positions: Iterable[int], tiles: list[Tile]
     ) -> object:
-        backend().note_op(self._name, REVISIONS[self._name])
+        active = backend()
+        active.note_op(self._name, revisions_on(active.target_kind)[self._name])
         return super()._call(arguments, positions, tiles)
 
     def _choices(self, arguments: list[Argument]) -> Mapping[str, Choice]:
@@ -60,9 +70,12 @@ class _Op(Kernel):
         raise vague
 
 
-def op(policy: Policy, revision: int = 1) -> Callable[[Callable[..., Any]], Kernel]:
-    """Raise ``revision`` when the op comes to trace otherwise, which ends its tuning records."""
-    return lambda function: _Op(function, policy, revision)
+def op(policy: Policy, revision: int = 1, **by_kind: int) -> Callable[[Callable[..., Any]], Kernel]:
+    """Raise ``revision`` when the op comes to trace otherwise, which ends its tuning records.
+
+    A keyword such as ``cube`` gives another for that kind of target.
+    """
+    return lambda function: _Op(function, policy, {"": revision, **by_kind})
 
 
 def static(ranks: Mapping[str, int], values: Mapping[str, Any]) -> Mapping[str, Choice]:

@@ -9,8 +9,6 @@
 
 namespace fractile::runtime::cube {
 
-constexpr int kPageShift = 10;
-
 /// The bytes that share a cell. L0 is only ever used in whole, aligned
 /// fractals.
 static int64_t cellBytes(Space space) { return kSpaceInfo[space].alignment; }
@@ -18,10 +16,12 @@ static int64_t cellBytes(Space space) { return kSpaceInfo[space].alignment; }
 Checker::Checker(const Chip &chip, Ordering &ordering) : ordering(ordering) {
   for (Space space : kAllSpaces)
     if (space != Space::GM)
-      blocks[space].resize(chip.bytes[space] / cellBytes(space));
+      blocks[space].resize(chip.bytes[space] / cellBytes(space) *
+                           (space == Space::UB ? kMembers : 1));
 }
 
-void Checker::beginPhase() {
+void Checker::beginPhase(Unit phaseUnit) {
+  unit = phaseUnit;
   phaseStart = count + 1;
   ofPhase.clear();
 }
@@ -34,7 +34,8 @@ void Checker::beginCore(int64_t number) {
 
 void Checker::beginInstruction(const Instruction &instruction) {
   current.site = instruction.site;
-  current.pipe = instruction.pipe;
+  current.lane = instruction.lane;
+  owner = ownerOfUb(instruction);
   current.time = ordering.tick();
 }
 
@@ -44,17 +45,22 @@ void Checker::requireOrder(uint32_t earlier, Space space) const {
       sameCore ? ofCore[earlier - coreStart] : ofPhase.at(earlier);
   if ((other.use == Use::Add && current.use == Use::Add) ||
       (sameCore && other.time == current.time) ||
-      (sameCore && current.use == Use::WideMmad && other.pipe == Pipe::M) ||
-      (sameCore && ordering.hasFinished(other.pipe, other.time, current.pipe)))
+      (sameCore && current.use == Use::WideMmad &&
+       other.lane.pipe == Pipe::M) ||
+      (sameCore && ordering.hasFinished(other.lane, other.time, current.lane)))
     return;
   auto describeAccess = [&](const Access &access) {
     return fmt::format(
-        "{} by {} of core {} at {}", access.use == Use::Read ? "read" : "write",
-        kPipeNames[access.pipe], access.core, describe(access.site));
+        "{} by {} of {} at {}", access.use == Use::Read ? "read" : "write",
+        kPipeNames[access.lane.pipe],
+        describe(Core::of(unit, access.core, access.lane.member)),
+        describe(access.site));
   };
-  std::string_view remedy = !sameCore                    ? "the end of a phase"
-                            : other.pipe == current.pipe ? "a barrier"
-                                                         : "a flag";
+  std::string_view remedy =
+      !sameCore                                  ? "the end of a phase"
+      : other.lane.member != current.lane.member ? "a cross-core flag"
+      : other.lane.pipe != current.lane.pipe     ? "a flag"
+                                                 : "a barrier";
   throw Fault{current.site,
               fmt::format("race on {}: the {} and the {} need {} between them",
                           kSpaceNames[space], describeAccess(other),
@@ -69,14 +75,16 @@ Checker::Cell Checker::advance(Cell cell, Space space, uint32_t oldest,
         current.site,
         fmt::format("{} reads unwritten memory in {}, or races with its "
                     "first write",
-                    kPipeNames[current.pipe], kSpaceNames[space])};
+                    kPipeNames[current.lane.pipe], kSpaceNames[space])};
   if (cell.write >= oldest)
     requireOrder(cell.write, space);
   if (current.use == Use::Read) {
     // Another core's read races with every later write, so it is the one to
     // keep.
-    uint32_t &read =
-        cell.reads[current.pipe == Pipe::MTE3 || current.pipe == Pipe::FIX];
+    auto [member, pipe] = current.lane;
+    uint32_t &read = cell.reads[space == Space::GM ? member
+                                : pipe == Pipe::MTE3 || pipe == Pipe::FIX ? 1
+                                                                          : 0];
     if (read < oldest || read >= coreStart)
       read = count;
     return cell;
@@ -124,10 +132,22 @@ void Checker::touchOnChip(const Region &region, bool mustBeWritten) {
   Sweep<Cell, decltype(step)> sweep(step);
   int shift = std::countr_zero<uint64_t>(cellBytes(space));
   Cell *cells = blocks[space].data();
+  if (space == Space::UB)
+    cells += blocks[space].size() / kMembers * owner;
   Lattice(region).forEachPiece([&](int64_t offset, int64_t bytes) {
     for (int64_t i = offset >> shift; i << shift < offset + bytes; ++i)
       sweep(cells[i]);
   });
+}
+
+void Checker::Page::refine(int most) {
+  if (most >= shift)
+    return;
+  std::vector<Cell> finer(size_t{1} << (kShift - most));
+  for (size_t i = 0; i < finer.size(); ++i)
+    finer[i] = cells[i >> (shift - most)];
+  cells = std::move(finer);
+  shift = most;
 }
 
 void Checker::touchGm(const Region &region, bool mustBeWritten) {
@@ -142,11 +162,13 @@ void Checker::touchGm(const Region &region, bool mustBeWritten) {
   int shift = std::countr_zero<uint64_t>(window.elementBytes());
   Lattice(region).forEachPiece([&](int64_t offset, int64_t bytes) {
     for (int64_t i = offset >> shift, end = i + (bytes >> shift); i < end;) {
-      int64_t number = i >> kPageShift;
-      std::vector<Cell> &page = pages[number];
-      page.resize(1 << kPageShift);
-      for (; i < end && i >> kPageShift == number; ++i)
-        sweep(page[i & ((1 << kPageShift) - 1)]);
+      int64_t number = i >> Page::kShift;
+      int64_t origin = number << Page::kShift;
+      int64_t stop = std::min(end, origin + (1 << Page::kShift));
+      Page &page = pages[number];
+      page.refine(std::countr_zero<uint64_t>((i - origin) | (stop - origin)));
+      for (; i < stop; i += 1 << page.shift)
+        sweep(page.cells[(i - origin) >> page.shift]);
     }
   });
 }

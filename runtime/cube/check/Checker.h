@@ -20,7 +20,7 @@ public:
 
   Checker(const Chip &chip, Ordering &ordering);
 
-  void beginPhase();
+  void beginPhase(Unit phaseUnit);
   void beginCore(int64_t number);
   void beginInstruction(const Instruction &instruction);
 
@@ -33,15 +33,15 @@ private:
     Site site;
     int64_t time;
     int64_t core;
-    Pipe pipe;
+    Lane lane;
     Use use;
   };
 
-  /// The numbers of accesses, 0 for none. Pipes that read one buffer differ in
-  /// parity, and of a pipe's reads the latest is the one to finish last.
+  /// The numbers of accesses, 0 for none. Each lane that can read a memory has
+  /// an entry, and of its reads the latest is the one to finish last.
   struct Cell {
     uint32_t write = 0;
-    std::array<uint32_t, 2> reads{};
+    std::array<uint32_t, kMembers> reads{};
     bool operator==(const Cell &) const = default;
   };
 
@@ -53,7 +53,7 @@ private:
 
   Ordering &ordering;
   /// Accesses are numbered from 1. Those on the chip matter until the end of
-  /// their core, and those to GM until the end of their phase.
+  /// their block, and those to GM until the end of their phase.
   uint32_t count = 0;
   std::vector<Access> ofCore;
   std::unordered_map<uint32_t, Access> ofPhase;
@@ -61,9 +61,24 @@ private:
   /// The first access of this phase and of this core.
   uint32_t phaseStart = 1;
   uint32_t coreStart = 1;
+  Unit unit = Unit::Cube;
+  /// The member whose UB the instruction uses.
+  size_t owner = 0;
+  /// UB's are those of each member in turn.
   BySpace<std::vector<Cell>> blocks;
+  /// Some elements of GM. They share a cell as far as every access so far has
+  /// treated them alike.
+  struct Page {
+    static constexpr int kShift = 10;
+
+    /// So that a cell has at most 2^`most` elements.
+    void refine(int most);
+
+    int shift = kShift;
+    std::vector<Cell> cells{1};
+  };
   /// By buffer and element size, then by page.
-  using Pages = std::unordered_map<int64_t, std::vector<Cell>>;
+  using Pages = std::unordered_map<int64_t, Page>;
   std::map<std::pair<const std::byte *, int64_t>, Pages> elements;
 };
 

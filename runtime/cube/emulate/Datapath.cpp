@@ -1,4 +1,4 @@
-//===- Datapath.cpp - The values in one core's buffers --------------------===//
+//===- Datapath.cpp - The values in one block's buffers -------------------===//
 
 #include "runtime/cube/emulate/Datapath.h"
 
@@ -8,7 +8,6 @@
 #include "runtime/cube/isa/Lattice.h"
 
 #include <algorithm>
-
 #include <utility>
 
 namespace fractile::runtime::cube {
@@ -17,25 +16,32 @@ constexpr std::byte kPoison{0xff};
 
 Datapath::Datapath(const Chip &chip) {
   for (Space space : kAllSpaces)
-    if (space != Space::GM)
+    if (space != Space::GM && space != Space::UB)
       buffers[space].assign(chip.bytes[space], kPoison);
+  for (std::vector<std::byte> &own : ubs)
+    own.assign(chip.bytes[Space::UB], kPoison);
 }
 
 void Datapath::poison(const BySpace<int64_t> &bytes) {
-  for (size_t space = 0; space < kSpaces; ++space)
-    std::fill_n(buffers.at(space).begin(), bytes.at(space), kPoison);
+  for (Space space : kAllSpaces)
+    if (space != Space::UB)
+      std::fill_n(buffers[space].begin(), bytes[space], kPoison);
+  for (std::vector<std::byte> &own : ubs)
+    std::fill_n(own.begin(), bytes[Space::UB], kPoison);
 }
 
 std::byte *Datapath::baseOf(const Window &window) {
-  return window.space == Space::GM ? window.base : buffers[window.space].data();
+  return window.space == Space::GM   ? window.base
+         : window.space == Space::UB ? ub
+                                     : buffers[window.space].data();
 }
 
 /// Calls `move(to, from)` with the offsets of each element.
 template <typename Move>
 static void forEachPair(const Lattice &to, const Lattice &from, Move move) {
   size_t along = to.grain();
-  const std::vector<int64_t> &toAlong = to.offsets[along];
-  const std::vector<int64_t> &fromAlong = from.offsets[along];
+  std::span toAlong = to.offsets[along];
+  std::span fromAlong = from.offsets[along];
   // In squares, so that a transposing copy stays in the cache.
   for (size_t start = 0; start < toAlong.size(); start += kFractalRows) {
     size_t end = std::min<size_t>(start + kFractalRows, toAlong.size());
@@ -119,6 +125,13 @@ void Datapath::executeFixpipe(const Copy &copy) {
   auto factor = std::bit_cast<float>(static_cast<uint32_t>(copy.factorBits));
   DType result = copy.dest.dtype();
   bool isReal = isFloat(copy.source.dtype());
+  if (isReal && result == DType::F32 && !copy.scales && copy.relu == 0 &&
+      copy.adds == 0) {
+    forEachPair(to, from, [=](int64_t toOffset, int64_t fromOffset) {
+      storeAs(dest + toOffset, factor * loadAs<float>(source + fromOffset));
+    });
+    return;
+  }
   for (int64_t row = 0; row < copy.rows; ++row)
     for (int64_t column = 0; column < copy.columns; ++column) {
       const std::byte *sum =
@@ -214,7 +227,7 @@ void Datapath::execute(const Unfold &unfold) {
 void Datapath::execute(const Fill &fill) {
   std::byte *dest = baseOf(fill.dest);
   int64_t width = fill.dest.elementBytes();
-  Lattice({fill.dest, fill.rows, fill.columns})
+  Lattice(whole(fill.dest, fill.rows, fill.columns))
       .forEachPiece([&](int64_t offset, int64_t bytes) {
         for (int64_t at = offset; at < offset + bytes; at += width)
           std::memcpy(dest + at, &fill.bits, width);

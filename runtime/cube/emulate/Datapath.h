@@ -1,4 +1,4 @@
-//===- Datapath.h - The values in one core's buffers ------------*- C++ -*-===//
+//===- Datapath.h - The values in one block's buffers -----------*- C++ -*-===//
 
 #ifndef FRACTILE_RUNTIME_CUBE_EMULATE_DATAPATH_H
 #define FRACTILE_RUNTIME_CUBE_EMULATE_DATAPATH_H
@@ -18,6 +18,9 @@ public:
   /// Sets the first `bytes` of each buffer to NaNs, as a new core finds them.
   void poison(const BySpace<int64_t> &bytes);
 
+  /// Each member of a block has a UB of its own.
+  void useUbOf(size_t member) { ub = ubs[member].data(); }
+
   void execute(const Copy &copy);
   void execute(const Unfold &unfold);
   void execute(const Fill &fill);
@@ -25,7 +28,7 @@ public:
 
   template <typename VectorInstruction>
   void execute(const VectorInstruction &instruction) {
-    compute(buffers[Space::UB].data(), instruction);
+    vectors.execute(ub, instruction);
   }
 
 private:
@@ -36,6 +39,9 @@ private:
   float tableEntry(const Rows &table, int64_t column);
 
   BySpace<std::vector<std::byte>> buffers;
+  std::array<std::vector<std::byte>, kMembers> ubs;
+  std::byte *ub = nullptr;
+  VectorUnit vectors;
   /// The operands of an `mmad` as fp32.
   std::vector<float> lhs, rhs;
 };

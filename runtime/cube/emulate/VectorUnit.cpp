@@ -113,112 +113,214 @@ static float greatest(float x, float y) {
   return std::isnan(y) || y > x ? y : x;
 }
 
-/// A comparison gives 0 or 1.
-static float applyToFloats(Function function, float x, float y) {
+/// Sets each of `xs` to the function of it and of `ys`. A comparison gives 0
+/// or 1.
+static void applyToFloats(Function function, float *__restrict xs,
+                          const float *__restrict ys, int64_t count) {
+  auto forEach = [&](auto compute) {
+    for (int64_t i = 0; i < count; ++i)
+      xs[i] = compute(xs[i], ys[i]);
+  };
   // NOLINTBEGIN(bugprone-branch-clone)
   switch (function) {
 #define FRACTILE_FUNCTION(Id, arity, Takes, Form, cost, cycles, isExact,       \
                           onFloats, onIntegers)                                \
   case Id:                                                                     \
-    return (onFloats);
+    return forEach(                                                            \
+        []([[maybe_unused]] float x, [[maybe_unused]] float y) -> float {      \
+          return (onFloats);                                                   \
+        });
 #include "runtime/abi/Functions.def"
   }
   // NOLINTEND(bugprone-branch-clone)
-  return 0;
 }
 
-template <typename Instruction, typename Visit>
-static void forEachElement(const Instruction &instruction, Visit visit) {
-  for (int64_t row = 0; row < instruction.rows; ++row)
-    for (int64_t column = 0; column < instruction.columns; ++column)
-      visit(row, column);
+namespace {
+
+/// One row of an operand.
+struct Strip {
+  Strip(std::byte *ub, const Rows &matrix, int64_t row, int64_t count)
+      : dtype(matrix.dtype()), count(count), number(matrix.offset),
+        first(matrix.isNumber() ? reinterpret_cast<std::byte *>(&number)
+                                : ub + matrix.offsetOf(row, 0)),
+        pitch(matrix.isNumber() ? 0 : matrix.steps[1] * byteSize(dtype)) {}
+  Strip(const Strip &) = delete;
+  Strip &operator=(const Strip &) = delete;
+
+  std::byte *at(int64_t i) const { return first + i * pitch; }
+
+  /// Calls `visit(i, address)`, in a loop that vectorises if it is dense.
+  template <typename Element, typename Visit>
+  void forEach(Visit visit) const {
+    std::byte *start = first;
+    int64_t step = pitch;
+    int64_t end = count;
+    if (step == sizeof(Element))
+      for (int64_t i = 0; i < end; ++i)
+        visit(i, start + i * sizeof(Element));
+    else
+      for (int64_t i = 0; i < end; ++i)
+        visit(i, start + i * step);
+  }
+
+  void load(float *__restrict to) const {
+    if (pitch == 0)
+      std::fill_n(to, count, loadFloat(first, dtype));
+    else if (dtype == DType::F32)
+      forEach<float>(
+          [=](int64_t i, std::byte *x) { to[i] = loadAs<float>(x); });
+    else if (dtype == DType::F16)
+      forEach<uint16_t>([=](int64_t i, std::byte *x) {
+        to[i] = widenF16(loadAs<uint16_t>(x));
+      });
+    else
+      forEach<uint16_t>([=](int64_t i, std::byte *x) {
+        to[i] = widenBF16(loadAs<uint16_t>(x));
+      });
+  }
+
+  void store(const float *__restrict from) const {
+    if (dtype == DType::F32)
+      forEach<float>([=](int64_t i, std::byte *x) { storeAs(x, from[i]); });
+    else if (dtype == DType::F16)
+      forEach<uint16_t>(
+          [=](int64_t i, std::byte *x) { storeAs(x, narrowF16(from[i])); });
+    else
+      forEach<uint16_t>(
+          [=](int64_t i, std::byte *x) { storeAs(x, narrowBF16(from[i])); });
+  }
+
+  void load(const Integers &kind, uint64_t *to) const {
+    for (int64_t i = 0; i < count; ++i)
+      to[i] = kind.load(at(i));
+  }
+
+  void store(const uint64_t *from) const {
+    for (int64_t i = 0; i < count; ++i)
+      storeInteger(at(i), dtype, static_cast<int64_t>(from[i]));
+  }
+
+  DType dtype;
+  int64_t count;
+  int64_t number;
+  std::byte *first;
+  int64_t pitch;
+};
+
+} // namespace
+
+void VectorUnit::execute(std::byte *ub, const Iota &iota) {
+  for (int64_t row = 0; row < iota.rows; ++row)
+    for (int64_t column = 0; column < iota.columns; ++column)
+      storeAs<uint64_t>(ub + iota.dest.offsetOf(row, column),
+                        iota.first +
+                            static_cast<uint64_t>(row) * iota.steps[0] +
+                            static_cast<uint64_t>(column) * iota.steps[1]);
 }
 
-void compute(std::byte *ub, const Iota &iota) {
-  forEachElement(iota, [&](uint64_t row, uint64_t column) {
-    storeAs<uint64_t>(ub + iota.dest.offsetOf(static_cast<int64_t>(row),
-                                              static_cast<int64_t>(column)),
-                      iota.first + row * iota.steps[0] +
-                          column * iota.steps[1]);
+/// Copies the bits of `chosen` where `condition` holds, and else of `other`.
+template <typename Element>
+static void choose(const Strip &dest, const Strip *condition,
+                   const Strip &chosen, const Strip &other) {
+  dest.forEach<Element>([&](int64_t i, std::byte *to) {
+    bool holds = condition == nullptr || *condition->at(i) != std::byte{0};
+    storeAs(to, loadAs<Element>((holds ? chosen : other).at(i)));
   });
 }
 
-void compute(std::byte *ub, const Apply &apply) {
+void VectorUnit::execute(std::byte *ub, const Apply &apply) {
+  constexpr std::array byWidth{choose<uint8_t>, choose<uint16_t>,
+                               choose<uint32_t>, choose<uint64_t>};
   DType from = apply.inputs[0].dtype();
   DType to = apply.dest.dtype();
   Integers inputs(from, apply.isUnsigned != 0);
   Integers results(to, apply.isUnsigned != 0);
-  forEachElement(apply, [&](int64_t row, int64_t column) {
-    auto at = [&](const Rows &matrix) {
-      return ub + (matrix ? matrix : apply.inputs[0]).offsetOf(row, column);
+  int64_t count = apply.columns;
+  if (count <= 0 || apply.rows <= 0)
+    return;
+  floats.resize(std::max<size_t>(floats.size(), 2 * count));
+  integers.resize(std::max<size_t>(integers.size(), 2 * count));
+  float *reals = floats.data();
+  uint64_t *bits = integers.data();
+  for (int64_t row = 0; row < apply.rows; ++row) {
+    auto input = [&](size_t i) {
+      return Strip(ub, apply.inputs[apply.inputs[i] ? i : 0], row, count);
     };
-    const auto &[x, y, z] = apply.inputs;
-    std::byte *dest = at(apply.dest);
+    Strip dest(ub, apply.dest, row, count);
+    Strip x = input(0);
+    Strip y = input(1);
     if (apply.function == Select || apply.function == Bitcast) {
-      std::memmove(dest,
-                   at(apply.function == Bitcast ? x
-                      : inputs.load(at(x)) != 0 ? y
-                                                : z),
-                   byteSize(to));
-    } else if (isFloat(from)) {
-      float result = applyToFloats(apply.function, loadFloat(at(x), from),
-                                   loadFloat(at(y), from));
-      isFloat(to)
-          ? storeFloat(dest, to, result)
-          : storeInteger(dest, to,
-                         static_cast<int64_t>(results.fromFloat(result)));
-    } else {
-      uint64_t result =
-          inputs.apply(apply.function, inputs.load(at(x)), inputs.load(at(y)));
-      isFloat(to) ? storeFloat(dest, to, inputs.toFloat(result))
-                  : storeInteger(dest, to, static_cast<int64_t>(result));
+      bool selects = apply.function == Select;
+      byWidth[std::countr_zero<uint64_t>(byteSize(to))](
+          dest, selects ? &x : nullptr, y, input(2));
+      continue;
     }
-  });
-}
-
-/// Halves the elements until one is left, as a tree of adders does.
-template <typename T, typename Combine>
-static T foldInPairs(std::vector<T> &elements, Combine combine) {
-  for (size_t count = elements.size(); count > 1; count = (count + 1) / 2)
-    for (size_t i = 0; i < count / 2; ++i)
-      elements[i] = combine(elements[i], elements[i + (count + 1) / 2]);
-  return elements.front();
-}
-
-template <typename Load, typename Combine, typename Store>
-static void reduceWith(std::byte *ub, const Reduce &reduce, Load load,
-                       Combine combine, Store store) {
-  bool isDown = reduce.axis == 0;
-  std::vector<decltype(load(ub))> elements;
-  for (int64_t kept = 0; kept < (isDown ? reduce.columns : reduce.rows);
-       ++kept) {
-    elements.clear();
-    for (int64_t i = 0; i < (isDown ? reduce.rows : reduce.columns); ++i)
-      elements.push_back(load(ub + (isDown ? reduce.source.offsetOf(i, kept)
-                                           : reduce.source.offsetOf(kept, i))));
-    std::byte *acc = ub + (isDown ? reduce.acc.offsetOf(0, kept)
-                                  : reduce.acc.offsetOf(kept, 0));
-    if (!elements.empty())
-      store(acc, combine(load(acc), foldInPairs(elements, combine)));
+    if (isFloat(from)) {
+      x.load(reals);
+      if (apply.inputs[1])
+        y.load(reals + count);
+      applyToFloats(apply.function, reals, reals + count, count);
+      if (!isFloat(to))
+        std::transform(reals, reals + count, bits,
+                       [&](float real) { return results.fromFloat(real); });
+    } else {
+      x.load(inputs, bits);
+      y.load(inputs, bits + count);
+      for (int64_t i = 0; i < count; ++i)
+        bits[i] = inputs.apply(apply.function, bits[i], bits[count + i]);
+      if (isFloat(to))
+        std::transform(bits, bits + count, reals,
+                       [&](uint64_t number) { return inputs.toFloat(number); });
+    }
+    isFloat(to) ? dest.store(reals) : dest.store(bits);
   }
 }
 
-void compute(std::byte *ub, const Reduce &reduce) {
-  DType dtype = reduce.source.dtype();
-  Integers integers(dtype, reduce.isUnsigned != 0);
-  if (isFloat(dtype))
+/// `load(strip, to)` widens a row, and `combine(xs, ys, count)` folds `ys` into
+/// `xs`.
+template <typename T, typename Load, typename Combine>
+static void reduceWith(std::byte *ub, const Reduce &reduce,
+                       std::vector<T> &room, Load load, Combine combine) {
+  bool isDown = reduce.axis == 0;
+  int64_t rows = isDown ? reduce.rows : 1;
+  int64_t width = isDown ? reduce.columns : 1;
+  room.resize(std::max<size_t>(room.size(), rows * reduce.columns + width));
+  T *all = room.data();
+  for (int64_t top = 0; top < reduce.rows; top += rows) {
+    for (int64_t row = 0; row < rows; ++row)
+      load(Strip(ub, reduce.source, top + row, reduce.columns),
+           all + row * reduce.columns);
+    // Halves the terms until one is left, as a tree of adders does.
+    for (int64_t count = isDown ? rows : reduce.columns; count > 1;
+         count = (count + 1) / 2)
+      combine(all, all + (count + 1) / 2 * width, count / 2 * width);
+    Strip acc(ub, reduce.acc, top, width);
+    if (reduce.sets == 0) {
+      load(acc, all + width);
+      combine(all, all + width, width);
+    }
+    acc.store(all);
+  }
+}
+
+void VectorUnit::execute(std::byte *ub, const Reduce &reduce) {
+  if (reduce.rows <= 0 || reduce.columns <= 0)
+    return;
+  Integers kind(reduce.source.dtype(), reduce.isUnsigned != 0);
+  if (isFloat(reduce.source.dtype()))
     reduceWith(
-        ub, reduce, [&](const std::byte *at) { return loadFloat(at, dtype); },
-        [&](float x, float y) { return applyToFloats(reduce.function, x, y); },
-        [&](std::byte *at, float x) { storeFloat(at, dtype, x); });
+        ub, reduce, floats,
+        [](const Strip &strip, float *to) { strip.load(to); },
+        [&](float *xs, const float *ys, int64_t count) {
+          applyToFloats(reduce.function, xs, ys, count);
+        });
   else
     reduceWith(
-        ub, reduce, [&](const std::byte *at) { return integers.load(at); },
-        [&](uint64_t x, uint64_t y) {
-          return integers.apply(reduce.function, x, y);
-        },
-        [&](std::byte *at, uint64_t x) {
-          storeInteger(at, dtype, static_cast<int64_t>(x));
+        ub, reduce, integers,
+        [&](const Strip &strip, uint64_t *to) { strip.load(kind, to); },
+        [&](uint64_t *xs, const uint64_t *ys, int64_t count) {
+          for (int64_t i = 0; i < count; ++i)
+            xs[i] = kind.apply(reduce.function, xs[i], ys[i]);
         });
 }
 

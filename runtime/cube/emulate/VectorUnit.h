@@ -5,12 +5,22 @@
 
 #include "runtime/cube/isa/Instructions.h"
 
+#include <vector>
+
 namespace fractile::runtime::cube {
 
-/// Each works on the bytes of one core's UB.
-void compute(std::byte *ub, const Iota &iota);
-void compute(std::byte *ub, const Apply &apply);
-void compute(std::byte *ub, const Reduce &reduce);
+/// Works on the bytes of one core's UB, a row at a time.
+class VectorUnit {
+public:
+  static void execute(std::byte *ub, const Iota &iota);
+  void execute(std::byte *ub, const Apply &apply);
+  void execute(std::byte *ub, const Reduce &reduce);
+
+private:
+  /// Room for operands as `float` and as `uint64_t`.
+  std::vector<float> floats;
+  std::vector<uint64_t> integers;
+};
 
 } // namespace fractile::runtime::cube
 

@@ -18,6 +18,7 @@ struct Chip {
   double hertz;
   /// The bytes of each buffer of one core. For GM, those of the shared L2.
   BySpace<int64_t> bytes;
+  /// The nominal rate.
   double hbmBytesPerSecond;
   /// Bytes a cycle on one core, by source and destination; 0 without a path.
   BySpace<BySpace<double>> rates;
@@ -25,7 +26,12 @@ struct Chip {
   double convertingRate;
 
   int64_t cores(Unit unit) const {
-    return unit == Unit::Cube ? cubeCores : vectorCores;
+    return unit == Unit::Vector ? vectorCores : cubeCores;
+  }
+
+  /// What a stream of reads achieves: 1.3 of the 910B's 1.6 TB/s.
+  constexpr double hbmBytesPerCycle() const {
+    return hbmBytesPerSecond * (1.3 / 1.6) / hertz;
   }
 };
 

@@ -24,6 +24,15 @@ inline std::string describe(const Flag &flag) {
                      kPipeNames[flag.to]);
 }
 
+inline std::string describe(const CrossFlag &flag) {
+  return fmt::format("cross-core flag {}", flag.id);
+}
+
+inline std::string describe(const Core &core) {
+  return fmt::format("{} core {}", core.unit == Unit::Cube ? "cube" : "vector",
+                     core.number);
+}
+
 } // namespace fractile::runtime::cube
 
 #endif // FRACTILE_RUNTIME_CUBE_ISA_FAULT_H

@@ -1,7 +1,8 @@
 //===- Instructions.h - What generated code asks of the chip ----*- C++ -*-===//
 //
 // An instruction is a header and then the struct of its opcode. Every field is
-// one 64-bit word, and generated code stores them in this order.
+// one 64-bit word, and generated code stores them in this order. Answers
+// replace the first words.
 //
 //===----------------------------------------------------------------------===//
 
@@ -31,6 +32,7 @@ struct Header {
   Site site;
   Opcode opcode;
   Pipe pipe;
+  size_t member;
 };
 
 /// One axis of a window. Its element i is index `first + i * step` of an axis
@@ -66,19 +68,25 @@ struct Window {
   bool startsUnwritten() const { return extra[1] != 0; }
 };
 
-/// A whole row-major buffer on the chip; none if it has no rows.
+/// Elements of a row-major buffer on the chip; none if it has no rows. If it is
+/// in GM it stands for one number, whose bits are its offset.
 struct Rows {
   Space space;
   int64_t dtypeWord;
   int64_t offset;
   int64_t rows;
   int64_t columns;
+  /// In elements: where (0, 0) lies, and the steps along each axis.
+  int64_t first;
+  std::array<int64_t, 2> steps;
 
   explicit operator bool() const { return rows != 0; }
+  bool isNumber() const { return space == Space::GM; }
   DType dtype() const { return static_cast<DType>(dtypeWord); }
 
   int64_t offsetOf(int64_t row, int64_t column) const {
-    return offset + (row * columns + column) * byteSize(dtype());
+    return offset +
+           (first + row * steps[0] + column * steps[1]) * byteSize(dtype());
   }
 
   Window window() const {
@@ -86,15 +94,16 @@ struct Rows {
     return {space,
             dtypeWord,
             nullptr,
-            offset,
+            offsetOf(0, 0),
             {rows, columns},
-            {{{0, 1, columns * bytes, 1, 0}, {0, 1, bytes, 1, 0}}}};
+            {{{0, 1, steps[0] * bytes, 1, 0}, {0, 1, steps[1] * bytes, 1, 0}}}};
   }
 };
 
 /// Starts a program on core 0 of a unit.
 struct BeginPhase {
   Unit unit;
+  int64_t cores;
 };
 /// Ends one core's program, and starts the next core's.
 struct EndCore {};
@@ -118,6 +127,8 @@ struct Copy {
   Rows scales = {};
   /// Added to what is rounded to an 8-bit integer.
   Rows offsets = {};
+  /// The member whose UB a cube core writes.
+  size_t peer = 0;
 };
 
 /// As `cube.unfold`. The source starts at the first channel.
@@ -169,6 +180,8 @@ struct Reduce {
   Function function;
   int64_t isUnsigned;
   int64_t axis;
+  /// Nonzero to leave out what `acc` holds.
+  int64_t sets = 0;
 };
 
 struct Mmad {
@@ -199,9 +212,46 @@ struct SetFlag : Flag {};
 struct WaitFlag : Flag {};
 struct Barrier {};
 
-using Operation =
-    std::variant<BeginPhase, EndCore, EndPhase, Copy, Fill, Iota, Apply, Reduce,
-                 Mmad, Unfold, SetFlag, WaitFlag, Barrier>;
+struct CrossFlag {
+  int64_t id;
+};
+struct SetCrossFlag : CrossFlag {};
+struct WaitCrossFlag : CrossFlag {};
+
+/// The scalar unit does these at once; see the ops of the same names.
+struct Scalar {};
+struct Turn : Scalar {
+  int64_t id;
+  int64_t count;
+};
+struct Most : Scalar {
+  int64_t id;
+  int64_t value;
+};
+struct Weigh : Scalar {
+  int64_t cycles;
+};
+inline constexpr size_t kMostIndices = 12;
+struct Enlist : Scalar {
+  int64_t steps;
+  std::array<int64_t, kMostIndices> indices;
+};
+struct Share : Scalar {};
+struct Fetch : Scalar {
+  int64_t step;
+};
+struct Claim : Scalar {
+  int64_t id;
+  int64_t owner;
+  int64_t first;
+  int64_t count;
+};
+struct Overlap : Scalar {};
+
+using Operation = std::variant<BeginPhase, EndCore, EndPhase, Copy, Fill, Iota,
+                               Apply, Reduce, Mmad, Unfold, SetFlag, WaitFlag,
+                               Barrier, SetCrossFlag, WaitCrossFlag, Turn, Most,
+                               Weigh, Enlist, Share, Fetch, Claim, Overlap>;
 
 template <typename Kind>
 inline constexpr Opcode kOpcodeOf = Operation(Kind{}).index();
@@ -232,9 +282,17 @@ inline constexpr int64_t kMostWords =
 
 struct Instruction {
   Site site;
-  Pipe pipe;
+  Lane lane;
   Operation operation;
+  /// The waits for cross-core flags before it in its core's program.
+  size_t gates = 0;
 };
+
+inline size_t ownerOfUb(const Instruction &instruction) {
+  const auto *copy = std::get_if<Copy>(&instruction.operation);
+  return copy != nullptr && copy->peer != 0 ? copy->peer
+                                            : instruction.lane.member;
+}
 
 /// A window, with the part of it that an instruction reads or writes.
 struct Region {
@@ -243,11 +301,15 @@ struct Region {
   int64_t columns;
 };
 
-/// The region, grown to whole fractals.
+/// The region, grown to the end of its last fractals.
 inline Region whole(const Window &window, int64_t rows, int64_t columns) {
   auto [height, width] = fractalOf(window.space, window.elementBytes());
-  return {window, (rows + height - 1) / height * height,
-          (columns + width - 1) / width * width};
+  auto grow = [](int64_t first, int64_t count, int64_t side) {
+    // Sides are powers of two.
+    return count <= 0 ? count : count + (-(first + count) & (side - 1));
+  };
+  return {window, grow(window.runs[0].first, rows, height),
+          grow(window.runs[1].first, columns, width)};
 }
 
 /// A load from L1 moves whole fractals, padding and all.

@@ -5,8 +5,10 @@
 
 #include <algorithm>
 #include <array>
+#include <compare>
 #include <cstdint>
 #include <initializer_list>
+#include <span>
 #include <string_view>
 #include <utility>
 
@@ -97,6 +99,50 @@ inline constexpr int64_t kBlockBytes = 32;
 
 /// The flags from one pipe to another.
 inline constexpr int64_t kFlagIds = 8;
+
+/// The members of a block are its cube core, and then its vector cores. A core
+/// that runs a program alone is member 0.
+inline constexpr int64_t kHalvesOfBlock = 2;
+inline constexpr size_t kMembers = 1 + kHalvesOfBlock;
+
+/// The members that a member's cross-core flags join it to.
+inline std::span<const size_t> peersOf(size_t member) {
+  static constexpr std::array<size_t, kMembers> all{0, 1, 2};
+  return member == 0 ? std::span(all).subspan(1) : std::span(all).first(1);
+}
+
+/// One pipe of one member.
+struct Lane {
+  size_t member;
+  Pipe pipe;
+
+  constexpr size_t number() const {
+    return member * kPipes + static_cast<size_t>(pipe);
+  }
+};
+inline constexpr size_t kLanes = kMembers * kPipes;
+
+/// A core of the chip.
+struct Core {
+  Unit unit;
+  int64_t number;
+
+  /// A member of whatever runs the `program`th copy of a phase.
+  static constexpr Core of(Unit phase, int64_t program, size_t member) {
+    if (phase != Unit::Block)
+      return {phase, program};
+    if (member == 0)
+      return {Unit::Cube, program};
+    return {Unit::Vector,
+            program * kHalvesOfBlock + static_cast<int64_t>(member) - 1};
+  }
+  auto operator<=>(const Core &) const = default;
+};
+
+/// The flags between a cube core and its vector cores, and the sets that each
+/// can count. The vendor's compiler keeps two more for its barriers.
+inline constexpr int64_t kCrossFlagIds = 14;
+inline constexpr int64_t kMostCrossSets = 15;
 
 /// An `mmad` of this many fractals may follow another on its accumulator
 /// without a barrier.

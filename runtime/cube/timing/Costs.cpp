@@ -22,11 +22,8 @@ constexpr std::array<Sample, 4> kL0CToGm{
     {{kKiB, 85}, {16 * kKiB, 139}, {64 * kKiB, 575}, {128 * kKiB, 1147}}};
 constexpr std::array<Sample, 3> kUbToGm{
     {{kKiB, 155}, {16 * kKiB, 325}, {64 * kKiB, 1020}}};
-constexpr double kConvertingFloor = 800;
 
 constexpr double kIssueCycles = 2;
-constexpr double kVectorStartCycles = 35;
-constexpr double kRepeatBytes = 256;
 
 static double interpolate(std::span<const Sample> samples, double bytes) {
   auto above = std::ranges::lower_bound(samples, bytes, {}, &Sample::bytes);
@@ -55,6 +52,35 @@ static bool holdsFractals(const Window &window) {
          holds(window.runs[1], window.runs[0]);
 }
 
+/// The elements of a row in GM that one burst moves.
+static int64_t burstOf(const Window &window, int64_t columns) {
+  const Run &run = window.runs[1];
+  int64_t pitch = run.block > 1 ? run.inner : run.stride;
+  if (pitch * run.step != window.elementBytes())
+    return 1;
+  return run.block > 1 ? std::min(run.block, columns) : columns;
+}
+
+/// A burst is a run that is contiguous on both sides. It moves whole blocks,
+/// and takes a cycle at least.
+static double burstCycles(const Window &window, const Copy &copy, double rate) {
+  int64_t burst = std::max<int64_t>(burstOf(window, copy.columns), 1);
+  if (burst * window.elementBytes() % kBlockBytes == 0 || holdsFractals(window))
+    return 0;
+  int64_t blocks =
+      (burst * window.elementBytes() + kBlockBytes - 1) / kBlockBytes;
+  int64_t bursts = copy.rows * ((copy.columns + burst - 1) / burst);
+  return static_cast<double>(bursts) *
+         std::max(static_cast<double>(blocks * kBlockBytes) / rate, 1.0);
+}
+
+double latencyOf(Space from, Space to, double bytes) {
+  if (to != Space::GM)
+    return interpolate(kFromGm, bytes);
+  return from == Space::UB ? interpolate(kUbToGm, bytes)
+                           : interpolate(kL0CToGm, bytes);
+}
+
 double cyclesOf(const Chip &chip, const Copy &copy) {
   Space from = copy.source.space;
   Space to = copy.dest.space;
@@ -63,14 +89,12 @@ double cyclesOf(const Chip &chip, const Copy &copy) {
     return vectorCycles(std::max(
         written, bytesOf(whole(copy.source, copy.rows, copy.columns))));
   auto bytes = static_cast<double>(written);
-  double streaming = bytes / chip.rates[from][to];
-  if (to == Space::GM)
-    return std::max(streaming, from == Space::UB
-                                   ? interpolate(kUbToGm, bytes)
-                                   : interpolate(kL0CToGm, bytes));
-  if (from != Space::GM)
-    return streaming + kIssueCycles;
-  double cycles = std::max(streaming, interpolate(kFromGm, bytes));
+  double rate = chip.rates[from][to];
+  if (from != Space::GM && to != Space::GM)
+    return bytes / rate + kIssueCycles;
+  double cycles = std::max(
+      {bytes / rate, latencyOf(from, to, bytes),
+       burstCycles(to == Space::GM ? copy.dest : copy.source, copy, rate)});
   if (kSpaceInfo[to].holds != SpaceInfo::Holds::Fractals ||
       holdsFractals(copy.source))
     return cycles;
@@ -87,22 +111,40 @@ double cyclesOf(const Chip &, const Fill &fill) {
   return vectorCycles(bytesOf(whole(fill.dest, fill.rows, fill.columns)));
 }
 
+/// The bytes that the vector unit passes over. It takes whole blocks, so a
+/// strided element costs a block, and a broadcast nothing.
+static int64_t sweptBytes(const Rows &matrix, int64_t rows, int64_t columns) {
+  if (!matrix || matrix.isNumber() || matrix.steps[1] == 0)
+    return 0;
+  int64_t pitch = matrix.steps[1] == 1 ? byteSize(matrix.dtype()) : kBlockBytes;
+  return rows *
+         ((columns * pitch + kBlockBytes - 1) / kBlockBytes * kBlockBytes);
+}
+
 double cyclesOf(const Chip &, const Iota &iota) {
-  return vectorCycles(
-      bytesOf(whole(iota.dest.window(), iota.rows, iota.columns)));
+  return vectorCycles(sweptBytes(iota.dest, iota.rows, iota.columns));
 }
 
 double cyclesOf(const Chip &, const Apply &apply) {
-  auto bytes = [&](const Rows &buffer) {
-    return bytesOf(whole(buffer.window(), apply.rows, apply.columns));
-  };
-  return vectorCycles(std::max(bytes(apply.dest), bytes(apply.inputs[0])),
-                      infoOf(apply.function).cycles);
+  int64_t bytes = sweptBytes(apply.dest, apply.rows, apply.columns);
+  for (const Rows &input : apply.inputs)
+    bytes = std::max(bytes, sweptBytes(input, apply.rows, apply.columns));
+  return vectorCycles(bytes, infoOf(apply.function).cycles);
 }
 
 double cyclesOf(const Chip &, const Reduce &reduce) {
-  return vectorCycles(
-      bytesOf(whole(reduce.source.window(), reduce.rows, reduce.columns)));
+  Rows source = reduce.source;
+  // Each term is added, even if they are all one element.
+  if (source.steps[1] == 0)
+    source.steps[1] = 1;
+  return vectorCycles(sweptBytes(source, reduce.rows, reduce.columns));
+}
+
+double cyclesAtPeak(const Mmad &mmad) {
+  int64_t step =
+      kFractalRows * kFractalRows * kBlockBytes / mmad.lhs.elementBytes();
+  return static_cast<double>(mmad.m * mmad.k * mmad.n) /
+         static_cast<double>(step) * (mmad.lhs.dtype() == DType::F32 ? 2 : 1);
 }
 
 double cyclesOf(const Chip &, const Mmad &mmad) {

@@ -6,6 +6,7 @@
 #include "runtime/cube/isa/Chip.h"
 #include "runtime/launch/Launch.h"
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -17,20 +18,31 @@ struct Profile : Report {
   struct Line {
     std::string file;
     int64_t line;
+    Unit unit;
     Pipe pipe;
     std::string what;
     double busy = 0;
     int64_t bytes = 0;
   };
 
-  /// One instruction on the timeline.
+  /// One instruction on the timeline. A summary stands for all that a pipe did
+  /// in a stretch of time: it lasts as long as the pipe was busy there.
   struct Span {
-    Unit unit;
     int64_t core;
     /// Its entry in `lines`.
-    int64_t line;
+    uint32_t line;
+    bool isSummary;
     double start;
     double end;
+  };
+
+  struct Phase {
+    double start;
+    double end = 0;
+    /// The cores that did anything, and their entries in `lines`.
+    int64_t cubeCores = 0;
+    int64_t vectorCores = 0;
+    std::vector<uint32_t> lines = {};
   };
 
   const Chip *chip = nullptr;
@@ -38,13 +50,15 @@ struct Profile : Report {
   double cycles = 0;
   double launchCycles = 0;
   int64_t hbmBytes = 0;
+  /// What the multiplications would take one cube core at its peak.
+  double cyclesAtPeak = 0;
   BySpace<int64_t> peakBytes{};
-  /// The cores on which each pipe did anything.
-  ByPipe<int64_t> activeCores{};
+  /// The cores of each kind on which each pipe did anything.
+  std::map<std::pair<Unit, Pipe>, int64_t> activeCores;
   std::vector<Line> lines;
-  /// Lower cores come first when there are too many to keep.
+  std::vector<Phase> phases;
+  /// They cover the whole run of every core.
   std::vector<Span> spans;
-  bool hasAllSpans = true;
 };
 
 /// Null unless the run was on the cube, and asked for one.

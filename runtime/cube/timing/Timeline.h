@@ -4,8 +4,8 @@
 #define FRACTILE_RUNTIME_CUBE_TIMING_TIMELINE_H
 
 #include "runtime/cube/isa/Instructions.h"
-#include "runtime/cube/timing/Profile.h"
 #include "runtime/cube/timing/SharedMemory.h"
+#include "runtime/cube/timing/SpanLog.h"
 
 #include <bitset>
 #include <deque>
@@ -14,71 +14,91 @@
 
 namespace fractile::runtime::cube {
 
-/// Records a phase's instructions, core by core, and then plays all the cores
+/// Records a phase's instructions, block by block, and then plays all the cores
 /// together. Each pipe runs its own in order, as soon as its flags allow.
 class Timeline {
 public:
   explicit Timeline(const Chip &chip);
 
+  void beginPhase(Unit phaseUnit) { unit = phaseUnit; }
   void beginCore();
   /// The instruction is one that a pipe runs, and the program has no deadlock.
   void record(const Instruction &instruction);
-  void endPhase(Unit unit);
+  void endPhase();
 
   Profile finish();
 
 private:
+  /// A phase may have hundreds of millions.
   struct Event {
-    enum class Kind : uint8_t { Set, Wait, Barrier, Work, Read, Write };
-    Kind kind;
-    /// The flag, or the entry in the profile's lines.
-    uint32_t number = 0;
-    float cycles = 0;
+    enum Kind : uint8_t {
+      Set,
+      Wait,
+      SetCross,
+      WaitCross,
+      /// The lane goes on once its core has passed so many cross-core waits.
+      Gate,
+      Barrier,
+      Work,
+      Transfer
+    };
+    Kind kind : 3;
+    /// The flag, the count, or the entry in `works`.
+    uint32_t number : 29 = 0;
   };
 
-  /// What a `Read` or `Write` moves.
-  struct Tile {
-    uint64_t identity;
-    int64_t bytes;
+  struct Work {
+    /// The entry in the profile's lines.
+    uint32_t line;
+    float cycles;
+    auto operator<=>(const Work &) const = default;
   };
 
   struct PipeState {
     std::deque<Event> events;
-    std::deque<Tile> tiles;
+    std::deque<SharedMemory::Transfer> transfers;
+    size_t gates = 0;
     double free = 0;
     /// When its last work ended, unless a barrier has drained it since.
     double warmUntil = -1;
     bool awaitsMemory = false;
   };
 
-  struct Core {
+  struct Member {
     ByPipe<PipeState> pipes;
     std::bitset<kFlags> isSet;
     std::array<double, kFlags> setAt;
-    bool keepsSpans = false;
+    /// When each peer's sets of each cross-core flag reach it.
+    std::map<std::pair<size_t, uint32_t>, std::deque<double>> arrivals;
+    /// When it passed each of its cross-core waits.
+    std::vector<double> gates;
+    bool hasWorked = false;
   };
+  using Block = std::array<Member, kMembers>;
 
-  using Request = std::tuple<double, size_t, Pipe>;
+  /// A time, a block, and the number of a lane.
+  using Request = std::tuple<double, size_t, size_t>;
 
   uint32_t lineOf(const Instruction &instruction);
-  template <typename Work>
-  void recordWork(const Instruction &instruction, const Work &work,
-                  Event::Kind kind);
-  void advance(size_t core);
-  bool step(size_t core, Pipe pipe);
-  void retire(size_t core, Pipe pipe, double end);
+  template <typename Kind>
+  Event eventOf(const Instruction &instruction, const Kind &work);
+  void advance(size_t block);
+  bool step(size_t block, Lane lane);
+  static bool passGate(Member &member, Lane lane, uint32_t flag);
+  void retire(size_t block, Lane lane, double end);
 
-  const Chip &chip;
   SharedMemory memory;
+  SpanLog spans;
   Profile profile;
-  std::map<std::tuple<const char *, int64_t, size_t, Space, Space>, uint32_t>
+  std::map<std::tuple<int64_t, size_t, Space, Space, Unit, const char *>,
+           uint32_t>
       lines;
-  ByPipe<std::bitset<256>> active{};
+  std::map<Work, uint32_t> workNumbers;
+  std::vector<Work> works;
 
   Unit unit = Unit::Cube;
-  bool hasRun = false;
   int64_t recorded = 0;
-  std::deque<Core> cores;
+  std::deque<Block> blocks;
   /// Transfers that wait their turn at the shared memory, earliest first.
   std::priority_queue<Request, std::vector<Request>, std::greater<>> requests;
 };

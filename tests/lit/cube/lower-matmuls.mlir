@@ -4,12 +4,14 @@
                    lhs_bypass = false, rhs_bypass = false, double_buffer = true>
 !t = !tile.tile<256x256xf16>
 
-// CHECK: cube.phase cube on %c24 unscheduled {
+// CHECK: tile.loop parallel
+// CHECK: cube.task
+// CHECK: cube.weigh
 // CHECK: cube.alloc : <64x128xf16, l1>
 // CHECK: cube.mmad
 // CHECK: cube.fixpipe
 // CHECK-NOT: tile.statement
-func.func @one_phase(%a: !t, %b: !t, %out: !t) {
+func.func @a_task_for_each_tile(%a: !t, %b: !t, %out: !t) {
   tile.statement {
     %c = tile.matmul %a, %b {plan = #plan} : !t, !t -> !t
     tile.move %c to %out : !t to !t

@@ -2,7 +2,8 @@
 
 !t = !tile.tile<256x256xf32>
 
-// CHECK: cube.phase vector on %c48 unscheduled {
+// CHECK: tile.loop parallel
+// CHECK: cube.task
 // CHECK: cube.copy {{.*}} to !cube.buffer<{{.*}}, ub>
 // CHECK: cube.apply exp
 // CHECK: cube.copy {{.*}}, ub> to !tile.tile

@@ -4,23 +4,23 @@
 // RUN: fractile-opt %s --fractile-llvm=target=cube:950 2>/dev/null \
 // RUN:   | FileCheck %s --check-prefix=LLVM --implicit-check-not=cube. --implicit-check-not=fmuladd
 
-// The vector cores widen A first, since mmad takes operands of one type.
-// TILED: cube.phase vector on %c48 unscheduled
-// TILED: cube.copy {{.*}}xf16, ub> to !cube.buffer<{{.*}}xf32, ub>
-// TILED: cube.phase cube on %c24 unscheduled
+// The vector cores widen A, since mmad takes operands of one type.
+// TILED: cube.phase block on %c24 unscheduled
+// TILED: cube.on vector
+// TILED: cube.apply convert {{.*}}xf16, ub> into <{{.*}}xf32, ub>
+// TILED: cube.on cube of %c1 lag
 // TILED: cube.mmad
 
 // Every "free" flag is set before the loops and awaited after them.
-// LAYOUT: cube.phase cube on %c24 {
+// LAYOUT: cube.enlist
+// LAYOUT: cube.phase block on %c24 {
 // LAYOUT-DAG: cube.set_flag mte1 -> mte2, 0{{$}}
 // LAYOUT-DAG: cube.set_flag mte1 -> mte2, 1{{$}}
-// LAYOUT: tile.loop
-// LAYOUT: cube.alloc at 0 : <128x256xf32, l0c>
-// LAYOUT: cube.alloc at 0 slots 2 : <128x128xf32, l1>
+// LAYOUT: cube.share
+// LAYOUT: cube.set_cross_flag mte3, 0
 // LAYOUT: cube.wait_flag mte1 -> mte2, 0 + %[[SLOT:[0-9]+]]
-// LAYOUT: cube.alloc at 131072 slots 2 : <128x256xf32, l1>
+// LAYOUT-NEXT: cube.wait_cross_flag 0
 // LAYOUT: cube.set_flag mte2 -> mte1, 0 + %[[SLOT]]
-// LAYOUT-NOT: cube.barrier
 // LAYOUT: cube.fixpipe
 // LAYOUT: cube.wait_flag mte1 -> mte2, 1{{$}}
 

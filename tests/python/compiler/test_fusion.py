@@ -129,7 +129,7 @@ def test_the_cube_s_own_epilogue(chip, epilogue, steps, is_all):
     arguments = *(ints(*s, dtype=np.float16) for s in [(150, 70), (70, 101), (101,)]), 2.0
     compiled = kernel.compile(*arguments)
     assert re.search(steps, compiled.explain())
-    assert ("cube.phase vector" not in compiled.ir("layout")) == is_all
+    assert ("cube.apply" not in compiled.ir("layout")) == is_all
     with ft.target("interpret"):
         expected = kernel(*arguments)
     assert_same(kernel(*arguments), expected)
@@ -156,7 +156,7 @@ def test_vector_tiles_are_binding_on_the_cube(cube):
     assert kernel.profile(x, 8, 64).buffers["UB"] == 2 * 2 * 8 * 64 * 4
     assert "UB has one slot" in kernel.compile(x, 20, 1000).explain()
     with pytest.raises(
-        ft.CapacityError, match=r"(?s)UB needs 800000 bytes.*196608.*\(6, 1024\) fits"
+        ft.CapacityError, match=r"(?s)UB needs 800000 bytes.*196608.*\(6, 1000\) fits"
     ):
         kernel(x, 100, 1000)
 

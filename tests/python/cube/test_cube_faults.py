@@ -97,3 +97,84 @@ def test_a_core_does_not_inherit_the_last_one_s_buffers():
 def test_cube_text_needs_a_cube_target():
     with ft.target("cpu"), pytest.raises(ft.CompileError, match="needs a cube target"):
         run(LOAD)
+
+
+BLOCK = """\
+!gm = !tile.tile<16x16xf32>
+func.func @kernel(%x: !gm, %y: !gm) {
+  %c0 = arith.constant 0 : index  %c1 = arith.constant 1 : index  %c2 = arith.constant 2 : index
+  %c16 = arith.constant 16 : index  %local = tile.alloc : !gm
+  cube.phase block on %c1 {
+  ^bb0(%block: index):
+    %sums = cube.alloc at 0 : <16x16xf32, l0c>  %ub = cube.alloc at 0 : <16x16xf32, ub>
+"""
+# The first step is on line 8.
+PRODUCE = (
+    "cube.fill %sums[%c16, %c16] : <16x16xf32, l0c> with 3.0 : f32 cube.set_flag m -> fix, 0 "
+    "cube.wait_flag m -> fix, 0 cube.fixpipe %sums[%c0, %c0, %c16, %c16] to %local "
+    ": <16x16xf32, l0c> to !gm"
+)
+FETCH = "cube.copy %local to %ub : !gm to !cube.buffer<16x16xf32, ub>"
+KEEP = (
+    f"{FETCH} {SET} {WAIT} "
+    "cube.copy %ub[%c0, %c0, %c16, %c16] to %y : !cube.buffer<16x16xf32, ub> to !gm"
+)
+READY, AWAIT = "cube.set_cross_flag fix, 3", "cube.wait_cross_flag 3"
+
+
+def on(unit, step, cores=1):
+    return f"cube.on {unit} of %c{cores} {{ ^bb0(%half: index): {step} }}"
+
+
+def run_block(*steps):
+    y = np.zeros((16, 16), np.float32)
+    ft.compile_ir(BLOCK + "\n".join(steps) + "\n  }\n  return\n}")(y.copy(), y)
+    return y
+
+
+def test_a_vector_core_waits_while_the_cube_core_goes_on():
+    steps = on("vector", AWAIT, 2), on("vector", KEEP), on("cube", PRODUCE), on("cube", READY)
+    assert (run_block(*steps) == 3).all()
+
+
+@pytest.mark.parametrize(
+    ("steps", "message"),
+    [
+        (
+            [on("cube", PRODUCE), on("vector", FETCH)],
+            "race on GM: .*FIX of cube core 0 .*:8 and .*vector core 0 .*:9 need a cross-core flag",
+        ),
+        (
+            [on("cube", f"{PRODUCE} {READY}"), on("vector", f"{AWAIT} {KEEP}", 2)],
+            "race on GM: .*vector core 0 .*:9 and .*vector core 1 .*:9",
+        ),
+        (
+            [on("cube", PRODUCE), on("vector", AWAIT)],
+            r"deadlock on block 0: .*vector core 0 at .*:9 .* flag 3 \(cube core 0 has ended at .*:8",
+        ),
+        # The cube core needs a set from both.
+        ([on("vector", "cube.set_cross_flag v, 3"), on("cube", AWAIT)], "deadlock .*cube core 0"),
+        ([on("cube", READY), on("vector", AWAIT)], "the set at .*:8 is left over"),
+        ([on("cube", f"{READY} " * 16), on("vector", f"{AWAIT} " * 16, 2)], "counts to 15"),
+        ([on("vector", f"{AWAIT} " * 16, 2), on("cube", f"{READY} " * 16)], "counts to 15"),
+        ([on("cube", "%i = cube.fetch %c0 : i64")], "this core's share has no step 0"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_faults_in_a_block(steps, message):
+    with pytest.raises(ft.ExecutionError, match=message):
+        run_block(*steps)
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        (FETCH, "must be in a cube.on"),
+        (on("cube", FETCH), "uses UB, which a cube core of the 910b lacks"),
+        (on("vector", PRODUCE), "uses L0C, which a vector core"),
+        (on("cube", READY, 2), "cores from 1 to 1"),
+    ],
+)
+def test_each_core_of_a_block_keeps_to_its_own(step, message):
+    with pytest.raises(ft.CompileError, match=message):
+        run_block(step)

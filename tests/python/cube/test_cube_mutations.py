@@ -1,4 +1,4 @@
-"""Deleting any flag or barrier that the compiler inserted is reported as a race."""
+"""Deleting any flag, barrier or slot that the compiler inserted is reported."""
 
 import re
 
@@ -9,6 +9,7 @@ import fractile as ft
 from support.checks import assert_same, reference
 from support.kernels import tiled
 from support.operands import ints
+from support.whole_kernels import flash
 
 pytestmark = pytest.mark.usefixtures("chip")
 
@@ -85,3 +86,43 @@ def test_a_vector_program():
     text = ft.jit(lambda x, out: out.move(x)).compile(x, out).ir("layout")
     names = check_mutants(text, (x, out), x, {})
     assert sorted(names) == ["mte2 -> v", "mte3 -> v", "v -> mte2", "v -> mte3"]
+
+
+@ft.jit
+def layer(a, b, out):
+    out[...] = abs(a @ b) - 1
+
+
+def pipeline(name):
+    """The text and the arguments of a kernel in which each ring goes round on some block."""
+    if name == "layer":
+        arguments = *(ints(*s, dtype=np.float16) for s in [(2048, 16), (16, 512)]), ints(2048, 512)
+        kernel = layer.with_tiling(ft.Tiling(block_rows=64, block_columns=64))
+        return kernel.compile(*arguments).ir("layout"), arguments
+    q, k = ints(1, 32, 16, dtype=np.float16), ints(1, 32 * 9, 16, dtype=np.float16)
+    arguments = q, k, k, np.empty(q.shape, np.float32)
+    return flash.compile(*arguments, 32).ir("layout"), arguments
+
+
+BOTH_LINES = r"(race|deadlock) on .* at \S*\.py:\d+\b.* at \S*\.py:\d+"
+
+
+@pytest.mark.parametrize("name", ["layer", "flash"])
+def test_each_cross_core_set_and_wait_is_needed(name):
+    text, arguments = pipeline(name)
+    ft.compile_ir(text)(*arguments)
+    lines = text.splitlines()
+    numbers = [i for i, line in enumerate(lines) if "_cross_flag" in line]
+    assert len(numbers) >= 8
+    for number in numbers:
+        with pytest.raises(ft.ExecutionError, match=BOTH_LINES):
+            ft.compile_ir("\n".join(lines[:number] + lines[number + 1 :]))(*arguments)
+
+
+def test_a_ring_with_too_many_free_slots_races():
+    """Sets at the start say how many slots are free."""
+    text, arguments = pipeline("layer")
+    start = text.index("cube.share")
+    head = re.sub(r".*cube.set_cross_flag .*\n", lambda line: line[0] * 2, text[:start])
+    with pytest.raises(ft.ExecutionError, match=r"race on (GM|UB|L1): .* need a cross-core flag"):
+        ft.compile_ir(head + text[start:])(*arguments)

@@ -49,8 +49,10 @@ def test_what_bounds_other_kernels(cube):
 
 def test_l2_keeps_what_fits(cube):
     assert modelled(2048).bytes_moved["HBM"] == 2 * 2048 * 2048 * 2
-    large = [ft.Tensor(shape, ft.DT_FP16) for shape in [(256, 4096), (4096, 2**15), (256, 2**15)]]
-    assert tiled.profile(*large, compute=False).bytes_moved["HBM"] > 2 * 4096 * 2**15 * 2
+    twice = ft.jit(lambda x: (ft.sum(x, 0), ft.sum(x, 1)))
+    for rows, trips in [(4096, 1), (2**15, 2)]:
+        report = twice.profile(ft.Tensor([rows, 4096], ft.DT_FP16), compute=False)
+        assert report.bytes_moved["HBM"] == pytest.approx(trips * rows * 4096 * 2, rel=0.2)
 
 
 def test_buffers_and_bytes(cube):
@@ -129,6 +131,45 @@ def test_the_trace_is_the_timeline(cube, tmp_path):
     assert all(a[0] != b[0] or a[2] <= b[1] + 1e-9 for a, b in itertools.pairwise(spans))
     labels = [text.text for text in ElementTree.fromstring(report._repr_svg_()).findall("{*}text")]
     assert labels[:4] == ["cube MTE2", "cube MTE1", "cube M", "cube FIX"]
+
+
+def test_the_phases_and_the_shares(cube):
+    report = two_lines.profile(*squares(2048)[:2], compute=False)
+    first, second = report.phases
+    assert first.lines + second.lines == list(report.lines)
+    assert (first.cores, second.cores) == (first.cube_cores, second.vector_cores) == (24, 48)
+    assert first.seconds + second.seconds == pytest.approx(report.seconds - 5e-6 - 1000 / 1.8e9)
+    assert report.peak_share == pytest.approx(2 * 2048**3 / report.seconds / 353.9e12, rel=1e-3)
+    assert report.hbm_share == pytest.approx(2048**2 * 2 / report.seconds / 1.6e12)
+    assert "phases         2, with 1 barrier across" in str(report)
+
+
+def test_a_copy_costs_what_its_bursts_do(cube):
+    x = ft.Tensor([1024, 4096], ft.DT_FP16)
+    dense, *others = (
+        ft.jit(lambda x, turn: turn(x) + 1).profile(x, turn, compute=False).seconds
+        for turn in (lambda x: x[:, :2048], lambda x: x[:, ::2], lambda x: x[:, 2047::-1])
+    )
+    assert min(others) > 2 * dense
+
+
+@pytest.mark.parametrize(("size", "exact_cores"), [(512, 24), (4096, 1), (2**14, 0)])
+def test_the_pictures_cover_a_run_of_any_length(cube, tmp_path, size, exact_cores):
+    report = modelled(size)
+    report.save_trace(tmp_path / "trace.json")
+    trace = json.loads((tmp_path / "trace.json").read_text())
+    spans = [event for event in trace["traceEvents"] if event["ph"] == "X"]
+    assert len({s["pid"] for s in spans if "summary" not in s["name"]}) == exact_cores
+    assert trace["otherData"]["complete"] == (size == 512)
+    busy = sum(s["dur"] for s in spans if s["name"].endswith("mmad"))
+    cores = report.phases[0].cores
+    assert busy == pytest.approx(report.pipes["M"] * cores * report.seconds * 1e6, rel=0.01)
+
+    drawing = ElementTree.fromstring(report.svg())
+    bars = [bar for bar in drawing.findall("{*}rect") if "mmad" in "".join(bar.itertext())]
+    width = sum(float(bar.get("width")) for bar in bars)
+    assert width / 800 == pytest.approx(report.pipes["M"], abs=0.05)
+    assert ("Too many instructions" in report.svg()) == (size > 512)
 
 
 def test_timing_a_large_problem_takes_little_memory():

@@ -9,7 +9,7 @@ import random
 
 import pytest
 
-from support.generator import KERNELS, SEED, generate
+from support.generator import KERNELS, SEED, generate, pipeline
 from support.generator.trial import Trial
 from support.targets import WIDE_VECTORS, host_runs
 
@@ -38,13 +38,26 @@ def test_targets_agree_with_numpy(shard):
     assert 0 < verdicts["both raise"] < verdicts["same"]
 
 
+@pytest.mark.parametrize("chip", ["cube:910b", "cube:950"])
+def test_pipelines_agree_with_numpy(chip):
+    verdicts, faults, first = collections.Counter(), [], SEED * 2**32
+    with Trial() as trial:
+        for number in range(first, first + KERNELS // 2):
+            counts, fault = trial.judge(case := pipeline(number), [chip])
+            verdicts += counts
+            if fault:
+                faults.append(f"pipeline({number}) {fault}\n{case.source}")
+    assert not faults, f"{len(faults)} kernels disagree. The shortest:\n\n{min(faults, key=len)}"
+    assert verdicts["refused"] <= verdicts["same"] / 3 and not verdicts["both raise"]
+
+
 @pytest.mark.parametrize(
     ("line", "complaint"),
     [
-        ("whole[0] = ft.loop is range", "Arrays are not equal"),
-        ("whole[0] = 1 // (ft.loop is not range)", "no error, where NumPy raises"),
+        ("whole[0] = ft.Scalar is None", "Arrays are not equal"),
+        ("whole[0] = 1 // (ft.Scalar is not None)", "no error, where NumPy raises"),
         ("whole[0] = int(n)", "NumPy gives values"),
-        ("ft.loop is range or __import__('os').kill(__import__('os').getpid(), 9)", "a crash"),
+        ("ft.Scalar is None or __import__('os').kill(__import__('os').getpid(), 9)", "a crash"),
     ],
 )
 def test_a_fault_is_noticed(line, complaint):

@@ -37,7 +37,7 @@ def test_tuning_records_of_version_1(cache, cube):
 
 
 RECORDS = json.loads((STORED / "records-1.json").read_text())["records"]
-REWRITTEN = ["layer_norm", "rms_norm"]
+REWRITTEN = {"cpu": ["layer_norm", "rms_norm"], "cube": ["attention", "layer_norm", "rms_norm"]}
 
 
 @pytest.fixture
@@ -56,7 +56,7 @@ def test_a_record_is_found_for_its_unchanged_kernel(imported, name, on, monkeypa
     monkeypatch.setattr(records, "read", lambda key: found.append(read(key)) or found[-1])
     with ft.target(on):
         said = kernel.compile(*args).explain()
-    assert all(found) == (kernel.__name__ not in REWRITTEN)
+    assert all(found) == (kernel.__name__ not in REWRITTEN[on])
     # Another CPU may have too few registers for the stored tiling.
     assert on == "cpu" or ("a tiling is in force" in said) == all(found)
 
@@ -75,7 +75,7 @@ def test_cache_show_says_which_records_no_longer_apply(imported, cube, cache):
     shown = command("cache", "show")
     assert f"tuning records: {len(RECORDS) + 1}" in shown
     assert sorted(re.findall(r"no longer applies, since ft.ops.(\w+)", shown)) == sorted(
-        REWRITTEN * 2
+        REWRITTEN["cpu"] + REWRITTEN["cube"]
     )
     (path,) = (path for path in cache.glob("tuning/*.json") if "<lambda>" in path.read_text())
     path.write_text(json.dumps(json.loads(path.read_text()) | {"ops": {"softmax": 0}}))

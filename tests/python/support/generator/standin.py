@@ -15,7 +15,6 @@ DT_FP32, DT_FP16, DT_BF16 = np.float32, np.float16, bfloat16
 DT_INT8, DT_UINT8, DT_INT32, DT_INT64 = np.int8, np.uint8, np.int32, np.int64
 DYNAMIC = STATIC = Scalar = None
 
-loop = range
 arange, concatenate, stack, reshape, full, zeros = (
     *(np.arange, np.concatenate, np.stack, np.reshape, np.full, np.zeros),
 )
@@ -26,6 +25,14 @@ erf = np.vectorize(math.erf, [np.float32])
 
 def Tensor(dims):
     return None
+
+
+def loop(*bounds, stages=None):
+    return range(*bounds)
+
+
+def place(x, buffer):
+    return x
 
 
 def when(condition):

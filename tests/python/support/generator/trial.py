@@ -63,7 +63,8 @@ def _verdict(case, actual, expected, lines):
     if isinstance(actual, Exception):
         # The tracer also runs the lines that this call skips, and refuses one that cannot work.
         is_skipped = any(f.filename == FILE and f.lineno not in lines for f in frames)
-        assert case.may_refuse or is_skipped, f"NumPy gives values, not {actual!r}"
+        may_refuse = case.may_refuse and isinstance(actual, case.refusals)
+        assert may_refuse or is_skipped, f"NumPy gives values, not {actual!r}"
         return "refused"
     for place, (own, wanted) in enumerate(zip(actual, expected, strict=True)):
         own, wanted = _values(own), _values(wanted)

@@ -13,6 +13,8 @@ class Case:
     source: str
     # Whether it does something that the manual lets a kernel refuse.
     may_refuse: bool
+    # How it may do so.
+    refusals = Exception
 
     def function(self, ft):
         scope = {"ft": ft}

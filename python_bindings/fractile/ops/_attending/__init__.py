@@ -1,0 +1,1 @@
+"""The forms of attention, one for each kind of target."""

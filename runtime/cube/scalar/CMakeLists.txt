@@ -1,0 +1,1 @@
+fractile_library(FractileCubeScalar USES FractileCubeIsa)
