@@ -11,8 +11,9 @@
 // So too a loop that adds up the pieces of one product along K.
 //
 //   acc = 0
-//   tile.loop %k in %c4 { acc += a[:, piece k] @ b[piece k] }   ->   acc = a @
-//   b
+//   tile.loop %k in %c4 {
+//     acc += a[:, piece k] @ b[piece k]      ->      acc = a @ b
+//   }
 //
 //===----------------------------------------------------------------------===//
 

@@ -15,6 +15,7 @@ from bench import (
     loops,
     machine,
     matmul,
+    modelled,
     models,
     ops,
     quantised,
@@ -45,6 +46,8 @@ SUITES: dict[str, Suite] = {
     "compile": latency.compile_cases,
     "sharing": latency.sharing_cases,
     "cube": cube.cases,
+    "vendor": modelled.vendor_cases,
+    "spellings": modelled.spelling_cases,
     "tuned": tuned.cases,
 }
 

@@ -82,3 +82,63 @@ def by_views_swapped(a: Any, b: Any, out: Any, cfg: Config) -> None:
 def by_views_batched(a: Any, b: Any, out: Any, cfg: Config) -> None:
     for batch in ft.loop(out.shape[0]):
         by_views(a[batch], b[batch], out[batch], cfg)
+
+
+@ft.jit
+def copy(x: Any, out: Any) -> None:
+    out[...] = x
+
+
+@ft.jit
+def plain_attention(q: Any, k: Any, v: Any) -> Any:
+    return ft.ops.softmax(q @ ft.transpose(k, -1, -2) * q.shape[-1] ** -0.5) @ v
+
+
+@ft.jit
+def flash_attention(q: Any, k: Any, v: Any, out: Any) -> None:
+    for h in ft.loop(q.shape[0]):
+        for i in ft.loop(0, q.shape[1], 128):
+            queries = q[h, i : i + 128]
+            top = ft.full((queries.shape[0], 1), -1e30, ft.DT_FP32)
+            total = ft.zeros(top.shape, ft.DT_FP32)
+            result = ft.zeros(queries.shape, ft.DT_FP32)
+            for j in ft.loop(0, k.shape[1], 128):
+                scores = ft.matmul(queries, k[h, j : j + 128].T, ft.DT_FP32) * q.shape[2] ** -0.5
+                new_top = ft.maximum(top, ft.amax(scores, 1, keepdim=True))
+                weights, decay = ft.exp(scores - new_top), ft.exp(top - new_top)
+                total[...] = total * decay + ft.sum(weights, 1, keepdim=True)
+                halves = ft.cast(weights, v.dtype)
+                result[...] = result * decay + ft.matmul(halves, v[h, j : j + 128], ft.DT_FP32)
+                top[...] = new_top
+            out[h, i : i + 128] = result / total
+
+
+@ft.jit
+def loop_over_k(a: Any, b: Any, out: Any) -> None:
+    for i in ft.loop(0, a.shape[0], 128):
+        for j in ft.loop(0, b.shape[1], 256):
+            sums = ft.zeros(out[i : i + 128, j : j + 256].shape, ft.DT_FP32)
+            for k in ft.loop(0, a.shape[1], 256):
+                sums[...] += a[i : i + 128, k : k + 256] @ b[k : k + 256, j : j + 256]
+            out[i : i + 128, j : j + 256] = sums
+
+
+@ft.jit
+def grouped(x: Any, w: Any, starts: Any, out: Any) -> None:
+    for g in ft.loop(w.shape[0]):
+        rows = slice(starts[g], starts[g + 1])
+        out[rows] = x[rows] @ w[g]
+
+
+@ft.jit
+def block_sparse(a: Any, b: Any, mask: Any, out: Any) -> None:
+    for i in ft.loop(mask.shape[0]):
+        rows, sums = slice(i * 128, (i + 1) * 128), ft.zeros((128, b.shape[1]), ft.DT_FP32)
+        for k in ft.loop(mask.shape[1]):
+
+            @ft.when(mask[i, k])
+            def _(rows: slice = rows, k: Any = k, sums: Any = sums) -> None:
+                depth = slice(k * 128, (k + 1) * 128)
+                sums[...] += a[rows, depth] @ b[depth]
+
+        out[rows] = sums

@@ -19,13 +19,13 @@ def _threads(count: int) -> str:
 
 def print_heading(suite: str, threads: int) -> None:
     print(f"\n{suite}, {_threads(threads)}")
-    print(f"{'case':24}{'':12}{'ours':>11}{'peer':>12} {'':14}{'peak':>5}{'ratio':>7}")
+    print(f"{'case':32}{'':12}{'ours':>11}{'peer':>12} {'':14}{'peak':>5}{'ratio':>7}")
 
 
 def print_row(row: Row) -> None:
     bar = ("#" * round(min(row.ratio, 2.5) * _BAR_PER_UNIT)).ljust(_BAR_PER_UNIT)
     print(
-        f"{row.case:24}{row.variant:12}{_duration(row.seconds):>11}"
+        f"{row.case:32}{row.variant:12}{_duration(row.seconds):>11}"
         f"{_duration(row.peer_seconds):>12} {row.peer:14}"
         f"{'' if row.peak is None else f'{row.peak:.0%}':>5}{row.ratio:7.2f}"
         f"  {bar[:_BAR_PER_UNIT]}|{bar[_BAR_PER_UNIT:]}",

@@ -4,8 +4,7 @@
 // does for the others: a window has the size of its tile in GM, and a slot
 // exists.
 //
-//   %a = cube.slot %both[%i]   ->   tile.check index %ok, "slot {0} is ..."(%i,
-//   %c2)
+//   %a = cube.slot %both[%i]   ->   tile.check index %ok, "slot {0} is ..."
 //                                   %a = cube.slot %both[%i]
 //
 //===----------------------------------------------------------------------===//

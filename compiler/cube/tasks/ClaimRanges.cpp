@@ -4,12 +4,10 @@
 // iteration writes, as in a grouped product, the iterations first claim their
 // ranges. They run together unless two overlap, and then one by one.
 //
-//   tile.loop %g in %n {            tile.loop %g in %n { cube.claim 0[lo, hi -
-//   lo] }
-//     out[lo:hi] = ...        ->    tile.loop %a in (overlap ? %n : 1) {
-//   }                                 tile.loop parallel %b in (overlap ? 1 :
-//   %n) {
-//                                       %g = %a + %b
+//   tile.loop %g in %n {       tile.loop %g in %n { cube.claim 0[lo, size] }
+//     out[lo:hi] = ...    ->   tile.loop %a in (overlap ? %n : 1) {
+//   }                            tile.loop parallel %b in (overlap ? 1 : %n) {
+//                                  %g = %a + %b
 //
 //===----------------------------------------------------------------------===//
 

@@ -150,7 +150,8 @@ def test_a_vector_core_waits_while_the_cube_core_goes_on():
         ),
         (
             [on("cube", PRODUCE), on("vector", AWAIT)],
-            r"deadlock on block 0: .*vector core 0 at .*:9 .* flag 3 \(cube core 0 has ended at .*:8",
+            r"deadlock on block 0: .*vector core 0 at .*:9 .* flag 3 "
+            r"\(cube core 0 has ended at .*:8",
         ),
         # The cube core needs a set from both.
         ([on("vector", "cube.set_cross_flag v, 3"), on("cube", AWAIT)], "deadlock .*cube core 0"),
