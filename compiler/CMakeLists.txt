@@ -9,12 +9,12 @@ function(fractile_layer name)
   endif()
 endfunction()
 
-foreach(folder analysis builders target transforms vector cpu cube emit driver)
+foreach(folder analysis builders target transforms vector cpu cube emit c driver)
   add_subdirectory(${folder})
 endforeach()
 
 # They all share one precompiled header, so all compile with the same flags.
 target_precompile_headers(FractileAnalysis PRIVATE analysis/Precompiled.h)
-foreach(name Builders Target Transform Vector Cpu Cube Emit Driver)
+foreach(name Builders Target Transform Vector Cpu Cube Emit C Driver)
   target_precompile_headers(Fractile${name} REUSE_FROM FractileAnalysis)
 endforeach()

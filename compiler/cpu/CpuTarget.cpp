@@ -38,13 +38,16 @@ namespace {
 
 class CpuTarget : public Target {
 public:
-  explicit CpuTarget(Machine machine) : machine(std::move(machine)) {}
+  CpuTarget(Machine machine, SourcePrinter printSource)
+      : machine(std::move(machine)), printSource(printSource) {}
 
   StringRef noun() const override { return "CPU"; }
   StringRef model() const override { return machine.isa.name; }
   StringRef dialect() const override { return "cpu"; }
   ArrayRef<TilingField> tilingFields() const override { return kFields; }
-  Emitter emitter() const override { return {machine}; }
+  Emitter emitter() const override {
+    return {machine, /*optimises=*/true, printSource};
+  }
 
   void addPasses(OpPassManager &passes, Stage stage,
                  Survey *survey) const override {
@@ -84,12 +87,14 @@ public:
 
 private:
   Machine machine;
+  SourcePrinter printSource;
 };
 
 } // namespace
 
-std::unique_ptr<Target> createCpuTarget(Machine machine) {
-  return std::make_unique<CpuTarget>(std::move(machine));
+std::unique_ptr<Target> createCpuTarget(Machine machine,
+                                        SourcePrinter printSource) {
+  return std::make_unique<CpuTarget>(std::move(machine), printSource);
 }
 
 static std::unique_ptr<Target> create(StringRef name) {

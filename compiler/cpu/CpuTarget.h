@@ -9,7 +9,8 @@ namespace fractile {
 
 extern const TargetFamily kCpuFamily;
 
-std::unique_ptr<Target> createCpuTarget(Machine machine);
+std::unique_ptr<Target> createCpuTarget(Machine machine,
+                                        SourcePrinter printSource = nullptr);
 
 } // namespace fractile
 

@@ -1,2 +1,2 @@
 fractile_layer(Driver
-  USES FractileCpu FractileCube FractileEmit FractileExport LINKS MLIRParser)
+  USES FractileC FractileCpu FractileCube FractileEmit FractileExport LINKS MLIRParser)

@@ -32,8 +32,9 @@ void buildPipeline(OpPassManager &passes, StringRef name, Stage stage,
     return;
   }
   target->addPasses(passes, stage, survey);
-  if (stage >= Stage::Lowered) {
+  if (stage >= Stage::Lowered)
     passes.addPass(createLowerScalars());
+  if (stage >= Stage::Lowered && target->emitter().printSource == nullptr) {
     passes.addPass(createLowerToAbi());
     passes.addPass(createOutlineTasks());
     passes.addPass(createLowerLoops());

@@ -12,6 +12,8 @@
 #include "compiler/target/Survey.h"
 #include "runtime/launch/Encoding.h"
 #include "runtime/os/BuildId.h"
+#include "runtime/threads/OpenMP.h"
+#include "runtime/threads/Threads.h"
 
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -44,7 +46,10 @@ static std::optional<std::string> generate(Session &session, ModuleOp module,
                                            StringRef target, Format format) {
   if (failed(session.lower(module, target, Stage::Lowered)))
     return std::nullopt;
-  return emitMachineCode(module, Target::of(module).emitter(), format);
+  Emitter emitter = Target::of(module).emitter();
+  return emitter.printSource != nullptr
+             ? emitter.printSource(module)
+             : emitMachineCode(module, emitter, format);
 }
 
 static std::string print(Operation *op, bool withLocations) {
@@ -96,6 +101,12 @@ static const Machine &machineOf(const std::string &target) {
 
 std::optional<Message> Program::link() {
   target = &cantFail(findTarget(input.target));
+  if (needsBuilding()) {
+    whyNotRunnable =
+        "code for '" + input.target +
+        "' is source text, which only Python builds; use the target 'cpu'";
+    return std::nullopt;
+  }
   if (const std::string &missing = target->emitter().machine.missingOnHost;
       !missing.empty()) {
     whyNotRunnable = "this machine cannot run code for '" + input.target +
@@ -107,6 +118,10 @@ std::optional<Message> Program::link() {
     return Message{toString(loaded.takeError())};
   code = std::move(*loaded);
   return std::nullopt;
+}
+
+bool Program::needsBuilding() const {
+  return library == nullptr && target->emitter().printSource != nullptr;
 }
 
 template <typename Coder>
@@ -159,8 +174,16 @@ Program::adopt(Source source, const fractile_interface &library) {
 
 runtime::Outcome Program::run(std::span<runtime::Argument> arguments,
                               runtime::LaunchOptions options) const {
-  if (library != nullptr)
-    return runtime::callLibrary(*library, interface, arguments);
+  if (const fractile_interface *own = library) {
+    int threads =
+        options.threads > 0 ? options.threads : runtime::getNumThreads();
+    // What was built from source takes its threads from OpenMP.
+    return runtime::callLibrary(*own, interface, arguments,
+                                target == nullptr || threads == 1 ||
+                                        runtime::prepareOpenMP(threads)
+                                    ? threads
+                                    : 1);
+  }
   if (!code)
     return {runtime::Failure{runtime::Status::WrongHost, whyNotRunnable}, {}};
   return target->run(interface, code->entry(), arguments, options);

@@ -11,6 +11,7 @@
 #include "compiler/target/Tilings.h"
 #include "runtime/export/Client.h"
 
+#include <atomic>
 #include <variant>
 
 namespace fractile {
@@ -41,6 +42,7 @@ struct Source {
 
 /// What an exported library is made of.
 struct Parts {
+  /// Or source text.
   std::string object;
   /// Encoded.
   std::string signature;
@@ -77,6 +79,11 @@ public:
 
   Parts parts() const;
 
+  /// Whether its code is source text, which runs once it has been given the
+  /// library that was built from that. The library stays loaded.
+  bool needsBuilding() const;
+  void attach(const fractile_interface &built) { library = &built; }
+
   /// Refuses if the host cannot execute the target's code.
   runtime::Outcome run(std::span<runtime::Argument> arguments,
                        runtime::LaunchOptions options = {}) const;
@@ -90,7 +97,7 @@ private:
   std::vector<Message> notes;
   std::string object;
   std::unique_ptr<LoadedCode> code;
-  const fractile_interface *library = nullptr;
+  std::atomic<const fractile_interface *> library = nullptr;
   /// Set when it is linked.
   const Target *target = nullptr;
   /// Why there is no code, if there is none.

@@ -2,6 +2,7 @@
 
 #include "compiler/driver/Targets.h"
 
+#include "compiler/c/CTarget.h"
 #include "compiler/cpu/CpuTarget.h"
 #include "compiler/cube/CubeTarget.h"
 #include "dialect/tile/Tile.h"
@@ -14,7 +15,7 @@ using namespace mlir;
 
 namespace fractile {
 
-constexpr std::array kFamilies{&kCpuFamily, &kCubeFamily};
+constexpr std::array kFamilies{&kCpuFamily, &kCFamily, &kCubeFamily};
 
 ArrayRef<const TargetFamily *> targetFamilies() { return kFamilies; }
 

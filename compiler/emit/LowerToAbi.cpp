@@ -14,6 +14,7 @@
 
 #include "compiler/analysis/Access.h"
 #include "compiler/analysis/Bounds.h"
+#include "compiler/emit/Buffers.h"
 #include "compiler/emit/Passes.h"
 #include "compiler/emit/RuntimeCalls.h"
 #include "dialect/cpu/Cpu.h"
@@ -38,38 +39,6 @@ static_assert(kMaxRank == runtime::kMaxRank);
 /// Small buffers go on the stack, which may be a small one of the caller's.
 constexpr int64_t kMostStackBuffer = 20 << 10;
 constexpr int64_t kMostStack = 64 << 10;
-
-static std::optional<int64_t> staticBytes(AllocOp alloc) {
-  TileType type = alloc.getType();
-  if (!type.hasStaticShape() ||
-      llvm::any_of(layoutOf(alloc).getAxes(), [](const AxisLayout &axis) {
-        return ShapedType::isDynamic(axis.stride);
-      }))
-    return std::nullopt;
-  if (type.getNumElements() == 0)
-    return 0;
-  int64_t last = 0;
-  for (auto [axis, size] :
-       llvm::zip_equal(layoutOf(alloc).getAxes(), type.getShape()))
-    last +=
-        (size - 1) / axis.block * axis.stride + (axis.block - 1) * axis.inner;
-  return (last + 1) * type.getElementBytes();
-}
-
-/// The last op in the block of `pointer` that may use an address derived from
-/// it.
-static Operation *lastUse(Value pointer) {
-  Operation *last = pointer.getDefiningOp();
-  for (SmallVector<Value> aliases{pointer}; !aliases.empty();)
-    for (Operation *user : aliases.pop_back_val().getUsers()) {
-      if (isa<LLVM::GEPOp>(user))
-        aliases.push_back(user->getResult(0));
-      Operation *outer = pointer.getParentBlock()->findAncestorOpInBlock(*user);
-      if (last->isBeforeInBlock(outer))
-        last = outer;
-    }
-  return last;
-}
 
 /// Replaces the `tile.address` and `tile.stride` ops of a buffer.
 static LogicalResult bind(Value buffer, Value pointer,
@@ -123,16 +92,7 @@ public:
         onStack ? reserveStack(alloc, *bytes)
                 : askRuntime(alloc, bytes ? i64(*bytes) : dynamicBytes(alloc));
     auto strideOf = [&](int64_t axis) {
-      StorageAttr storage = storageOf(alloc);
-      LinearForm stride = alloc.getType().getElementBytes();
-      for (int64_t block : storage.getBlocks())
-        stride = stride * block;
-      for (int64_t inner : llvm::reverse(storage.getOrder())) {
-        if (inner == axis)
-          break;
-        stride = multiply(stride, blocksAlong(alloc, inner));
-      }
-      return value(stride);
+      return strideInBytes(*this, alloc, axis);
     };
     if (failed(bind(alloc, pointer, strideOf)))
       return failure();
@@ -210,12 +170,6 @@ private:
     return pointer;
   }
 
-  LinearForm blocksAlong(AllocOp alloc, int64_t axis) {
-    LinearForm size = sizesOf(alloc)[axis];
-    int64_t block = storageOf(alloc).getBlocks()[axis];
-    return block == 1 ? size : ceilDivide(size, block);
-  }
-
   /// The product is taken in floating point too, to saturate rather than wrap.
   Value dynamicBytes(AllocOp alloc) {
     auto real = [&](Value integer) -> Value {
@@ -224,8 +178,8 @@ private:
     Value bytes = i64(alloc.getType().getElementBytes());
     Value estimate = real(bytes);
     for (auto [axis, block] : llvm::enumerate(storageOf(alloc).getBlocks())) {
-      Value size =
-          toAbi(value(blocksAlong(alloc, static_cast<int64_t>(axis)) * block));
+      Value size = toAbi(
+          value(blocksAlong(*this, alloc, static_cast<int64_t>(axis)) * block));
       bytes = arith::MulIOp::create(*this, bytes, size);
       estimate = arith::MulFOp::create(*this, estimate, real(size));
     }

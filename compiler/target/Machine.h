@@ -38,6 +38,8 @@ struct VectorIsa {
   llvm::StringLiteral pairsIntrinsic = "";
   /// Whether it multiplies bytes and adds each four.
   bool hasByteDots = false;
+  /// Whether a vector of several registers becomes good code.
+  bool splitsWideVectors = true;
 
   /// Of a matrix of 32-bit elements.
   bool fitsL1(int64_t rows, int64_t columns) const {

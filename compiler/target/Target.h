@@ -29,9 +29,12 @@ enum class Stage {
   Layout,
   /// Loops over vectors and addresses, or over the cube's instructions.
   Vector,
-  /// The LLVM dialect.
+  /// The LLVM dialect, or what a printer of source takes.
   Lowered
 };
+
+/// Gives the source text of a lowered module, or else emits a diagnostic.
+using SourcePrinter = std::optional<std::string> (*)(mlir::Operation *module);
 
 /// How a target's lowered IR becomes code.
 struct Emitter {
@@ -39,6 +42,8 @@ struct Emitter {
   /// Code that only hands instructions to an emulator gains nothing from LLVM's
   /// optimisations.
   bool optimises = true;
+  /// If it is set, the code is source text, and LLVM has no part in it.
+  SourcePrinter printSource = nullptr;
 };
 
 class Target {

@@ -2,15 +2,13 @@
 
 #include "runtime/export/Client.h"
 
-#include "runtime/threads/Threads.h"
-
 #include <algorithm>
 
 namespace fractile::runtime {
 
 Outcome callLibrary(const fractile_interface &library,
                     const Signature &signature,
-                    std::span<const Argument> arguments) {
+                    std::span<const Argument> arguments, int threads) {
   std::vector<fractile_tensor> tensors(signature.parameters.size());
   for (size_t i = 0; i < std::min(tensors.size(), arguments.size()); ++i) {
     const Argument &argument = arguments[i];
@@ -24,7 +22,7 @@ Outcome callLibrary(const fractile_interface &library,
     std::copy_n(argument.strides.begin(), argument.rank, tensors[i].strides);
   }
   std::vector<fractile_tensor> results(signature.results.size());
-  library.set_threads(getNumThreads());
+  library.set_threads(threads);
   if (fractile_status status = library.call(tensors.data(), results.data())) {
     const fractile_fault &fault = *library.fault();
     return {Failure{static_cast<Status>(status), fault.message, fault.file,

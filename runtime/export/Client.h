@@ -11,7 +11,7 @@ namespace fractile::runtime {
 /// As `launch`, through the ABI of a library from any release.
 Outcome callLibrary(const fractile_interface &library,
                     const Signature &signature,
-                    std::span<const Argument> arguments);
+                    std::span<const Argument> arguments, int threads);
 
 } // namespace fractile::runtime
 

@@ -49,7 +49,7 @@ static void beforeFork() {
 static void lookForOpenMP() {
   // It may be loaded at any time, but a failed lookup costs microseconds.
   static unsigned calls = 0;
-  if (calls++ % 32 != 0)
+  if (gompParallel != nullptr || forked || calls++ % 32 != 0)
     return;
   gompParallel =
       reinterpret_cast<ParallelFunction>(os::findSymbol("GOMP_parallel"));
@@ -95,19 +95,23 @@ static void enrol() {
     ++departures;
 }
 
+bool prepareOpenMP(int threads) {
+  lookForOpenMP();
+  unsigned before = departures;
+  if (forked || !canHaveTeam(threads))
+    return false;
+  led = {threads, before};
+  return true;
+}
+
 bool runOnLoadedOpenMP(int threads, TeamFunction function, void *state) {
   // OMP_PROC_BIND=primary, which keeps a whole team on its leader's place.
   constexpr int bindsToLeader = 2;
-  if (forked)
-    return false;
-  if (gompParallel == nullptr)
-    lookForOpenMP();
-  unsigned before = departures;
+  lookForOpenMP();
   if (gompParallel == nullptr ||
       (ompBinding != nullptr && ompBinding() == bindsToLeader) ||
-      !canHaveTeam(threads))
+      !prepareOpenMP(threads))
     return false;
-  led = {threads, before};
   auto work = [&] { function(state); };
   gompParallel(
       [](void *shared) {

@@ -16,6 +16,10 @@ namespace fractile::runtime {
 /// process has no OpenMP runtime or it is unsafe to use. One caller at a time.
 bool runOnLoadedOpenMP(int threads, TeamFunction function, void *state);
 
+/// For a caller that is about to start an OpenMP team itself. Gives whether
+/// that is safe.
+bool prepareOpenMP(int threads);
+
 } // namespace fractile::runtime
 
 #endif // FRACTILE_RUNTIME_THREADS_OPENMP_H

@@ -1,5 +1,6 @@
 import os
 import tempfile
+import zlib
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -18,7 +19,21 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
-COMPILED = ["cpu", "cpu:x86-64-v3", "cpu:x86-64", "cube:910b", "cube:950"]
+COMPILED = ["cpu", "cpu:x86-64-v3", "cpu:x86-64", "cube:910b", "cube:950", "c"]
+
+# These take one test in so many, unless FRACTILE_TEST_ALL is set.
+SAMPLED = {"c": 16}
+
+
+def pytest_collection_modifyitems(items):
+    def is_kept(item):
+        own = getattr(getattr(item, "callspec", None), "params", {})
+        every = SAMPLED.get(own.get("target", own.get("compiled_target")), 1)
+        is_ours = "request" in item.fixturenames
+        return not is_ours or zlib.crc32(item.nodeid.encode()) % every == 0
+
+    if not os.environ.get("FRACTILE_TEST_ALL"):
+        items[:] = filter(is_kept, items)
 
 
 def _on(name):

@@ -219,7 +219,7 @@ private:
     if (int64_t forced = isPack ? 0 : choices.forVectors("vec_unroll", options))
       return static_cast<int64_t>(
           llvm::bit_floor<uint64_t>(std::min(forced, options.back())));
-    return isa.registers >= 28 ? 4 : 2;
+    return !isa.splitsWideVectors ? 1 : isa.registers >= 28 ? 4 : 2;
   }
 
   bool isWorthWidening(unsigned axis) {

@@ -347,7 +347,8 @@ private:
       SmallVector<int64_t> extents = extentsOf(tile);
       llvm::erase(extents, 1);
       std::optional<Home> home = Home::of(tile);
-      if (extents.size() < 2 && home)
+      // A number for each row is not worth a line.
+      if (extents.size() < 2 && home && !tile.getPlace())
         continue;
       emitRemark(tile.getLoc()) << "a tile of " << showSizes(extents)
                                 << (home ? " stays in " : " passes through ")

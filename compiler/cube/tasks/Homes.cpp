@@ -119,7 +119,9 @@ SmallVector<int64_t> extentsOf(Value root) {
   Forms sizes = sizesOf(root);
   SmallVector<int64_t> extents(sizes.size(), 1);
   for (Value alias : aliasesOf(root)) {
-    if (llvm::all_of(alias.getUsers(), [](Operation *user) { return isAlias(user) || isa<cube::KeepOp>(user); }))
+    if (llvm::all_of(alias.getUsers(), [](Operation *user) {
+          return isAlias(user) || isa<cube::KeepOp>(user);
+        }))
       continue;
     Access access = Access::of(alias);
     for (auto [axis, extent] : llvm::enumerate(extents)) {

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import platformdirs
 
+from fractile._types.errors import ArgumentError
 from fractile._types.logs import warn_once
 
 # The name of a file that is being written, or whose writer was killed.
@@ -74,6 +75,15 @@ def replaceable(path: Path, is_export: Callable[[bytes], bool]) -> Path:
         reason = f"{path.name!r} exists and is not an earlier export; move it, or use another name"
         raise FileExistsError(errno.EEXIST, reason)
     return Path(os.path.realpath(path))
+
+
+PathLike = str | os.PathLike[str]
+
+
+def as_path(path: object) -> Path:
+    if not isinstance(path, str | bytes | os.PathLike) or "\0" in os.fsdecode(path):
+        raise ArgumentError._at(f"a path is needed, not {path!r}")
+    return Path(os.fsdecode(path))
 
 
 class File(NamedTuple):

@@ -28,19 +28,18 @@ def identifier(text: str) -> str:
     return re.sub(r"\W", "_", text, flags=re.ASCII)
 
 
+def prefix_for(stem: str) -> str:
+    prefix = identifier(stem)
+    return prefix if prefix[:1].isalpha() else f"kernel{prefix}"
+
+
 def _in_comment(text: str) -> str:
     """Nothing in it can end the comment, start another, or join two lines."""
     printable = "".join(c if c.isprintable() and c != "\\" else "_" for c in text)
     return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", printable)
 
 
-def _literal(data: bytes) -> str:
-    """A C string. Octal escapes end after three digits, whatever follows."""
-    escaped = re.sub(rb'[^ -~]|["\\?]', lambda m: b"\\%03o" % m[0][0], data)
-    return f'"{escaped.decode()}"'
-
-
-def _constant(dtype: DataType) -> str:
+def dtype_constant(dtype: DataType) -> str:
     return dtype.name.replace("DT_", "FRACTILE_")
 
 
@@ -88,7 +87,7 @@ class Interface:
         ]
         self._results = [
             self._result(i, DataType(dtype), blocks)
-            for i, (argument, dtype, blocks) in enumerate(results)
+            for i, (argument, dtype, _, blocks) in enumerate(results)
             if argument is None
         ]
 
@@ -103,9 +102,9 @@ class Interface:
             return _Parameter(
                 f"{c_type} {name}",
                 [f"{name}: {bits}a scalar, {name_of(dtype)}"],
-                f"arguments[{i}] = fractile_dense(&{name}, {_constant(dtype)}, 0, NULL);",
+                f"arguments[{i}] = fractile_dense(&{name}, {dtype_constant(dtype)}, 0, NULL);",
             )
-        head = f"{name}: {_constant(dtype)}, shape {_listed(list(tensor.shape))}, {_USES[use]}"
+        head = f"{name}: {dtype_constant(dtype)}, shape {_listed(list(tensor.shape))}, {_USES[use]}"
         return _Parameter(
             f"const fractile_tensor *{name}",
             [head, *(_strides(tensor) if tensor.axes else ())],
@@ -115,7 +114,7 @@ class Interface:
     @staticmethod
     def _result(i: int, dtype: DataType, blocks: list[int]) -> _Parameter:
         lines = [
-            f"result{i}: receives a new {_constant(dtype)} tensor of rank {len(blocks)}",
+            f"result{i}: receives a new {dtype_constant(dtype)} tensor of rank {len(blocks)}",
             "free() its data, which is null if the call fails",
         ]
         if max(blocks, default=1) > 1:
@@ -170,10 +169,7 @@ int {self.prefix}_abi_version(void);
 """
 
     def source(self, signature: bytes, features: str, manifest: bytes) -> str:
-        arguments, results = (max(count, 1) for count in self._counts)
-        gather, scatter = (
-            "\n  ".join(p.code for p in each) for each in (self._arguments, self._results)
-        )
+        """Of a library, which links the runtime."""
         return f"""\
 #include "runtime/export/Library.h"
 #include <stdlib.h>
@@ -181,12 +177,12 @@ int {self.prefix}_abi_version(void);
 void fractile_entry(void);
 
 /* Exported, so that neither the linker nor strip drops it. */
-const char fractile_manifest[] = {_literal(manifest)};
+const char fractile_manifest[] = {_core.c_literal(manifest)};
 
 static const struct FractileKernel kernel = {{
-    fractile_entry, {_literal(self._target.name.encode())},
-    {_literal(features.encode())},
-    {_literal(signature)}, {len(signature)}}};
+    fractile_entry, {_core.c_literal(self._target.name.encode())},
+    {_core.c_literal(features.encode())},
+    {_core.c_literal(signature)}, {len(signature)}}};
 
 static fractile_status call(const fractile_tensor *arguments, fractile_tensor *results) {{
   return {self._target.launcher}(&kernel, arguments, results);
@@ -195,16 +191,25 @@ static fractile_status call(const fractile_tensor *arguments, fractile_tensor *r
 const fractile_interface fractile_library = {{
     FRACTILE_ABI_VERSION, call, fractileFault, fractileSetThreads}};
 
+{self.entry_points("fractileFault", "fractileSetThreads")}"""
+
+    def entry_points(self, get_fault: str, set_threads: str) -> str:
+        """They pass on to the functions of these names, and to ``call``."""
+        arguments, results = (max(count, 1) for count in self._counts)
+        gather, scatter = (
+            "\n  ".join(p.code for p in each) for each in (self._arguments, self._results)
+        )
+        return f"""\
 {self._prototype()} {{
   const fractile_tensor absent = {{.rank = -1}};
-  fractile_tensor arguments[{arguments}], results[{results}] = {{{{0}}}};
+  fractile_tensor arguments[{arguments}] = {{absent}}, results[{results}] = {{{{0}}}};
   {gather}
   fractile_status status = call(arguments, results);
   {scatter}
   return status;
 }}
 
-const char *{self.prefix}_error(void) {{ return fractileFault()->text; }}
-void {self.prefix}_set_threads(int threads) {{ fractileSetThreads(threads); }}
+const char *{self.prefix}_error(void) {{ return {get_fault}()->text; }}
+void {self.prefix}_set_threads(int threads) {{ {set_threads}(threads); }}
 int {self.prefix}_abi_version(void) {{ return FRACTILE_ABI_VERSION; }}
 """

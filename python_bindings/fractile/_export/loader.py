@@ -5,9 +5,8 @@ import hashlib
 import platform
 
 from fractile import _core
-from fractile._cache.files import read_file
+from fractile._cache.files import PathLike, as_path, read_file
 from fractile._export.manifest import Manifest
-from fractile._export.writer import PathLike, as_path
 from fractile._types.errors import ArgumentError, ExecutionError
 
 # The address of each library's interface, by its contents. None is ever unloaded.
@@ -21,7 +20,7 @@ def _path_to(descriptor: int, digest: bytes) -> str:
     return f"/proc/self/fd/{''.join(steps)}{descriptor}"
 
 
-def _map(library: bytes) -> int:
+def map_library(library: bytes) -> int:
     """Loads a private copy of the bytes that were checked."""
     digest = hashlib.sha256(library).digest()
     if digest not in _interfaces:
@@ -42,7 +41,7 @@ def open_library(path: PathLike) -> tuple[Manifest, int]:
     file = as_path(path)
     try:
         manifest = Manifest.find(library := read_file(file))
-        interface = _map(library) if manifest.architecture == platform.machine() else None
+        interface = map_library(library) if manifest.architecture == platform.machine() else None
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise ArgumentError._at(f"cannot load {str(file)!r}: {reason}") from None

@@ -1,5 +1,6 @@
-"""Links a library with the system's C compiler, against the runtime that the package ships."""
+"""Runs the system's C compiler: to build C source, or to link a library with the runtime."""
 
+import contextlib
 import functools
 import os
 import platform
@@ -36,18 +37,24 @@ def _run(command: Iterable[object], folder: str | None = None, remedy: str = "")
     return done.stdout
 
 
-def _find_compiler(architecture: str) -> Command:
+def _words_of(variable: str, remedy: str = "") -> list[str]:
+    try:
+        return shlex.split(os.environ.get(variable, ""))
+    except ValueError as error:
+        raise CompileError._at(f"{variable} cannot be read: {error}", remedy) from None
+
+
+def _find_compiler(architecture: str, purpose: str = "export") -> Command:
     """``CC``, or else the usual names. One for another architecture is passed over."""
     is_native, cross = architecture == platform.machine(), f"{architecture}-linux-gnu-gcc"
     package = "gcc" if is_native else f"g++-{architecture.replace('_', '-')}-linux-gnu"
-    remedy = f"Install {package}, or name a compiler in CC. Calling a kernel needs none."
-    try:
-        chosen = shlex.split(os.environ.get("CC", ""))
-    except ValueError as error:
-        raise CompileError._at(f"CC cannot be read: {error}", remedy) from None
+    remedy = (
+        f"Install {package}, or name a compiler in CC. The other targets run a kernel without one."
+    )
+    chosen = _words_of("CC", remedy)
     if chosen and not shutil.which(chosen[0]):
         raise CompileError._at(
-            f"export needs a C compiler, and CC={chosen[0]} is not found", remedy
+            f"{purpose} needs a C compiler, and CC={chosen[0]} is not found", remedy
         )
     usual = [[name] for name in (("cc", "gcc", "clang") if is_native else (cross,))]
     for name, *flags in [chosen] * bool(chosen) + usual:
@@ -55,7 +62,9 @@ def _find_compiler(architecture: str) -> Command:
             command = (os.path.abspath(found), *flags)
             if _run([*command, "-dumpmachine"], remedy=remedy).startswith(architecture):
                 return command
-    raise CompileError._at(f"export needs a C compiler for {architecture}, and finds none", remedy)
+    raise CompileError._at(
+        f"{purpose} needs a C compiler for {architecture}, and finds none", remedy
+    )
 
 
 @functools.cache
@@ -92,3 +101,32 @@ def link(architecture: str, kernel: bytes, source: str, symbols: list[str]) -> b
             [*compiler, *_LINK_FLAGS.split(), "-o", "out.so", *inputs, *_LIBRARIES.split()], folder
         )
         return Path(folder, "out.so").read_bytes()
+
+
+def _compile(command: Command, source: str) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "kernel.c").write_text(source, encoding="utf-8")
+        _run([*command, "-fPIC", "-shared", "-o", "out.so", "kernel.c", "-lm"], folder)
+        return Path(folder, "out.so").read_bytes()
+
+
+@functools.cache
+def _usual_flags(compiler: Command) -> Command:
+    """Not every compiler has OpenMP's library, or can ask this processor what it has."""
+    flags = ["-O2"]
+    for flag in ("-march=native", "-fopenmp"):
+        with contextlib.suppress(CompileError):
+            _compile((*compiler, flag), "int nothing;")
+            flags.append(flag)
+    return tuple(flags)
+
+
+def build(source: str) -> bytes:
+    """A library for this process, with ``CFLAGS`` if that is set."""
+    compiler = _find_compiler(platform.machine(), "the target 'c'")
+    command = (*compiler, "-std=c11", *(_words_of("CFLAGS") or _usual_flags(compiler)))
+    host, version = _core.identify_compiler("cpu"), _run([*compiler, "--version"])
+    key = code_cache.key_of("c", host, *command, version, source)
+    if not (library := code_cache.load(key)):
+        code_cache.store(key, library := _compile(command, source))
+    return library

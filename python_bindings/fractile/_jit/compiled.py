@@ -7,9 +7,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from fractile import _core
+from fractile._cache.files import PathLike
 from fractile._cache.programs import get_tuned_program
 from fractile._core import Kind
-from fractile._export.writer import PathLike, write_library
+from fractile._export.source import make_runnable, show_source
+from fractile._export.writer import write_export
 from fractile._jit.dispatch import Args, Argument, Cached, Entry, Kwargs, require_data
 from fractile._language.calls import Parameter
 from fractile._profile.report import Report
@@ -27,8 +29,6 @@ from fractile._types.tensors import (
     stands_for_tensor,
 )
 from fractile._types.tiling import Tiling
-
-STAGES = ("tile", "tiled", "layout", "llvm", "asm")
 
 
 def _signature(names: list[str], defaults: Mapping[str, object]) -> inspect.Signature:
@@ -67,6 +67,10 @@ def _for_model(argument: Argument, expected: Parameter, steers: bool) -> object:
         why = "the kernel reads indices from it" if steers else "the time depends on its sizes"
         raise ArgumentError._at(f"argument '{name}' is {value!r}, but {why}", "Pass an array.")
     return value._dims
+
+
+def show_stage(stage: str, name: str, target: Target, program: _core.Program) -> str:
+    return show_source(name, target, program) if stage == "c" else program.ir(stage)
 
 
 class Compiled(Cached):
@@ -117,10 +121,13 @@ class Compiled(Cached):
         return Compiled, (self._name, self._text, self._target, self._defaults, self._tiling)
 
     def ir(self, stage: str = "tile") -> str:
-        """The text of the stage "tile", "tiled", "layout", "llvm" or "asm"."""
-        if stage not in STAGES:
-            raise ArgumentError._at(f"unknown stage {stage!r}", f"Use {', '.join(STAGES)}.")
-        return self._program.ir(stage)
+        """The text of the stage "tile", "tiled", "layout", and then "llvm" and "asm", or "c"."""
+        if stage not in self._target.stages:
+            raise ArgumentError._at(
+                f"unknown stage {stage!r} on the target '{self._target}'",
+                f"Use {', '.join(self._target.stages)}.",
+            )
+        return show_stage(stage, self._name, self._target, self._program)
 
     def explain(self) -> str:
         """Says what was merged, packed and made parallel, and why a loop stayed serial."""
@@ -132,10 +139,11 @@ class Compiled(Cached):
         return "\n".join([f"{self._name} on {self._target}:", *(lines or ["  plain moves only"])])
 
     def export(self, path: PathLike) -> None:
-        """Writes a shared library that needs neither Python nor LLVM, and its C header."""
+        """Writes a C header, and a shared library that needs neither Python nor LLVM; or on the
+        target "c", one file of source."""
         if not self._target.compiles:
             raise ArgumentError._at("the interpreter has no code to export", "Use another target.")
-        write_library(path, self._name, self._target, self.ir(), self.explain(), self._defaults)
+        write_export(path, self._name, self._target, self.ir(), self.explain(), self._defaults)
 
     def profile(self, /, *args: Any, compute: bool = True, **kwargs: Any) -> Report:
         """Runs once, and reports the time: measured on the CPU, modelled on the cube.
@@ -202,9 +210,9 @@ class Compiled(Cached):
     def _choose(self, arguments: list[Argument]) -> _core.Program:
         given = self._describe(arguments)
         if all(map(_fits, given, (expected.tensor for expected in self._expected))):
-            return self._program
+            return make_runnable(self._program, self._target)
         text = _core.relayout(self._text, [list(tensor.axes) for tensor in given])
-        return get_tuned_program(text, self._target, self._tiling)
+        return make_runnable(get_tuned_program(text, self._target, self._tiling), self._target)
 
     def _specialise(self, arguments: list[Argument]) -> Entry:
         return Entry(self._choose(arguments))

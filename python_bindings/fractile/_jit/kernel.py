@@ -14,10 +14,11 @@ from typing import Any, overload
 
 from fractile import _core
 from fractile._cache.programs import get_tuned_program
+from fractile._export.source import make_runnable
 from fractile._guards.reads import Reads
 from fractile._guards.tracing import Traced, Unsettled, trace_until_sure
 from fractile._interpret.call import interpret
-from fractile._jit.compiled import STAGES, Compiled
+from fractile._jit.compiled import Compiled, show_stage
 from fractile._jit.dispatch import (
     Args,
     Argument,
@@ -212,7 +213,7 @@ class Kernel(Cached):
         if not target.compiles:
             return Entry(None, on_launch=on_launch)
         traced = self._trace(arguments)
-        program = self._build(traced.text, target)
+        program = make_runnable(self._build(traced.text, target), target)
         return Entry(program, traced.reads.guards, on_launch=on_launch, traced=traced)
 
     def _build(self, text: str, target: Target) -> _core.Program:
@@ -221,8 +222,8 @@ class Kernel(Cached):
         # The traced text comes first, since it is wanted most when compiling fails.
         print(f"// {self._name}: tile\n{text}")
         program = get_tuned_program(text, target, self._tiling)
-        for stage in STAGES[1:]:
-            print(f"// {self._name}: {stage}\n{program.ir(stage)}")
+        for stage in target.stages[1:]:
+            print(f"// {self._name}: {stage}\n{show_stage(stage, self._name, target, program)}")
         sys.stdout.flush()
         return program
 

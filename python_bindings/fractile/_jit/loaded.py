@@ -3,9 +3,9 @@
 from typing import Any
 
 from fractile import _core
+from fractile._cache.files import PathLike
 from fractile._export.loader import open_library
 from fractile._export.manifest import Manifest
-from fractile._export.writer import PathLike
 from fractile._jit.compiled import Compiled
 from fractile._profile.report import Report
 from fractile._targets.kinds import target_named

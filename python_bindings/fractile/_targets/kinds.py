@@ -2,12 +2,13 @@
 
 import functools
 
+from fractile._targets.c import C
 from fractile._targets.cpu import Cpu
 from fractile._targets.cube import Cube
 from fractile._targets.interpreter import Interpreter
 from fractile._targets.target import Target
 
-KINDS: tuple[type[Target], ...] = (Cpu, Cube, Interpreter)
+KINDS: tuple[type[Target], ...] = (Cpu, C, Cube, Interpreter)
 DEFAULT = Cpu(Cpu.kind)
 
 

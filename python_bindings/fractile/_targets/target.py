@@ -24,6 +24,10 @@ class Target:
     compiles: ClassVar[bool] = True
     # Whether times come from a cycle model, so that they have no noise and need no data.
     is_modelled: ClassVar[bool] = False
+    # Whether its code is C source, which the system's compiler builds when it is first run.
+    is_source: ClassVar[bool] = False
+    # What ``compiled.ir`` can show.
+    stages: ClassVar[tuple[str, ...]] = ("tile", "tiled", "layout", "llvm", "asm")
     # The runtime's function through which an exported library calls its kernel.
     launcher: ClassVar[str]
 

@@ -6,6 +6,7 @@ import time
 import numpy as np
 
 from fractile import _core
+from fractile._export.source import make_runnable
 from fractile._targets.target import Target
 from fractile._tuning.operands import Output, Snapshot
 from fractile._types.dtypes import DataType
@@ -26,7 +27,7 @@ class Rig:
 
     def _reset(self, program: _core.Program, poison: bool = False) -> None:
         """Restores what has been written. Poison goes into what the program only writes."""
-        accesses, _ = _core.accesses(program)
+        accesses, _ = _core.accesses(make_runnable(program, self._target))
         for i, (is_read, is_written) in enumerate(accesses):
             array = self._placed[i][0]
             if poison and is_written and not is_read:

@@ -169,5 +169,5 @@ def test_the_default_vector_tile_follows_the_live_buffers(cube):
 
     x = big(8192, 8192)
     short, long = (ft.jit(chain).compile(x, n).ir("layout") for n in (3, 30))
-    assert short.count("cube.alloc") == long.count("cube.alloc") == 4
+    assert short.count("cube.alloc") == long.count("cube.alloc") == 2
     assert 96 * 1024 < ft.jit(chain).profile(x, 3, compute=False).buffers["UB"] <= 192 * 1024

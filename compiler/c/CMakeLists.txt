@@ -1,0 +1,1 @@
+fractile_layer(C USES FractileCpu FractileEmit)
