@@ -230,6 +230,27 @@ bool IndexMap::join(IndexBuilder &builder, unsigned outer, unsigned inner) {
   return true;
 }
 
+bool IndexMap::narrow(IndexBuilder &builder, unsigned axis,
+                      const std::array<LinearForm, 2> &counts,
+                      const std::array<Span, 2> &block) {
+  IndexMap parts = *this;
+  if (!parts.split(axis, Forms(ArrayRef(counts))))
+    return false;
+  for (auto [part, span] :
+       llvm::zip(MutableArrayRef(parts.axes).drop_front(axis), block)) {
+    if (part.digits.size() > 1)
+      return false;
+    parts.advance(builder, part.digits, span.offset);
+    part = {
+        {{part.digits.empty() ? Walk{} : part.digits.front().walk, span.size}},
+        span.size};
+  }
+  parts.join(builder, axis, axis + 1);
+  parts.axes.erase(parts.axes.begin() + axis);
+  *this = std::move(parts);
+  return true;
+}
+
 void IndexMap::select(IndexBuilder &builder, unsigned axis,
                       const LinearForm &index) {
   advance(builder, axes[axis].digits,
@@ -252,6 +273,18 @@ void IndexMap::advance(IndexBuilder &builder, ArrayRef<Digit> digits,
   }
 }
 
+std::optional<Access> reshapeInPlace(TileBuilder &builder, const Access &access,
+                                     const Forms &shape) {
+  std::optional<Alignment> alignment = align(access, shape);
+  if (!alignment || alignment->isBeyondNumPy)
+    return std::nullopt;
+  auto [type, dynamic] = builder.typeAndSizes(shape, access.elementType());
+  return Access::of(
+      ReshapeOp::create(builder, type, builder.view(access), dynamic,
+                        builder.getDenseI64ArrayAttr(alignment->along),
+                        builder.getDenseI64ArrayAttr(alignment->repeats)));
+}
+
 bool IndexMap::mergeSourceAxes(TileBuilder &builder, std::array<int, 2> pair) {
   // They go last, and become one.
   int last = static_cast<int>(source.rank()) - 2;
@@ -271,15 +304,10 @@ bool IndexMap::mergeSourceAxes(TileBuilder &builder, std::array<int, 2> pair) {
   Access arranged = source.through(coordinates, shape);
   arranged.sizes.append({source.sizes[pair[0]], row});
   shape.push_back(builder.multiply(source.sizes[pair[0]], row));
-  std::optional<Alignment> alignment = align(arranged, shape);
-  if (!alignment || alignment->isBeyondNumPy)
+  std::optional<Access> merged = reshapeInPlace(builder, arranged, shape);
+  if (!merged)
     return false;
-
-  auto [type, dynamic] = builder.typeAndSizes(shape, source.elementType());
-  source = Access::of(
-      ReshapeOp::create(builder, type, builder.view(arranged), dynamic,
-                        builder.getDenseI64ArrayAttr(alignment->along),
-                        builder.getDenseI64ArrayAttr(alignment->repeats)));
+  source = *merged;
   kept.push_back(builder.multiply(offsets[pair[0]], row) + offsets[pair[1]]);
   offsets = std::move(kept);
   for (Axis &axis : axes)

@@ -63,6 +63,11 @@ struct IndexMap {
   /// Makes `outer` the slow part of `inner`, and leaves it a size of 1.
   bool join(IndexBuilder &builder, unsigned outer, unsigned inner);
 
+  /// Takes the axis as so many rows and columns, and keeps a block of them.
+  bool narrow(IndexBuilder &builder, unsigned axis,
+              const std::array<LinearForm, 2> &counts,
+              const std::array<Span, 2> &block);
+
   /// Fixes `axis` at `index` and removes it.
   void select(IndexBuilder &builder, unsigned axis, const LinearForm &index);
 
@@ -92,6 +97,10 @@ private:
   /// is a constant.
   bool mergeSourceAxes(TileBuilder &builder, std::array<int, 2> pair);
 };
+
+/// The tile in another shape, if strides can describe that.
+std::optional<Access> reshapeInPlace(TileBuilder &builder, const Access &access,
+                                     const Forms &shape);
 
 /// Builds a statement again, whose tiles have each been edited. If `edit`
 /// refuses any, gives null and builds no statement.

@@ -25,8 +25,15 @@ inline bool hasPath(const Chip &chip, cube::Space from, cube::Space to) {
   return chip.rates[toRuntime(from)][toRuntime(to)] > 0;
 }
 
-inline int64_t coresInBlock(cube::Unit unit) {
-  return unit == cube::Unit::Vector ? runtime::cube::kHalvesOfBlock : 1;
+inline int64_t coresInBlock(const Chip &chip, cube::Unit unit) {
+  return unit == cube::Unit::Vector ? chip.halves() : 1;
+}
+
+/// Whether the chip's `mmad` takes operands of these types, in this order.
+inline bool canMultiply(const Chip &chip, mlir::Type lhs, mlir::Type rhs) {
+  return lhs.isInteger() ? chip.takesEverySign || lhs.isUnsignedInteger() ||
+                               !rhs.isUnsignedInteger()
+                         : chip.takesEveryFloat || lhs.isF16();
 }
 
 /// The type that an operand has in L0. Floats that differ are widened to fp32.

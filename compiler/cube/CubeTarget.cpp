@@ -30,11 +30,17 @@ constexpr std::array kFields{
     TilingField{"lhs_bypass", TilingField::Flag},
     TilingField{"rhs_bypass", TilingField::Flag},
     TilingField{"double_buffer", TilingField::Flag},
+    TilingField{"tile_h", TilingField::SizeOrZero},
+    TilingField{"tile_w", TilingField::SizeOrZero},
+    TilingField{"tile_batch", TilingField::SizeOrZero},
+    TilingField{"tile_kh", TilingField::SizeOrZero},
+    TilingField{"tile_kw", TilingField::SizeOrZero},
     TilingField{"stages", TilingField::SizeOrZero},
     TilingField{"block_rows", TilingField::SizeOrZero},
     TilingField{"block_columns", TilingField::SizeOrZero},
     TilingField{"vec_size", TilingField::SizeOrZero},
     TilingField{"vec_columns", TilingField::SizeOrZero},
+    TilingField{"vec_shape", TilingField::Shape},
 };
 
 namespace {
@@ -62,9 +68,12 @@ public:
     passes.addPass(createInsertCubeChecks());
     passes.addPass(createBindPlaces());
     addFusion(passes, /*explains=*/false);
+    passes.addPass(createFinishProducts());
+    passes.addPass(createForwardTemporaries({/*explains=*/false}));
     passes.addPass(createAddInPlace());
     passes.addPass(createClaimRanges());
     passes.addPass(createSimplify());
+    passes.addPass(createChainImages());
     passes.addPass(createFormTasks(survey));
     addMatrixForm(passes);
     if (stage >= Stage::Tiled) {

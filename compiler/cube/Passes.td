@@ -16,10 +16,14 @@ def InsertCubeChecks : CubePass<"cube-insert-checks",
     "Check the windows and slots of hand-written phases">;
 def BindPlaces : CubePass<"cube-bind-places",
     "Give each placed tile a buffer">;
+def FinishProducts : CubePass<"cube-finish-products",
+    "Give a product the maps that lead to the next one">;
 def AddInPlace : CubePass<"cube-add-in-place",
     "Let the cube cores add a product to a tile">;
 def ClaimRanges : CubePass<"cube-claim-ranges",
     "Find at run time that a loop steered by data is parallel">;
+def ChainImages : CubePass<"cube-chain-images",
+    "Fuse convolutions through L1, and lay out their tiles">;
 def FormTasks : ChoosingCubePass<"cube-form-tasks",
     "Choose the statements that run together, and their blocks">;
 def PlaceImages : CubePass<"cube-place-images",

@@ -29,6 +29,8 @@ static std::optional<Setting> toSetting(Attribute attr) {
   if (auto size = dyn_cast<IntegerAttr>(attr);
       size && size.getType().isSignlessInteger(64))
     return size.getInt();
+  if (auto sizes = dyn_cast<DenseI64ArrayAttr>(attr))
+    return sizes.asArrayRef().vec();
   return std::nullopt;
 }
 
@@ -126,7 +128,17 @@ void Choices::offer(function_ref<TilingSpace()> describe) const {
 int64_t Choices::forVectors(StringRef name, ArrayRef<int64_t> options) const {
   auto forced = all.get<int64_t>(name, 0);
   if (survey != nullptr && !options.empty())
-    survey->addForVectors(name, options, forced);
+    survey->addForVectors(name, toSettings(options.vec()), forced);
+  return forced;
+}
+
+std::vector<int64_t>
+Choices::shapeForVectors(StringRef name,
+                         const std::vector<Setting> &options) const {
+  auto forced = all.get<std::vector<int64_t>>(name, {});
+  if (survey != nullptr && !options.empty())
+    survey->addForVectors(name, options,
+                          forced.empty() ? Setting(int64_t{0}) : forced);
   return forced;
 }
 

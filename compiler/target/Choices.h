@@ -44,6 +44,11 @@ public:
   int64_t forVectors(llvm::StringRef name,
                      llvm::ArrayRef<int64_t> options) const;
 
+  /// The same for a list of sizes, which is empty where the choice is left.
+  std::vector<int64_t>
+  shapeForVectors(llvm::StringRef name,
+                  const std::vector<Setting> &options) const;
+
 private:
   Fields forcedOn(int64_t matmul) const;
 

@@ -5,9 +5,10 @@
 namespace fractile {
 
 void Survey::addForVectors(llvm::StringRef name,
-                           llvm::ArrayRef<int64_t> options, int64_t chosen) {
-  std::set<int64_t> &offered = vectorOptions[name.str()];
-  offered.insert({0, chosen});
+                           llvm::ArrayRef<Setting> options,
+                           const Setting &chosen) {
+  std::set<Setting> &offered = vectorOptions[name.str()];
+  offered.insert({int64_t{0}, chosen});
   offered.insert(options.begin(), options.end());
   vectorsChosen[name.str()] = chosen;
 }
@@ -31,11 +32,16 @@ std::vector<TilingSpace> Survey::finish(llvm::ArrayRef<TilingField> fields) {
     TilingSpace &space = spaces.emplace_back();
     for (const auto &[name, options] : vectorOptions)
       space.options.emplace_back(name,
-                                 toSettings({options.begin(), options.end()}));
+                                 std::vector(options.begin(), options.end()));
     space.chosen = {vectorsChosen, 1};
     space.resolve = [chosen = vectorsChosen](Fields point) {
       for (const auto &[name, value] : chosen)
         point.try_emplace(name, int64_t{0});
+      // A shape says all that the other sizes of a tile would.
+      if (!point.get<std::vector<int64_t>>("vec_shape", {}).empty())
+        for (auto &[name, value] : point)
+          if (name.starts_with("vec_") && name != "vec_shape")
+            value = int64_t{0};
       return TilingSpace::Point{point, 1};
     };
   }

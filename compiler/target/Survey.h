@@ -18,15 +18,15 @@ public:
   void add(TilingSpace space) { spaces.push_back(std::move(space)); }
 
   /// Adds to a field that all the statements without a matmul share.
-  void addForVectors(llvm::StringRef name, llvm::ArrayRef<int64_t> options,
-                     int64_t chosen);
+  void addForVectors(llvm::StringRef name, llvm::ArrayRef<Setting> options,
+                     const Setting &chosen);
 
   /// `fields` are the target's.
   std::vector<TilingSpace> finish(llvm::ArrayRef<TilingField> fields);
 
 private:
   std::vector<TilingSpace> spaces;
-  std::map<std::string, std::set<int64_t>> vectorOptions;
+  std::map<std::string, std::set<Setting>> vectorOptions;
   Fields vectorsChosen;
 };
 

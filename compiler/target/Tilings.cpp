@@ -18,6 +18,16 @@ TilingField::findMisfit(const Setting &setting) const {
       return std::nullopt;
     return "one of " + std::string(words);
   }
+  if (kind == Shape) {
+    const auto *sizes = std::get_if<std::vector<int64_t>>(&setting);
+    if (sizes != nullptr ? llvm::all_of(*sizes,
+                                        [](int64_t size) {
+                                          return size >= 1 && size <= INT32_MAX;
+                                        })
+                         : setting == Setting(int64_t{0}))
+      return std::nullopt;
+    return "a list of sizes from 1 to 2^31 - 1, or 0";
+  }
   int64_t least = kind == Size ? 1 : 0;
   const auto *size = std::get_if<int64_t>(&setting);
   if (size != nullptr && *size >= least && *size <= INT32_MAX)

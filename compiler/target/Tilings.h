@@ -13,7 +13,7 @@
 
 namespace fractile {
 
-using Setting = std::variant<bool, int64_t, std::string>;
+using Setting = std::variant<bool, int64_t, std::string, std::vector<int64_t>>;
 
 /// The fields of an `ft.Tiling`, or those of one part of a kernel.
 class Fields : public std::map<std::string, Setting, std::less<>> {
@@ -36,7 +36,8 @@ public:
 /// A field that a target's tilings may have. Tuning records hold the names, so
 /// none is ever dropped or given a new meaning.
 struct TilingField {
-  enum Kind : uint8_t { Flag, Size, SizeOrZero, Word };
+  /// A `Shape` is a size for each of some axes, or else 0.
+  enum Kind : uint8_t { Flag, Size, SizeOrZero, Word, Shape };
 
   std::string_view name;
   Kind kind;

@@ -53,7 +53,7 @@ public:
       loopOverSlower(number + 1);
     };
     if (!free) {
-      loop(axis.size, [&](const LinearForm &i) {
+      forEachPiece(axis.size, [&](const LinearForm &i) {
         spans[number] = {i, 1};
         next(axis.digits, axis.start + i * axis.step);
       });
@@ -63,15 +63,27 @@ public:
       LinearForm period =
           max(axis.digits[*free].count, 1) * stretches[number].weight;
       LinearForm first = divide(axis.start, period);
-      loop(ceilDivide(axis.start + axis.size, period) - first,
-           [&](const LinearForm &i) {
-             bases[number] = multiply(first + i, period);
-             next(ArrayRef(axis.digits).take_front(*free), first + i);
-           });
+      forEachPiece(ceilDivide(axis.start + axis.size, period) - first,
+                   [&](const LinearForm &i) {
+                     bases[number] = multiply(first + i, period);
+                     next(ArrayRef(axis.digits).take_front(*free), first + i);
+                   });
     }
   }
 
 private:
+  /// No piece depends on another.
+  void forEachPiece(const LinearForm &count,
+                    function_ref<void(const LinearForm &)> body) {
+    Block *outer = getInsertionBlock();
+    loop(count, [&](const LinearForm &index) {
+      if (auto own = dyn_cast<LoopOp>(getInsertionBlock()->getParentOp());
+          own && own.getBody() != outer)
+        own.setParallel(true);
+      body(index);
+    });
+  }
+
   void loopOverFaster(size_t number) {
     if (number == map.axes.size()) {
       cutAtEdges();
@@ -85,7 +97,7 @@ private:
     }
     int64_t weight = stretches[number].weight;
     const auto &[walk, count] = axis.digits[*free];
-    loop(weight, [&](const LinearForm &rest) {
+    forEachPiece(weight, [&](const LinearForm &rest) {
       map.advance(*this, ArrayRef(axis.digits).drop_front(*free + 1), rest);
       // The values of the free digit whose numbers are on the axis.
       LinearForm before = axis.start - bases[number] - rest;

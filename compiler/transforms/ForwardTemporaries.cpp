@@ -81,8 +81,12 @@ static void forward(StatementOp producer, bool explains) {
   auto buffer = Access::of(producer.getDest()).root.getDefiningOp<AllocOp>();
   Value source = producer.getSource();
   ComputedOpInterface core = producer.getCore();
+  // A plain copy of another such buffer only stands between that and its
+  // reader.
+  bool passesOn =
+      rootOf(source).getDefiningOp<AllocOp>() && isWholeInSomeShape(source);
   if (!buffer || buffer.getResultNumber() || buffer.getPlace() ||
-      !isWhole(producer.getDest()) || !isComputed(source) ||
+      !isWhole(producer.getDest()) || !(isComputed(source) || passesOn) ||
       (core && !core.takesEpilogue()))
     return;
   Type type = buffer.getType().getElementType();
@@ -104,7 +108,8 @@ static void forward(StatementOp producer, bool explains) {
         return !reshapes || map.reshape(sizes);
       });
   if (!joined) {
-    eraseWithTree(values.getDefiningOp());
+    if (isComputed(values))
+      eraseWithTree(values.getDefiningOp());
     return;
   }
   for (Operation &reader : *joined.getBody())

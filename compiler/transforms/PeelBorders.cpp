@@ -150,8 +150,7 @@ private:
       return std::pair(-padded.source.pitchAlong(axis), axis);
     });
     StorageAttr plain = storageOf(copy);
-    copy.setStorageAttr(StorageAttr::get(getContext(), order, plain.getBlocks(),
-                                         plain.getFormat()));
+    copy.setStorageAttr(plain.with(order, plain.getBlocks()));
     auto [type, dynamic] = typeAndSizes(sizes, padded.source.elementType());
     assign(padded.unfold(*this, type, dynamic), copy, statement);
     emit(box, [&](IndexMap &tap) {

@@ -55,7 +55,9 @@ void CubeDialect::initialize() {
 LogicalResult PlanAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                ArrayRef<int64_t> m, ArrayRef<int64_t> k,
                                ArrayRef<int64_t> n, int64_t splits, bool, bool,
-                               bool) {
+                               bool, ArrayRef<int64_t> image) {
+  if (!image.empty() && (image.size() != 5 || std::ranges::min(image) < 1))
+    return emitError() << "a tile of an image has five positive sizes";
   if (splits < 1)
     return emitError() << "K is in at least one split";
   return tile::CubeTilesAttr::verify(emitError, m, k, n, false, false);
@@ -168,11 +170,13 @@ Type cube::elementTypeOf(Value matrix) {
 static std::optional<Pipe> pipeOfCopy(Space from, Space to) {
   if (from == Space::GM && to != Space::GM && to != Space::L0C)
     return Pipe::MTE2;
-  if (from == Space::L1 && (to == Space::L0A || to == Space::L0B))
+  if (from == Space::L1 &&
+      (to == Space::L0A || to == Space::L0B || to == Space::UB))
     return Pipe::MTE1;
   if (from == Space::UB && (to == Space::GM || to == Space::L1))
     return Pipe::MTE3;
-  if (from == Space::UB && to == Space::UB)
+  if ((from == Space::UB && (to == Space::UB || to == Space::L0C)) ||
+      (from == Space::L0C && to == Space::UB))
     return Pipe::V;
   return std::nullopt;
 }

@@ -46,16 +46,22 @@ def Cube_Function : Attr<CPred<"::llvm::isa<::fractile::tile::FunctionAttr>($_se
   let constBuilderCall = storageType # "::get($_builder.getContext(), $0)";
 }
 
+def Cube_OptionalSizes : OptionalArrayRefParameter<"int64_t"> {
+  let parser = Tile_Sizes.parser;
+  let printer = Tile_Sizes.printer;
+}
+
 def Cube_PlanAttr : AttrDef<Cube_Dialect, "Plan", [Tile_PlanAttrInterface]> {
   let mnemonic = "plan";
   let summary = "The tiles and paths of one matmul";
   let description = [{
     The tiles as in `#tile.cube_tiles`, the number of cores that share K, and whether
-    each operand goes from GM straight to L0.
+    each operand goes from GM straight to L0. For an unfolded left operand, `image` is
+    what L1 holds at a time: images, rows and columns of pixels, and rows and columns of taps.
   }];
   let parameters = (ins Tile_Sizes:$m, Tile_Sizes:$k, Tile_Sizes:$n,
                         "int64_t":$splits, "bool":$lhs_bypass, "bool":$rhs_bypass,
-                        "bool":$double_buffer);
+                        "bool":$double_buffer, Cube_OptionalSizes:$image);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
 }
@@ -256,7 +262,11 @@ def Cube_CopyOp : Cube_CoreOp<"copy"> {
     | GM | BT, FB | MTE2 | within floats or integers |
     | L1 | L0A, L0B | MTE1 | no |
     | UB | UB | V | within floats or integers |
-    | UB | GM; L1 on the 950 | MTE3 | no |
+    | UB | GM; L1 on the 950 and the 910 | MTE3 | no |
+    | L0C; UB | UB; L0C, on the 910 | V | within floats or integers |
+    | L1 | UB, on the 910 | MTE1 | no |
+
+    With `add` it adds `f32` or `i32` from UB to GM, and such adds do not race with each other.
 
     ```mlir
     cube.copy %view to %l1 : !tile.tile<?x256xf16> to !cube.buffer<128x256xf16, l1>
@@ -266,9 +276,9 @@ def Cube_CopyOp : Cube_CoreOp<"copy"> {
   }];
   let arguments = (ins Arg<Cube_Matrix, "", [MemRead]>:$source,
                        Arg<Cube_Matrix, "", [MemWrite]>:$dest,
-                       Variadic<Index>:$window, UnitAttr:$transpose);
+                       Variadic<Index>:$window, UnitAttr:$transpose, UnitAttr:$add);
   let assemblyFormat = [{
-    (`transpose` $transpose^)? $source (`[` $window^ `]`)? `to` $dest attr-dict
+    (`transpose` $transpose^)? (`add` $add^)? $source (`[` $window^ `]`)? `to` $dest attr-dict
     `:` type($source) `to` type($dest)
   }];
 }
@@ -438,7 +448,7 @@ class Cube_FlagOp<string mnemonic> : Cube_CoreOp<mnemonic> {
 def Cube_SetFlagOp : Cube_FlagOp<"set_flag"> {
   let summary = "Sets a flag once all earlier work of the first pipe is complete";
   let description = [{
-    There are 8 flags from each pipe to each other. It is an error to set one
+    There are 8 flags from each pipe to each other, or 4 on the 910. It is an error to set one
     that may still be set, or to leave one set at the end of the program.
 
     ```mlir

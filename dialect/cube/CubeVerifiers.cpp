@@ -151,6 +151,9 @@ LogicalResult CopyOp::verify() {
   if (converts ? isa<FloatType>(element) != isa<FloatType>(result)
                : element != result)
     return emitOpError("cannot convert ") << element << " to " << result;
+  if (getAdd() && (from != Space::UB || spaceOf(getDest()) != Space::GM ||
+                   !(element.isF32() || element.isSignlessInteger(32))))
+    return emitOpError("adds only f32 or i32, from ub to GM");
   if (getTranspose() && from != Space::L1)
     return emitOpError("transposes only from l1");
   std::array fractal =

@@ -162,7 +162,7 @@ LogicalResult fractile::tile::verifyLayout(EmitError emitError,
 //===----------------------------------------------------------------------===//
 
 LogicalResult StorageAttr::verify(EmitError emitError, ArrayRef<int64_t> order,
-                                  ArrayRef<int64_t> blocks, int64_t) {
+                                  ArrayRef<int64_t> blocks, int64_t, bool) {
   constexpr int64_t largestBlock = 1 << 16;
   if (order.size() != blocks.size() || !isPermutationVector(order))
     return emitError()
@@ -179,13 +179,14 @@ LogicalResult StorageAttr::verify(EmitError emitError, ArrayRef<int64_t> order,
 StorageAttr StorageAttr::getRowMajor(MLIRContext *context, int64_t rank) {
   constexpr int64_t plainFormat = 2;
   return get(context, llvm::to_vector(llvm::seq(rank)),
-             SmallVector<int64_t>(rank, 1), plainFormat);
+             SmallVector<int64_t>(rank, 1), plainFormat, /*turned=*/false);
 }
 
 LayoutAttr StorageAttr::getLayout(ArrayRef<int64_t> shape) const {
   SmallVector<AxisLayout> axes(shape.size());
   int64_t stride = 1;
-  for (size_t axis = shape.size(); axis-- > 0;)
+  for (size_t axis :
+       llvm::reverse_conditionally(llvm::seq(shape.size()), !getTurned()))
     if (int64_t block = getBlocks()[axis]; block > 1) {
       axes[axis] = {0, block, stride};
       stride *= block;

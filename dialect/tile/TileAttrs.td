@@ -38,8 +38,8 @@ def Tile_StorageAttr : Tile_Attr<"Storage", "storage"> {
   let summary = "A dense layout, whatever the sizes";
   let description = [{
     Each axis is cut into `blocks`. The blocks are stored with their axes in
-    `order`, slowest first, and each block is row-major. `format` is the
-    `ft.Format` that a returned tile is labelled with.
+    `order`, slowest first, and each block is row-major, or column-major if `turned`.
+    `format` is the `ft.Format` that a returned tile is labelled with.
 
     ```mlir
     #tile.storage<order = [1, 0], blocks = [1, 1]>                // column-major
@@ -47,11 +47,16 @@ def Tile_StorageAttr : Tile_Attr<"Storage", "storage"> {
     ```
   }];
   let parameters = (ins Tile_Sizes:$order, Tile_Sizes:$blocks,
-                        DefaultValuedParameter<"int64_t", "2">:$format);
+                        DefaultValuedParameter<"int64_t", "2">:$format,
+                        DefaultValuedParameter<"bool", "false">:$turned);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
     static StorageAttr getRowMajor(::mlir::MLIRContext *context, int64_t rank);
+    /// The same format, with other axes.
+    StorageAttr with(::llvm::ArrayRef<int64_t> order, ::llvm::ArrayRef<int64_t> blocks) const {
+      return get(getContext(), order, blocks, getFormat(), getTurned());
+    }
     /// The layout that this gives a tile of `shape`.
     LayoutAttr getLayout(::llvm::ArrayRef<int64_t> shape) const;
   }];

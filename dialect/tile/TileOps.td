@@ -417,7 +417,7 @@ def Tile_StatementOp : Tile_Op<"statement", [
 
     At most one op is not elementwise. The maps before it give its operands, and
     those after it are its epilogue; a `reduce` has none. A statement that `adds`
-    has a matmul, and adds to its destination instead of replacing it.
+    has the sums of a matmul, and adds them to its destination instead of replacing it.
 
     ```mlir
     tile.statement {

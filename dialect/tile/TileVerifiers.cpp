@@ -317,8 +317,8 @@ LogicalResult StatementOp::verifyRegions() {
       if (operand.getDefiningOp<ComputedOpInterface>() &&
           operand.getParentBlock() != getBody())
         return emitOpError("reads a tile that is computed outside it");
-  if (getAdds() && !getMatmul())
-    return emitOpError("adds only the sums of a matmul");
+  if (getAdds() && getReduction())
+    return emitOpError("cannot add a reduction");
   return success();
 }
 

@@ -53,7 +53,7 @@ class Program:
     def time(self, tensors: list[object], /) -> float: ...
     def save(self) -> bytes: ...
 
-_Setting = bool | int | str
+_Setting = bool | int | str | tuple[int, ...]
 _Placed = list[tuple[np.ndarray[Any, Any], list[int], list[int]]]
 
 class TilingSpace:

@@ -82,4 +82,6 @@ def as_blocked(stored: Any, shape: list[int], format: int) -> Blocked:
     """A result, given its storage; see ``#tile.storage``."""
     if format == Format.FRACTAL_Z and stored.ndim == 6:
         stored = stored.reshape(math.prod(stored.shape[:3]), *stored.shape[3:])
+    if format == Format.ZN:
+        stored = stored.reshape(*stored.shape[:-2], stored.shape[-1], stored.shape[-2])
     return Blocked(stored, shape, format)

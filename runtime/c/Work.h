@@ -172,7 +172,7 @@ static struct part part_of(const struct grid *grid, int64_t number) {
 static int threads_asked;
 
 static void set_threads(int threads) {
-  OMP(omp atomic write)
+  OMP(omp critical(fractile_threads))
   threads_asked = threads;
 }
 
@@ -180,7 +180,7 @@ static int count_threads(void) {
   long threads = 1;
 #ifdef _OPENMP
   const char *text = getenv("FRACTILE_NUM_THREADS");
-  OMP(omp atomic read)
+  OMP(omp critical(fractile_threads))
   threads = threads_asked;
   if (threads < 1 && text != NULL)
     threads = strtol(text, NULL, 10);

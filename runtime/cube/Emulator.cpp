@@ -11,7 +11,8 @@
 namespace fractile::runtime::cube {
 
 Emulator::Emulator(const Chip &chip, const LaunchOptions &options)
-    : footprint(chip,
+    : chip(chip),
+      footprint(chip,
                 options.compute ? &checker.emplace(chip, ordering) : nullptr) {
   if (options.compute)
     datapath.emplace(chip);
@@ -68,11 +69,11 @@ static const Flag *flagOf(const Instruction &instruction) {
 void Emulator::accept(Instruction &instruction) {
   const Operation &operation = instruction.operation;
   if (const Flag *flag = flagOf(instruction);
-      flag && (flag->id < 0 || flag->id >= kFlagIds))
+      flag && (flag->id < 0 || flag->id >= chip.flagIds))
     throw Fault{instruction.site, "there is no " + describe(*flag)};
 
   if (const auto *phase = std::get_if<BeginPhase>(&operation)) {
-    unit = phase->unit;
+    unit = chip.isOneCore ? Unit::Cube : phase->unit;
     core = 0;
     latest.fill(instruction.site);
     scalars.beginPhase(phase->cores);

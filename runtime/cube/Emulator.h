@@ -36,6 +36,7 @@ private:
   void resume();
   void execute(const Instruction &instruction);
 
+  const Chip &chip;
   InterruptPoll interrupts;
   Ordering ordering;
   ScalarUnit scalars;

@@ -19,10 +19,10 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
-COMPILED = ["cpu", "cpu:x86-64-v3", "cpu:x86-64", "cube:910b", "cube:950", "c"]
+COMPILED = ["cpu", "cpu:x86-64-v3", "cpu:x86-64", "cube:910b", "cube:950", "c", "cube:910"]
 
 # These take one test in so many, unless FRACTILE_TEST_ALL is set.
-SAMPLED = {"c": 16}
+SAMPLED = {"c": 16, "cube:910": 3}
 
 
 def pytest_collection_modifyitems(items):
@@ -34,6 +34,16 @@ def pytest_collection_modifyitems(items):
 
     if not os.environ.get("FRACTILE_TEST_ALL"):
         items[:] = filter(is_kept, items)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    try:
+        return (yield)
+    except ft.CompileError as error:
+        if "the 910 multiplies only fp16" not in str(error):
+            raise
+        pytest.skip("the first 910 has no fp32 or bf16 products")
 
 
 def _on(name):

@@ -56,9 +56,14 @@ static void copyForCube(StatementOp statement) {
 
 /// As many as were asked for, or else as keep their tiles well within L2.
 static int64_t chooseStages(cube::TaskOp task, const Choices &choices) {
-  if (int64_t forced =
-          choices.forVectors("stages", {1, 2, 3, 4, 6, kMostStages}))
-    return std::min(forced, kMostStages);
+  // Each stage takes a slot of such a tile.
+  bool fillsL1 = llvm::any_of(collect<AllocOp>(task), [](AllocOp tile) {
+    return placeAskedFor(tile) == cube::Space::L1 || holdsImage(tile);
+  });
+  constexpr std::array<int64_t, 6> options{1, 2, 3, 4, 6, kMostStages};
+  if (int64_t forced = choices.forVectors(
+          "stages", ArrayRef(options).take_front(fillsL1 ? 2 : options.size())))
+    return std::min(forced, fillsL1 ? 2 : kMostStages);
   SmallVector<LoopOp> loops = collect<LoopOp>(task);
   for (auto outer = task->getParentOfType<LoopOp>(); outer;
        outer = outer->getParentOfType<LoopOp>())
@@ -77,7 +82,7 @@ static int64_t chooseStages(cube::TaskOp task, const Choices &choices) {
   auto room = static_cast<double>(chip.bytes[toRuntime(cube::Space::GM)]) / 2 /
               static_cast<double>(chip.cubeCores);
   return std::clamp<int64_t>(static_cast<int64_t>(room / bytes), 2,
-                             kUsualStages);
+                             fillsL1 || chip.isOneCore ? 2 : kUsualStages);
 }
 
 using Seat = std::pair<Unit, int64_t>;
@@ -152,7 +157,8 @@ static void assignCores(cube::TaskOp task, const Choices &choices) {
                               << stages << (stages > 1 ? " stages" : " stage");
   wrap(*task.getBody(), seats);
   llvm::for_each(collect<AllocOp>(task), sinkIntoRegion);
-  splitBetweenHalves(task);
+  if (chipOf(task).halves() > 1)
+    splitBetweenHalves(task);
 }
 
 namespace {

@@ -13,6 +13,7 @@
 #include "compiler/analysis/Bounds.h"
 #include "compiler/cube/Passes.h"
 #include "compiler/cube/assign/Packing.h"
+#include "compiler/cube/plan/Image.h"
 #include "compiler/cube/tasks/Homes.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -28,7 +29,8 @@ using namespace tile;
 using cube::Space;
 using cube::Unit;
 
-/// What a placed tile must leave of UB for the tiles that stream through.
+/// What a placed tile must leave of UB for the tiles that stream through, and
+/// again for sums that do.
 constexpr int64_t kLeastForStrips = 16 << 10;
 
 static bool areAllOn(ArrayRef<StatementOp> statements, Unit unit) {
@@ -61,10 +63,20 @@ static std::optional<Access> drainedInto(const Users &users) {
   MatmulOp matmul = writer.getMatmul();
   bool isAligned =
       !matmul || llvm::all_of(cube::planOf(matmul).getN(), [&](int64_t width) {
-        return width * dest.elementBytes() % runtime::cube::kBlockBytes == 0;
+        return width * dest.elementBytes() % runtime::cube::kBlockBytes == 0 ||
+               provablyAtMost(dest.sizes[1], width);
       });
-  return isAligned && !writer.getAdds() && !readsUnfolded(writer.getSource()) &&
-                 isWholeMatrix(dest)
+  IndexBuilder builder(writer);
+  std::optional<Image> image =
+      matmul ? Image::of(builder, matmul.getLhs()) : std::nullopt;
+  // The vector unit writes rows as the tile is stored.
+  bool followsRows =
+      chipOf(writer).hasFixpipe() ||
+      (dest.pitchAlong(1) == dest.elementBytes() && boundOf(dest.sizes[1]) > 1);
+  return isAligned && followsRows && !writer.getAdds() &&
+                 !(image && image->pixelAxis != 0) &&
+                 !goesThroughUnfold(writer.getDest()) &&
+                 (isWholeMatrix(dest) || holdsImage(dest.root))
              ? std::optional(dest)
              : std::nullopt;
 }
@@ -168,33 +180,52 @@ private:
     return life;
   }
 
+  /// Without fixpipe, the vector unit runs each matmul's epilogue.
+  bool isForVectorsAlone(AllocOp tile, const Users &users) const {
+    if (chip.hasFixpipe())
+      return areAllOn(users.readers, Unit::Vector) &&
+             areAllOn(users.writers, Unit::Vector);
+    return llvm::none_of(users.writers,
+                         [](StatementOp writer) { return writer.getAdds(); }) &&
+           llvm::none_of(users.readers, [&](StatementOp reader) {
+             return llvm::any_of(
+                 leavesOf(reader.getSource()), [&](const Node &leaf) {
+                   return rootOf(leaf.tile) == tile &&
+                          (reader.getMatmul()
+                               ? leaf.isContracted()
+                               : unitAround(reader) == Unit::Cube);
+                 });
+           });
+  }
+
   std::optional<Candidate> propose(AllocOp tile) const {
     Users users(tile);
-    if (!users.isPlain || users.writers.empty())
+    if ((!users.isPlain && !holdsImage(tile)) || users.writers.empty())
       return std::nullopt;
     Life life = lifeOf(tile, users);
     Candidate candidate{
         tile, Space::UB, {}, life, life.mostLag - life.leastLag + 1};
-    if (areAllOn(users.readers, Unit::Vector) &&
-        areAllOn(users.writers, Unit::Vector)) {
+    if (isForVectorsAlone(tile, users) && !holdsImage(tile)) {
       candidate.extents = extentsOf(tile);
       return candidate;
     }
     candidate.life.isLasting = true;
-    bool fits = areAllOn(users.readers, Unit::Vector)
+    bool fits = holdsImage(tile) ? reachesL1AsImage(candidate, users)
+                : areAllOn(users.readers, Unit::Vector)
                     ? reachesUb(candidate, users)
                     : reachesL1(candidate, users);
     candidate.slots = std::max<int64_t>(
-        candidate.slots, std::min<int64_t>(cube::TaskOp(task).getStages(),
-                                           tile.getPlace() ? 1 : 2));
+        candidate.slots,
+        std::min<int64_t>(cube::TaskOp(task).getStages(),
+                          tile.getPlace() || holdsImage(tile) ? 1 : 2));
     return fits ? std::optional(candidate) : std::nullopt;
   }
 
   /// Fixpipe gives each vector core the rows that it reads.
   bool reachesUb(Candidate &candidate, const Users &users) const {
     candidate.matrix = drainedInto(users);
-    if (!candidate.matrix || !hasPath(chip, Space::L0C, Space::UB) ||
-        users.readers.empty() ||
+    if (!candidate.matrix || !chip.hasFixpipe() ||
+        !hasPath(chip, Space::L0C, Space::UB) || users.readers.empty() ||
         llvm::any_of(users.readers, [](StatementOp reader) {
           return readsUnfolded(reader.getSource()) ||
                  goesThroughUnfold(reader.getDest());
@@ -258,6 +289,17 @@ private:
     });
   }
 
+  /// Its rows are positions, so a product must have its pixels on M.
+  bool reachesL1AsImage(Candidate &candidate, const Users &users) const {
+    candidate.space = Space::L1;
+    candidate.matrix = Access::of(candidate.tile);
+    candidate.extents = llvm::to_vector(candidate.tile.getType().getShape());
+    std::optional<Access> dest = drainedInto(users);
+    return users.writers.size() == 1 &&
+           (dest ? dest->rootAxisOf(0) == 0U
+                 : fillsFromUb(users.writers.front(), *candidate.matrix));
+  }
+
   /// Its strips run once, in order, and each pads only what a later one writes.
   bool fillsFromUb(StatementOp writer, const Access &matrix) const {
     Access dest = Access::of(writer.getDest());
@@ -269,7 +311,7 @@ private:
       return walk.step == 1 && onFirstHalf(offset) == 0 &&
              shiftOf(offset) % side == 0 && boundOf(dest.sizes[walk.axis]) > 1;
     };
-    return hasPath(chip, Space::UB, Space::L1) &&
+    return hasPath(chip, Space::UB, Space::L1) && region &&
            unitAround(writer) == Unit::Vector && writer.isElementwise() &&
            !readsUnfolded(writer.getSource()) &&
            !writer.getMove().getVecTiles() &&
@@ -280,7 +322,7 @@ private:
   int64_t roomInUb(Candidate &candidate) const {
     int64_t capacity = chip.bytes[toRuntime(Space::UB)];
     if (candidate.tile.getPlace())
-      return capacity - kLeastForStrips;
+      return capacity - kLeastForStrips * (chip.hasFixpipe() ? 1 : 2);
     // What fixpipe delivers needs no strips of its own.
     return candidate.matrix ? capacity * 13 / 16
                             : residentShareOf(chip, Space::UB);
@@ -290,10 +332,15 @@ private:
     AllocOp tile = candidate.tile;
     bool isPlaced = tile.getPlace().has_value();
     int64_t room = 0;
-    if (candidate.space == Space::L1)
+    if (holdsImage(tile))
+      room = chip.bytes[toRuntime(Space::L1)]; // The plans have left it room.
+    else if (candidate.space == Space::L1)
       room = roomIn(task, Space::L1, isPlaced ? 1 : 2);
     else
       room = roomInUb(candidate) - ub.find(candidate.life, candidate.bytes());
+    // A second slot only lets the next item start sooner.
+    if (candidate.bytes() > room && candidate.space == Space::L1)
+      candidate.slots = candidate.life.mostLag - candidate.life.leastLag + 1;
     if (candidate.bytes() > room)
       return isPlaced
                  ? refusePlace(tile, candidate.extents, candidate.bytes(), room)
@@ -338,8 +385,7 @@ private:
     order.append({columns, rows});
     SmallVector<int64_t> blocks(order.size(), 1);
     blocks[columns] = runtime::cube::kBlockBytes / matrix.elementBytes();
-    tile.setStorageAttr(StorageAttr::get(tile.getContext(), order, blocks,
-                                         storageOf(tile).getFormat()));
+    tile.setStorageAttr(storageOf(tile).with(order, blocks));
   }
 
   void explain() const {

@@ -56,8 +56,7 @@ static void followGrain(StatementOp statement, DenseSet<Value> &settled) {
   SmallVector<int64_t> order(plain.getOrder());
   std::swap(order[dest.rootAxisOf(*own).value()],
             order[dest.rootAxisOf(*wanted).value()]);
-  buffer.setStorageAttr(StorageAttr::get(buffer.getContext(), order,
-                                         plain.getBlocks(), plain.getFormat()));
+  buffer.setStorageAttr(plain.with(order, plain.getBlocks()));
 }
 
 namespace {

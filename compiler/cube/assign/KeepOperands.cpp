@@ -92,7 +92,8 @@ struct KeepOperands : impl::KeepOperandsBase<KeepOperands> {
     for (StatementOp statement : collect<StatementOp>(getOperation()))
       if (MatmulOp matmul = statement.getMatmul();
           matmul && cube::planOf(matmul) && taskOf(statement) &&
-          !readsUnfolded(matmul))
+          !readsUnfolded(matmul) &&
+          !taskOf(statement)->hasAttr(kStreamBytesAttr))
         for (OpOperand &operand : matmul->getOpOperands())
           keepOperand(statement, operand);
   }

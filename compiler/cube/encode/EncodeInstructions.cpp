@@ -43,7 +43,7 @@ public:
     setInsertionPoint(op);
     setLoc(op->getLoc());
     auto on = op->getParentOfType<cube::OnOp>();
-    member = on && on.getUnit() == cube::Unit::Vector
+    member = on && on.getUnit() == cube::Unit::Vector && !chipOf(op).isOneCore
                  ? LinearForm::ofAtom(on.getHalf()) + 1
                  : 0;
     TypeSwitch<Operation *>(op)
@@ -231,7 +231,7 @@ private:
   }
 
   Opcode describeCopy(Value source, Value dest, ValueRange window,
-                      bool transposes, cube::FixpipeOp fixpipe) {
+                      bool transposes, bool adds, cube::FixpipeOp fixpipe) {
     Forms sizes = window.empty() ? sizesOf(source)
                                  : Forms{LinearForm::of(window[2]),
                                          LinearForm::of(window[3])};
@@ -246,7 +246,7 @@ private:
     addWindow(dest);
     add(sizes[0]);
     add(sizes[1]);
-    add(fixpipe && fixpipe.getAdd() ? 1 : 0);
+    add(adds ? 1 : 0);
     add(fixpipe && fixpipe.getRelu() ? 1 : 0);
     APFloat one(1.0F);
     add((fixpipe ? fixpipe.getFactor().value_or(one) : one)
@@ -261,13 +261,14 @@ private:
 
   Opcode describe(cube::CopyOp copy) {
     return describeCopy(copy.getSource(), copy.getDest(), copy.getWindow(),
-                        copy.getTranspose(), /*fixpipe=*/nullptr);
+                        copy.getTranspose(), copy.getAdd(),
+                        /*fixpipe=*/nullptr);
   }
 
   Opcode describe(cube::FixpipeOp fixpipe) {
     return describeCopy(fixpipe.getSource(), fixpipe.getDest(),
                         fixpipe.getWindow(),
-                        /*transposes=*/false, fixpipe);
+                        /*transposes=*/false, fixpipe.getAdd(), fixpipe);
   }
 
   Opcode describe(cube::MmadOp mmad) {

@@ -27,14 +27,16 @@ using cube::Space;
 static bool reaches(cube::Unit unit, Value buffer, Operation *op,
                     const Chip &chip) {
   Space space = cube::spaceOf(buffer);
+  auto window = buffer.getDefiningOp<cube::WindowOp>();
+  bool namesCore = window && window.getHalf();
+  if (chip.isOneCore)
+    return !namesCore && chip.bytes[toRuntime(space)] > 0;
   if (unit == cube::Unit::Vector)
     return space == Space::UB || (op->getParentOfType<cube::OnOp>() &&
                                   cube::pipeOf(op) == cube::Pipe::MTE3);
   if (space != Space::UB)
     return true;
   // A cube core on its own has a UB to itself, where there is a path to one.
-  auto window = buffer.getDefiningOp<cube::WindowOp>();
-  bool namesCore = window && window.getHalf();
   return hasPath(chip, Space::L0C, space) &&
          namesCore == static_cast<bool>(op->getParentOfType<cube::OnOp>());
 }
@@ -79,14 +81,33 @@ static LogicalResult verifyAlloc(cube::AllocOp alloc, const Chip &chip) {
                            "Use smaller tiles or fewer slots.");
 }
 
+/// What the chip lacks to run the op, if anything.
+static std::optional<std::string> findLack(Operation *op, const Chip &chip) {
+  if (isa<cube::FixpipeOp>(op) && !chip.hasFixpipe())
+    return "fixpipe; copy the sums to ub";
+  if (isa<cube::CopyOp>(op) && cube::spaceOf(op->getOperand(0)) == Space::L0C &&
+      chip.hasFixpipe())
+    return "way out of L0C but fixpipe";
+  if (isa<cube::SetCrossFlagOp, cube::WaitCrossFlagOp>(op) && chip.isOneCore)
+    return "cross-core flags";
+  auto mmad = dyn_cast<cube::MmadOp>(op);
+  if (mmad && !canMultiply(chip, cube::elementTypeOf(mmad.getLhs()),
+                           cube::elementTypeOf(mmad.getRhs())))
+    return "mmad for these types";
+  return std::nullopt;
+}
+
 static LogicalResult verifyPhase(cube::PhaseOp phase) {
   const Chip &chip = chipOf(phase);
   if (failed(verifyCores(phase, chip.cores(toRuntime(phase.getUnit())))))
     return failure();
   for (cube::OnOp on : collect<cube::OnOp>(phase))
-    if (failed(verifyCores(on, coresInBlock(on.getUnit()))))
+    if (failed(verifyCores(on, coresInBlock(chip, on.getUnit()))))
       return failure();
   for (Operation *op : collect<Operation *>(phase)) {
+    if (std::optional<std::string> lack = findLack(op, chip))
+      return op->emitOpError("cannot run on the ")
+             << StringRef(chip.name) << ", which has no " << *lack;
     if (!isa<cube::CopyOp, cube::FixpipeOp>(op))
       continue;
     Space from = cube::spaceOf(op->getOperand(0));

@@ -50,7 +50,8 @@ SmallVector<Value> CoreBuilder::values(ArrayRef<LinearForm> forms) {
 
 void CoreBuilder::copy(Value source, ArrayRef<LinearForm> window, Value dest,
                        bool transpose) {
-  cube::CopyOp::create(*this, source, dest, values(window), transpose);
+  cube::CopyOp::create(*this, source, dest, values(window), transpose,
+                       /*add=*/false);
 }
 
 void CoreBuilder::weigh(const LinearForm &cycles) {

@@ -42,10 +42,11 @@ static void storeUnfoldedOperands(StatementOp statement) {
   for (OpOperand &operand : matmul->getOpOperands())
     if (!isComputed(operand.get()) && goesThroughUnfold(operand.get()))
       operand.set(builder.copyOf(operand.get()));
-  matmul.setPlanAttr(cube::PlanAttr::get(
-      plan.getContext(), plan.getM(), plan.getK(), plan.getN(),
-      plan.getSplits(),
-      /*lhs_bypass=*/false, /*rhs_bypass=*/false, plan.getDoubleBuffer()));
+  matmul.setPlanAttr(
+      cube::PlanAttr::get(plan.getContext(), plan.getM(), plan.getK(),
+                          plan.getN(), plan.getSplits(),
+                          /*lhs_bypass=*/false, /*rhs_bypass=*/false,
+                          plan.getDoubleBuffer(), /*image=*/{}));
 }
 
 namespace {

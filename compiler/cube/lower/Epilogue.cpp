@@ -46,13 +46,16 @@ static void peel(Value &value, Function function,
     }
 }
 
-std::optional<Epilogue> Epilogue::match(Value tile, Type stored) {
+std::optional<Epilogue> Epilogue::match(Value tile, Type stored,
+                                        bool isTransposed) {
   Epilogue epilogue{matmulOf(tile)};
+  if (!chipOf(epilogue.matmul).hasFixpipe())
+    return epilogue;
   cube::PlanAttr plan = cube::planOf(epilogue.matmul);
   // Before there is a plan, its tiles are taken to fit the tables.
   std::array<int64_t, 2> widths{plan ? plan.getN()[0] : 1,
                                 plan ? plan.getN()[1] : 1};
-  unsigned rowAxis = typeOf(tile).getRank() - 2;
+  unsigned rowAxis = typeOf(tile).getRank() - (isTransposed ? 1 : 2);
   Type sums = sumTypeOf(epilogue.matmul);
   Type f32 = Float32Type::get(tile.getContext());
   auto takeRow = [&](Value value, Value &row, Type held, cube::Space space,

@@ -19,8 +19,11 @@ struct Epilogue {
   mlir::FloatAttr factor = {};
   bool relu = false;
 
-  /// The epilogue that stores `tile` as `stored`, if there is one.
-  static std::optional<Epilogue> match(mlir::Value tile, mlir::Type stored);
+  /// The epilogue that stores `tile` as `stored`, if there is one. A chip
+  /// without fixpipe takes any, as the maps that it is.
+  /// `isTransposed` asks it of the transposed statement.
+  static std::optional<Epilogue> match(mlir::Value tile, mlir::Type stored,
+                                       bool isTransposed = false);
 };
 
 } // namespace fractile

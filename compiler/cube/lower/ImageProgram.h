@@ -4,7 +4,7 @@
 //     for each block of channels:  copy a rectangle of the image to L1
 //       for each tap:              copy the filter's tile to L1, or bypass it
 //         for each L0 tile:        unfold into L0A; load L0B; mmad
-//     fixpipe from L0C to GM
+//     drain L0C; see Drain.h
 //
 // For the gradient of a filter, pixels and channels change places.
 //

@@ -8,7 +8,7 @@
 //     for each L1 step of K:       copy A and B from GM to L1
 //       for each L0 tile of M, N:
 //         for each L0 step of K:   copy from L1 to L0A and L0B; mmad
-//     fixpipe from L0C to GM
+//     drain L0C; see Drain.h
 //
 // One whose left operand is an `Image` has the program of ImageProgram.h. A
 // tile that is kept on the chip is used where it is.
@@ -17,6 +17,7 @@
 
 #include "compiler/analysis/Bounds.h"
 #include "compiler/cube/Passes.h"
+#include "compiler/cube/lower/Drain.h"
 #include "compiler/cube/lower/ImageProgram.h"
 #include "compiler/cube/lower/ProductBuilder.h"
 
@@ -59,15 +60,14 @@ public:
   }
 
 private:
-  Access rowsOf(Value tile, const Span &rows) {
-    Access access = Access::of(tile);
-    access.slice(0, rows.offset, rows.size);
-    return access;
+  static auto toRows(const Span &rows) {
+    return [=](Access &access) { access.slice(0, rows.offset, rows.size); };
   }
 
-  Access blockOf(Value tile, const Block2D &block) {
-    Access access = rowsOf(tile, block[0]);
-    access.slice(1, block[1].offset, block[1].size);
+  static Access blockOf(Value tile, const Block2D &block) {
+    Access access = Access::of(tile);
+    for (unsigned axis : {0, 1})
+      access.slice(axis, block[axis].offset, block[axis].size);
     return access;
   }
 
@@ -98,14 +98,12 @@ private:
         }
         Value own = buffer(Space::L0C, m[0], n[0], sumType);
         multiplyTile(step, tile, own, {0, 0});
-        store(own,
-              rowsOf(statement.getDest(),
-                     {block[0].offset + tile[0].offset, tile[0].size}),
+        store(own, toRows({block[0].offset + tile[0].offset, tile[0].size}),
               {block[1].offset + tile[1].offset, tile[1].size});
       });
     });
     if (!tileByTile && !stays)
-      store(sums, rowsOf(statement.getDest(), block[0]), block[1]);
+      store(sums, toRows(block[0]), block[1]);
   }
 };
 
@@ -125,7 +123,9 @@ static void lowerCubeMove(StatementOp statement) {
                          builder.value(type.getColumns()),
                          builder.getZeroAttr(type.getElementType()));
   } else if (std::optional<Home> sums = Home::of(leaves.front().tile)) {
-    Drain{sums->buffer}.into(builder, dest);
+    builder.chip.hasFixpipe()
+        ? Drain{sums->buffer}.into(builder, dest)
+        : Drain{sums->buffer}.throughUb(builder, statement, [](Access &) {});
   } else {
     builder.copy(leaves.front().tile, {}, home.value().buffer);
   }

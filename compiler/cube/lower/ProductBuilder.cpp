@@ -4,6 +4,7 @@
 
 #include "compiler/analysis/Bounds.h"
 #include "compiler/cube/Chips.h"
+#include "compiler/cube/lower/Drain.h"
 
 using namespace mlir;
 
@@ -125,8 +126,12 @@ void ProductBuilder::multiplyTile(const Step &step, const Block2D &tile,
   });
 }
 
-void ProductBuilder::store(Value sums, Access rows, const Span &columns) {
-  rows.slice(1, columns.offset, columns.size);
+void ProductBuilder::store(Value sums, function_ref<void(Access &)> toRows,
+                           const Span &columns, const LinearForm &top) {
+  auto toBlock = [&](Access &access) {
+    toRows(access);
+    access.slice(1, columns.offset, columns.size);
+  };
   auto inFb = [&](Value row) -> Value {
     if (!row)
       return {};
@@ -142,37 +147,16 @@ void ProductBuilder::store(Value sums, Access rows, const Span &columns) {
           : nullptr;
   Location loc = getLoc();
   setLoc(statement.getLoc());
-  Drain{sums, statement.getAdds(), scale, offset, factor, epilogue.relu}.into(
-      *this, rows);
+  Drain drain{sums,   top,    statement.getAdds(), scale,
+              offset, factor, epilogue.relu};
+  if (chip.hasFixpipe()) {
+    Access dest = Access::of(statement.getDest());
+    toBlock(dest);
+    drain.into(*this, dest);
+  } else {
+    drain.throughUb(*this, statement, toBlock);
+  }
   setLoc(loc);
-}
-
-void Drain::into(CoreBuilder &builder, const Access &dest) const {
-  auto fixpipe = [&](const Span &rows, Value to) {
-    cube::FixpipeOp::create(
-        builder, sums, to,
-        builder.values({rows.offset, 0, rows.size, dest.sizes[1]}), adds, scale,
-        offset, factor, relu);
-  };
-  std::optional<Home> home = Home::of(dest.root);
-  if (!home || home->space() == Space::L1) {
-    fixpipe({0, dest.sizes[0]},
-            home ? builder.from(home->buffer, home->cornerOf(dest))
-                 : builder.view(dest));
-    return;
-  }
-  // Each vector core gets the rows of its half.
-  auto [top, left] = home->cornerOf(dest);
-  int64_t height = home->buffer.getType().getRows();
-  for (int64_t half : llvm::seq(runtime::cube::kHalvesOfBlock)) {
-    Span rows = builder.between(half * height - top, (half + 1) * height - top,
-                                1, dest.sizes[0]);
-    builder.when(builder.atMost(1, rows.size), [&] {
-      fixpipe(rows, builder.from(home->buffer,
-                                 {top + rows.offset - half * height, left},
-                                 builder.getI64IntegerAttr(half)));
-    });
-  }
 }
 
 } // namespace fractile

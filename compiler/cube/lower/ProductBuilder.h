@@ -48,8 +48,10 @@ protected:
   void multiplyTile(const Step &step, const Block2D &tile, mlir::Value sums,
                     const Forms &origin);
 
-  /// Stores sums in `columns` of some rows of the destination.
-  void store(mlir::Value sums, Access rows, const Span &columns);
+  /// Stores sums, from row `top` on, in `columns` of the rows that `toRows`
+  /// leaves of a tile of the epilogue.
+  void store(mlir::Value sums, llvm::function_ref<void(Access &)> toRows,
+             const Span &columns, const LinearForm &top = 0);
 
   tile::StatementOp statement;
   Epilogue epilogue;
@@ -62,19 +64,6 @@ protected:
 private:
   /// Copies some columns of a tile whose rows are alike into `table`.
   void loadRow(mlir::Value tile, const Span &columns, mlir::Value table);
-};
-
-/// Sums, and what fixpipe does to them on their way to a tile, wherever that
-/// lives.
-struct Drain {
-  mlir::Value sums;
-  bool adds = false;
-  mlir::Value scale = {};
-  mlir::Value offset = {};
-  mlir::FloatAttr factor = {};
-  bool relu = false;
-
-  void into(CoreBuilder &builder, const Access &dest) const;
 };
 
 } // namespace fractile

@@ -3,6 +3,8 @@
 #include "compiler/cube/plan/Image.h"
 
 #include "compiler/analysis/Bounds.h"
+#include "compiler/cube/tasks/Homes.h"
+#include "compiler/cube/tasks/Nest.h"
 
 using namespace mlir;
 
@@ -33,7 +35,8 @@ bool isAddressable(IndexBuilder &builder, const Access &access) {
   if (!access.isUnfolded())
     return true;
   IndexMap map(builder, access);
-  return selectsFromMemory(map) && hasFewDigits(map);
+  return selectsFromMemory(map) && hasFewDigits(map) &&
+         !holdsImage(access.root);
 }
 
 static Forms countsOf(ArrayRef<Digit> digits) {
@@ -98,7 +101,11 @@ std::optional<Access> Image::cut(TileBuilder &builder, Access access,
                                  unsigned axis, unsigned side,
                                  const Piece &piece) const {
   const auto &[counts, free, weight] = sides[side];
-  if (isAddressable(builder, access)) {
+  if (isComputed(access.root)) {
+    access.sizes[axis] = piece.size;
+    return access;
+  }
+  if (!piece.block && isAddressable(builder, access)) {
     LinearForm number = 0;
     for (auto [count, value] : llvm::zip_equal(counts, piece.values))
       number = builder.multiply(number, count) + value;
@@ -112,71 +119,56 @@ std::optional<Access> Image::cut(TileBuilder &builder, Access access,
   for (size_t digit = counts.size(); digit-- > 0;)
     if (digit != free)
       parts.select(builder, axis + digit, piece.values[digit]);
+  if (piece.block &&
+      !parts.narrow(builder, axis, {plane[0].count, plane[1].count},
+                    *piece.block))
+    return std::nullopt;
   access = parts.build(builder);
   if (!hasFewDigits(parts))
     return std::nullopt;
-  access.slice(axis, piece.values[free], piece.size);
+  access.slice(axis, piece.block ? 0 : piece.values[free], piece.size);
   return access;
 }
 
 std::optional<Access> Image::sample(TileBuilder &builder, Value tile,
-                                    unsigned axis, unsigned side) const {
-  return cut(builder, Access::of(tile), axis, side,
-             {Forms(sides[side].counts.size()), sides[side].length()});
+                                    unsigned axis, unsigned side,
+                                    bool isBlock) const {
+  Piece piece{Forms(sides[side].counts.size()), sides[side].length()};
+  if (isBlock)
+    piece = {piece.values, 4, {{{{0, 2}, {0, 2}}}}};
+  return cut(builder, Access::of(tile), axis, side, piece);
 }
 
-Image::Rectangle Image::ownRectangle(const CubeTiling &tiling) const {
-  // A tile is whole rows or part of one, so its pixels are consecutive.
-  int64_t room = tiling.axes[pixelAxis].l1;
-  int64_t columns =
-      std::clamp<int64_t>(plane[1].count.asConstant().value_or(room), 1, room);
-  int64_t rows = std::clamp<int64_t>(upperBound(plane[0].count).value_or(room),
-                                     1, room / columns);
-  auto cover = [](int64_t pixels, Walk walk) {
-    return Cover{pixels, walk.moves() ? walk.step : 1, 1};
-  };
-  return {{cover(rows, plane[0].walk), cover(columns, plane[1].walk)}, {}};
+std::optional<size_t> Image::tapAlong(size_t side) const {
+  const Walk &pixel = plane[side].walk;
+  for (auto [number, tap] : llvm::enumerate(map.axes[1 - pixelAxis].digits))
+    if (int64_t count = tap.count.asConstant().value_or(0);
+        tap.walk.moves() && tap.walk.axis == pixel.axis && count > 0 &&
+        std::max({count, std::abs(tap.walk.step), pixel.step}) <= kBeyondL1)
+      return number;
+  return std::nullopt;
 }
 
-Image::Rectangle Image::sharedRectangle(const CubeTiling &tiling) const {
-  Rectangle shared = ownRectangle(tiling);
-  // Taps on M belong to different tiles of the result.
-  if (pixelAxis != 0)
-    return shared;
-  for (auto [cover, pixel] : llvm::zip_equal(shared.covers, plane))
-    for (auto [number, tap] : llvm::enumerate(map.axes[1].digits)) {
-      int64_t last = tap.count.asConstant().value_or(0) - 1;
-      if (!tap.walk.moves() || tap.walk.axis != pixel.walk.axis || last < 0 ||
-          std::max({last, std::abs(tap.walk.step), pixel.walk.step}) >
-              kBeyondL1)
-        continue;
-      int64_t pitch = std::gcd(cover.pitch, tap.walk.step);
-      int64_t finer = cover.pitch / pitch;
-      int64_t span = last * tap.walk.step / pitch;
-      Cover wider{cover.pixels, pitch, cover.step * finer,
-                  cover.lead * finer + std::max<int64_t>(-span, 0),
-                  cover.reach * finer + std::abs(span)};
-      if (wider.positions(wider.pixels).constantTerm() > kBeyondL1)
-        continue;
-      cover = wider;
-      shared.taps.push_back(number);
+ImageShape Image::shape() const {
+  ImageShape shape{.plane = {},
+                   .pixelAxis = pixelAxis,
+                   .hasStaticWidth = plane[1].count.asConstant().has_value()};
+  for (auto [side, axis] : llvm::enumerate(shape.plane)) {
+    axis = {boundOf(plane[side].count),
+            plane[side].walk.moves() ? plane[side].walk.step : 1};
+    if (std::optional<size_t> number = tapAlong(side)) {
+      const Digit &tap = map.axes[1 - pixelAxis].digits[*number];
+      axis.taps = tap.count.constantTerm();
+      axis.tapStep = tap.walk.step;
     }
-  return shared;
-}
-
-int64_t Image::bytesInL1(const Rectangle &rectangle,
-                         const CubeTiling &tiling) const {
-  return tiling.bytesInL1(rectangle.positions(),
-                          tiling.axes[1 - pixelAxis].l1) +
-         tiling.bytesInL1(tiling.axes[1].l1, tiling.axes[2].l1);
-}
-
-Image::Rectangle Image::rectangle(const CubeTiling &tiling,
-                                  const Chip &chip) const {
-  Rectangle shared = sharedRectangle(tiling);
-  return bytesInL1(shared, tiling) <= chip.bytes[toRuntime(cube::Space::L1)]
-             ? shared
-             : ownRectangle(tiling);
+  }
+  // The digit before the plane must leave the plane's axes alone.
+  if (ArrayRef<Digit> outer = ArrayRef(map.axes[pixelAxis].digits).drop_back();
+      pixelAxis == 1 && !outer.empty() && outer.back().walk.moves() &&
+      map.digitsAlong(outer.back().walk.axis) == 1 &&
+      !map.clips(outer.back().walk.axis))
+    shape.images = boundOf(outer.back().count);
+  return shape;
 }
 
 } // namespace fractile

@@ -4,7 +4,7 @@
 #define FRACTILE_COMPILER_CUBE_PLAN_IMAGE_H
 
 #include "compiler/builders/IndexMap.h"
-#include "compiler/cube/plan/CubeTiling.h"
+#include "compiler/cube/plan/Rectangle.h"
 
 namespace fractile {
 
@@ -25,40 +25,12 @@ struct Image {
     const LinearForm &length() const { return counts[free]; }
   };
 
-  /// A run: the digits of its first element, and its size.
+  /// A run: the digits of its first element, and its size. Pixels that are not
+  /// consecutive have their rows and columns instead of a last digit.
   struct Piece {
     Forms values;
     LinearForm size;
-  };
-
-  /// How a rectangle in L1 covers the height or the width.
-  struct Cover {
-    /// The pixels of a tile.
-    int64_t pixels;
-    /// The steps in the source between positions, and the positions between
-    /// pixels.
-    int64_t pitch;
-    int64_t step;
-    /// The positions that taps add before the first pixel, and in all.
-    int64_t lead = 0;
-    int64_t reach = 0;
-
-    LinearForm positions(const LinearForm &count) const {
-      return (count - 1) * step + reach + 1;
-    }
-  };
-
-  /// The part of the image that L1 holds at a time.
-  struct Rectangle {
-    std::array<Cover, 2> covers;
-    /// The digits beside the channel that it serves. If there are none, each
-    /// tap has a rectangle of its own.
-    llvm::SmallVector<size_t> taps;
-
-    int64_t positions() const {
-      return covers[0].positions(covers[0].pixels).constantTerm() *
-             covers[1].positions(covers[1].pixels).constantTerm();
-    }
+    std::optional<std::array<Span, 2>> block = {};
   };
 
   static std::optional<Image> of(IndexBuilder &builder, mlir::Value tile);
@@ -81,19 +53,17 @@ struct Image {
   std::optional<Access> cut(TileBuilder &builder, Access access, unsigned axis,
                             unsigned side, const Piece &piece) const;
 
-  /// The same for any run, which shows what all are like.
+  /// The same for any run, or any block of pixels, which shows what all are
+  /// like.
   std::optional<Access> sample(TileBuilder &builder, mlir::Value tile,
-                               unsigned axis, unsigned side) const;
+                               unsigned axis, unsigned side,
+                               bool isBlock = false) const;
 
-  /// One that all taps share, whatever its size.
-  Rectangle sharedRectangle(const CubeTiling &tiling) const;
-  /// The bytes of L1 that it takes, with a tile of the other operand.
-  int64_t bytesInL1(const Rectangle &rectangle, const CubeTiling &tiling) const;
-  /// The shared one if it fits.
-  Rectangle rectangle(const CubeTiling &tiling, const Chip &chip) const;
+  /// The digit beside the channel that moves along the height or the width, if
+  /// a rectangle can serve several of its values.
+  std::optional<size_t> tapAlong(size_t side) const;
 
-private:
-  Rectangle ownRectangle(const CubeTiling &tiling) const;
+  ImageShape shape() const;
 };
 
 } // namespace fractile

@@ -13,6 +13,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "compiler/analysis/Bounds.h"
+#include "compiler/cube/Chips.h"
 #include "compiler/cube/Passes.h"
 #include "compiler/cube/plan/Image.h"
 
@@ -41,6 +42,11 @@ static bool hasTermsByRow(StatementOp statement) {
 
 static bool shouldTranspose(StatementBuilder &builder, StatementOp statement) {
   MatmulOp matmul = statement.getMatmul();
+  Type lhs = typeInL0(matmul, matmul.getLhs());
+  Type rhs = typeInL0(matmul, matmul.getRhs());
+  if (bool asItIs = canMultiply(chipOf(matmul), lhs, rhs);
+      asItIs != canMultiply(chipOf(matmul), rhs, lhs))
+    return !asItIs;
   auto need = [&](Value operand) {
     if (!isOutOfReach(builder, operand))
       return 0;
@@ -109,7 +115,13 @@ static void place(StatementOp statement) {
   if (!canFollow(matmul.getRhs(), 1))
     store(builder, matmul.getRhsMutable(), statement);
   builder.setInsertionPoint(statement);
-  if (!canFollow(statement.getDest(), 0))
+  // Without fixpipe, each tile of the epilogue is cut into the image's runs.
+  if (image && !chipOf(matmul).hasFixpipe() &&
+      llvm::any_of(leavesOf(statement.getSource()), [&](const Node &leaf) {
+        return !leaf.isContracted() && !canFollow(leaf.tile, 0);
+      }))
+    builder.store(matmul);
+  else if (!canFollow(statement.getDest(), 0))
     builder.store(statement.getSource());
 }
 

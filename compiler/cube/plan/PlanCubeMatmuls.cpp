@@ -43,12 +43,19 @@ static LogicalResult checkTiling(MatmulOp matmul, const CubeTiling &tiling,
           tiling.shrunkToFit(chip).describeChanges(tiling) + " fits.");
 }
 
+static bool hasFractalsAlong(const Access &access, unsigned axis) {
+  return access.layoutAlong(axis).isBlocked() && access.runAlong(axis) > 1;
+}
+
 /// Whether the operand is in fractals already. A bypass cannot transpose.
-static bool canBypass(MatmulOp matmul, Value operand) {
+static bool canBypass(MatmulOp matmul, unsigned side) {
+  Value operand = matmul->getOperand(side);
   Access access = Access::of(operand);
+  // The fractals of L0B run along K.
   return !isComputed(operand) &&
          access.elementType() == typeInL0(matmul, operand) &&
-         access.layoutAlong(1).isBlocked() && access.runAlong(1) > 1;
+         (hasFractalsAlong(access, 1) ||
+          (side == 1 && hasFractalsAlong(access, 0)));
 }
 
 /// The same for a filter, whose fractals are those of L0B.
@@ -59,19 +66,30 @@ static bool canFilterBypass(StatementBuilder &builder, const Image &image,
       typeOf(filter).getElementType() != typeInL0(matmul, filter))
     return false;
   std::optional<Access> run = image.sample(builder, filter, 0, 1);
-  return run && run->layoutAlong(0).isBlocked() && run->runAlong(0) > 1 &&
+  return run && hasFractalsAlong(*run, 0) &&
          run->pitchAlong(1) == runtime::cube::kBlockBytes;
 }
 
-/// Takes fewer channels at a time, so that L1 has two slots for a rectangle
-/// which all taps share.
-static void fitRectangle(CubeTiling &tiling, const Image &image,
-                         const Chip &chip) {
-  auto &[l0, l1] = tiling.axes[1];
-  while (l1 >= 2 * l0 &&
-         2 * image.bytesInL1(image.sharedRectangle(tiling), tiling) >
-             chip.bytes[toRuntime(Space::L1)])
-    l1 = l1 / l0 / 2 * l0;
+static int64_t l1BytesFor(StatementOp statement) {
+  int64_t bytes = chipOf(statement).bytes[toRuntime(Space::L1)];
+  if (cube::TaskOp task = taskOf(statement))
+    if (auto room = task->getAttrOfType<IntegerAttr>(kStreamBytesAttr))
+      return room.getInt();
+  return bytes;
+}
+
+/// Whether the tiles that go with the image's pixels can follow a block of
+/// them.
+static bool takesAnyTile(StatementBuilder &builder, StatementOp statement,
+                         const Image &image) {
+  return !taskOf(statement) && image.plane[0].walk.moves() &&
+         llvm::all_of(memoryOf(statement), [&](const Node &node) {
+           bool follows =
+               node.axes[0] == (image.pixelAxis == 0 ? 0 : kContracted) &&
+               node.axes[1] == 1;
+           return !follows || image.sample(builder, node.tile, 0,
+                                           image.pixelAxis, /*isBlock=*/true);
+         });
 }
 
 static CubeProblem describe(StatementBuilder &builder, StatementOp statement,
@@ -90,12 +108,17 @@ static CubeProblem describe(StatementBuilder &builder, StatementOp statement,
                access->elementBytes();
   };
   Access dest = Access::of(statement.getDest());
-  problem.isStrided[2] = dest.pitchAlong(1) > dest.elementBytes();
+  problem.isStrided[2] =
+      problem.chip->hasFixpipe() && dest.pitchAlong(1) > dest.elementBytes();
+  problem.l1Bytes = l1BytesFor(statement);
+  problem.isResident = holdsImage(matmul.getLhs());
   if (!image) {
     problem.isStrided[0] = isStrided(Access::of(matmul.getLhs()));
     problem.isStrided[1] = isStrided(Access::of(matmul.getRhs()));
-    problem.canBypass = {mayBypass && canBypass(matmul, matmul.getLhs()),
-                         mayBypass && canBypass(matmul, matmul.getRhs())};
+    for (unsigned side : {0, 1}) {
+      problem.isInFractals[side] = canBypass(matmul, side);
+      problem.canBypass[side] = mayBypass && problem.isInFractals[side];
+    }
     return problem;
   }
   for (unsigned axis : {0, 1}) {
@@ -109,25 +132,31 @@ static CubeProblem describe(StatementBuilder &builder, StatementOp statement,
   problem.isStrided[1] =
       !isComputed(matmul.getRhs()) &&
       isStrided(image->sample(builder, matmul.getRhs(), 0, 1));
-  problem.isImage = true;
-  problem.splitsRuns = image->pixelAxis == 1;
-  problem.canBypass[1] = mayBypass && canFilterBypass(builder, *image, matmul);
+  problem.image = image->shape();
+  problem.image->takesAnyTile = takesAnyTile(builder, statement, *image);
+  problem.isInFractals = {channels.layoutAlong(0).isBlocked(),
+                          canFilterBypass(builder, *image, matmul)};
+  problem.canBypass[1] = mayBypass && problem.isInFractals[1];
   return problem;
 }
 
 static void explain(MatmulOp matmul, const CubePlan &plan, bool isDefault,
-                    const std::optional<Image> &image) {
+                    const CubeProblem &problem) {
   auto [m, k, n] = plan.tiling.axes;
   InFlightDiagnostic remark = emitRemark(matmul.getLoc());
   remark << llvm::formatv(
       "the matmul has {0} tiles m = [{1}, {2}], k = [{3}, {4}], n = [{5}, {6}]",
       isDefault ? "the default" : "the", m.l0, m.l1, k.l0, k.l1, n.l0, n.l1);
-  if (image)
-    remark << "; L1 holds a rectangle of the image"
-           << (image->rectangle(plan.tiling, chipOf(matmul)).taps.empty()
-                   ? " for each tap"
-                   : "")
+  if (const std::optional<ImageTile> &tile = plan.image) {
+    remark << llvm::formatv("; a tile has {0} x {1} pixels and {2} x {3} taps",
+                            tile->pixels[0], tile->pixels[1], tile->taps[0],
+                            tile->taps[1]);
+    if (tile->images > 1)
+      remark << " of " << tile->images << " images";
+    remark << (problem.isResident ? "; the image is in L1 already"
+                                  : "; L1 holds a rectangle of the image")
            << ", and the load into L0A unfolds it";
+  }
   if (plan.splits > 1)
     remark << "; K is split " << plan.splits << " ways and added up in GM";
   if (plan.bypasses[0])
@@ -143,22 +172,27 @@ static LogicalResult plan(StatementOp statement, const Choices &choices,
   std::optional<Image> image = Image::of(builder, matmul.getLhs());
   CubeProblem problem = describe(builder, statement, image);
   const Chip &chip = *problem.chip;
-  int64_t bytes = typeInL0(matmul, matmul.getLhs()).getIntOrFloatBitWidth() / 8;
-  CubePlan plan{problem.isInTask
-                    ? CubeTiling::chooseForOneCore(chip, problem.sizes, bytes,
-                                                   problem.isImage)
-                    : CubeTiling::choose(chip, problem.sizes,
-                                         problem.repeats * problem.runs[0],
-                                         bytes)};
+  Type type = typeInL0(matmul, matmul.getLhs());
+  if (!canMultiply(chip, type, typeInL0(matmul, matmul.getRhs())))
+    return emitError(matmul.getLoc(), "the ")
+           << StringRef(chip.name)
+           << " multiplies only fp16 and 8-bit integers, and this product is "
+              "in "
+           << (type.isBF16() ? "bf16" : "fp32")
+           << "; cast both operands first, as in ft.cast(a, ft.DT_FP16) @ "
+              "ft.cast(b, ft.DT_FP16)";
+
   CubeTilesAttr asked = matmul.getCubeTilesAttr();
   // A computed operand may yet be cut into blocks. A split takes the epilogue
   // from the fixpipe, and adds phases to a loop.
-  if (!asked && !problem.isInTask && !isComputed(matmul.getRhs()))
-    plan = refine(problem, plan,
-                  statement.getSource() == matmul.getResult() &&
-                      isa<func::FuncOp>(statement->getParentOp()));
-  if (image)
-    fitRectangle(plan.tiling, *image, chip);
+  bool isFree =
+      !asked && !(problem.isInTask && !image) && !isComputed(matmul.getRhs());
+  bool maySplit = statement.getSource() == matmul.getResult() &&
+                  isa<func::FuncOp>(statement->getParentOp());
+  CubePlan plan = choosePlan(problem, type.getIntOrFloatBitWidth() / 8,
+                             !isFree    ? Freedom::None
+                             : maySplit ? Freedom::TilesAndSplits
+                                        : Freedom::Tiles);
   CubeTiling usual = plan.tiling;
 
   if (asked) {
@@ -168,7 +202,7 @@ static LogicalResult plan(StatementOp statement, const Choices &choices,
       sizes = {both[0], both[1]};
     plan.doubleBuffers = asked.getDoubleBuffer();
   }
-  plan.forceSizes(forced);
+  plan.forceSizes(problem, forced);
   // A kernel whose own tiles are wrong still has a space to choose from.
   if (choices.isSurveyed() &&
       (plan.tiling.findFlaw() || plan.tiling.findOverflow(chip)))
@@ -182,12 +216,23 @@ static LogicalResult plan(StatementOp statement, const Choices &choices,
         << "L0C cannot keep the sums of a whole L1 tile from one step of K to "
            "the next, so L1 holds one L0 tile of m and n at a time";
   if (asked && asked.getSplitK()) {
-    plan.splits = splitsThatFit(problem, plan.tiling);
+    plan.splits = splitsThatFit(problem, plan);
     plan.settle(problem, forced);
   }
+  if (std::optional<CubeTiling::Overflow> overflow =
+          plan.findImageOverflow(problem))
+    return emitCapacityError(
+        matmul.getLoc(),
+        llvm::formatv("{0} needs {1} bytes for {2} and has {3}",
+                      nameOf(overflow->space), overflow->bytes, overflow->what,
+                      overflow->space == Space::L1
+                          ? problem.l1Bytes
+                          : chip.bytes[toRuntime(overflow->space)]),
+        "Lower the sizes in L1, or tile_batch, tile_kh and tile_kw; 1 of each "
+        "takes the least.");
   choices.offer([&] { return spaceOfMatmul(problem, plan); });
   matmul.setPlanAttr(plan.toAttr(statement.getContext()));
-  explain(matmul, plan, !asked && forced.empty(), image);
+  explain(matmul, plan, !asked && forced.empty(), problem);
   return success();
 }
 

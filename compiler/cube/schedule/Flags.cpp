@@ -2,6 +2,7 @@
 
 #include "compiler/cube/schedule/Flags.h"
 
+#include "compiler/cube/Chips.h"
 #include "compiler/cube/tasks/Nest.h"
 
 using namespace mlir;
@@ -43,8 +44,13 @@ struct Handover {
                       crosses() ? cube::Pipe::S : to.pipe);
   }
   int64_t idsNeeded() const { return crosses() ? 1 : slots; }
-  int64_t idsThereAre() const {
-    return crosses() ? runtime::cube::kCrossFlagIds : runtime::cube::kFlagIds;
+  int64_t idsOn(const Chip &chip) const {
+    return crosses() ? runtime::cube::kCrossFlagIds : chip.flagIds;
+  }
+
+  /// The key of a flag that goes the other way.
+  auto answerKey() const {
+    return Handover{to, from, slots, goesBack, {}}.key();
   }
 };
 
@@ -54,16 +60,19 @@ public:
       : IndexBuilder(phase), phase(phase) {}
 
   void insert(ArrayRef<Handover> handovers) {
-    std::map<decltype(handovers.front().key()), int64_t> taken;
-    int64_t spare = 0;
+    using Key = decltype(handovers.front().key());
+    const Chip &chip = chipOf(phase);
+    // Where ids run out, two are spared each way for shaking hands.
+    std::map<Key, int64_t> taken, spare;
     for (const Handover &handover : handovers)
       if ((taken[handover.key()] += handover.idsNeeded()) >
-          handover.idsThereAre())
-        spare = 2;
+          handover.idsOn(chip))
+        spare[handover.key()] = spare[handover.answerKey()] = 2;
     taken.clear();
     for (const Handover &handover : handovers) {
       int64_t &next = taken[handover.key()];
-      if (next + handover.idsNeeded() <= handover.idsThereAre() - spare)
+      if (next + handover.idsNeeded() <=
+          handover.idsOn(chip) - spare[handover.key()])
         insert(handover, std::exchange(next, next + handover.idsNeeded()));
       else
         shakeHands(handover);
@@ -136,7 +145,7 @@ private:
   void shakeHands(const Handover &handover) {
     Lane from = handover.from;
     Lane to = handover.to;
-    int64_t id = handover.idsThereAre() - 1;
+    int64_t id = handover.idsOn(chipOf(phase)) - 1;
     auto shake = [&](Point point) {
       // Each goes in next to the op, so after it the last comes first.
       std::array<std::pair<cube::Unit, std::function<void()>>, 3> parts{

@@ -31,7 +31,17 @@ static void dropKeptTiles(Operation *scope) {
   }
 }
 
+/// On one core, the parts of a task differ only in their lags.
+static void joinUnits(cube::TaskOp task) {
+  if (task.getUnit() == cube::Unit::Vector)
+    task.setUnit(cube::Unit::Cube);
+  for (cube::OnOp region : collect<cube::OnOp>(task))
+    region.setUnit(cube::Unit::Cube);
+}
+
 static cube::PhaseOp openPhase(cube::TaskOp task) {
+  if (chipOf(task).isOneCore)
+    joinUnits(task);
   SmallVector<Operation *> nest = nestOf(task);
   Operation *outermost = nest.empty() ? task.getOperation() : nest.back();
   IndexBuilder builder(outermost);
@@ -65,12 +75,13 @@ struct OpenPhases : impl::OpenPhasesBase<OpenPhases> {
     dropKeptTiles(getOperation());
     SmallVector<cube::TaskOp> tasks = collect<cube::TaskOp>(getOperation());
     for (auto [number, task] : llvm::enumerate(tasks)) {
-      cube::Unit unit = openPhase(task).getUnit();
+      cube::Unit unit = task.getUnit();
+      openPhase(task);
       emitRemark(task.getLoc())
           << "phase " << number + 1 << " of " << tasks.size() << " is on the "
           << (unit == cube::Unit::Block ? "cube and vector"
                                         : stringifyUnit(unit))
-          << " cores";
+          << (chipOf(task).isOneCore ? " units" : " cores");
     }
     getOperation().walk<WalkOrder::PreOrder>([](LoopOp loop) {
       if (Attribute reason = loop->removeAttr(kWhySerialAttr))

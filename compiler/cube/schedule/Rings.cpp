@@ -133,7 +133,7 @@ private:
   /// Where statements that mostly load take turns with those that mostly
   /// compute, the loads gain from running further ahead.
   void deepenIfRoom(ArrayRef<Ring> rings, Ring &ring) const {
-    constexpr int64_t most = 4;
+    int64_t most = chipOf(phase).flagIds / 2;
     int64_t bytes = ring.bytesIn(Space::UB);
     while (bytes > 0 && ring.trips.size() > 1 && ring.slots > 1 &&
            ring.slots < most &&

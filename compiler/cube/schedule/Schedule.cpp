@@ -62,9 +62,9 @@ static void moveToWorkspace(AllocOp tile, Forms sizes, int64_t slots,
   LinearForm number = LinearForm::ofAtom(phase.getBody()->getArgument(0));
   LinearForm count = LinearForm::of(phase.getCores());
   if (auto region = tile->getParentOfType<cube::OnOp>()) {
-    number = number * coresInBlock(region.getUnit()) +
+    number = number * coresInBlock(chipOf(phase), region.getUnit()) +
              LinearForm::ofAtom(region.getHalf());
-    count = count * coresInBlock(region.getUnit());
+    count = count * coresInBlock(chipOf(phase), region.getUnit());
   }
   sizes.insert(sizes.begin(), count * slots);
   TileBuilder builder(phase);

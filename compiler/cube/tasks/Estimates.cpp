@@ -87,6 +87,7 @@ struct Estimates::Work {
   /// K and the bytes of an operand's element, if it has a matmul.
   double depth = 0;
   double operandBytes = 0;
+  std::array<Value, 2> operandRoots;
   SmallVector<Pass> passes;
   SmallVector<Move, 4> moves;
   bool usesVectors = false;
@@ -134,6 +135,7 @@ Estimates::Work::Work(StatementOp statement)
   }
   addsToLocal = statement.getAdds() && rootOf(dest).getDefiningOp<AllocOp>();
   if (matmul) {
+    operandRoots = {rootOf(matmul.getLhs()), rootOf(matmul.getRhs())};
     depth = guessOf(sizesOf(matmul.getLhs()).back());
     operandBytes =
         typeInL0(matmul, matmul.getLhs()).getIntOrFloatBitWidth() / 8.0;
@@ -192,12 +194,14 @@ public:
     double trips = 1;
     for (auto [member, own] : llvm::zip_equal(members, limits)) {
       add(busy, *member.work, own, member.trips, [&](Value root) {
-        return storage.fitsUb && locals.contains(root) &&
-               !locals.lookup(root).crosses;
+        return storage.inL1.contains(root) ||
+               (storage.fitsUb && locals.contains(root) &&
+                !locals.lookup(root).crosses);
       });
       trips = std::max(trips, member.trips);
     }
-    double vector = busy.onVectorCore() / (usesCube ? 2 : 1);
+    double vector =
+        busy.onVectorCore() / static_cast<double>(usesCube ? chip.halves() : 1);
     auto cores =
         static_cast<double>(usesCube ? chip.cubeCores : chip.vectorCores);
     double spilled =
@@ -227,7 +231,8 @@ public:
   }
 
   static double cubeCycles(const Chip &chip, const Work &work,
-                           const Limits &limits) {
+                           const Limits &limits,
+                           function_ref<bool(Value)> isResident) {
     auto along = [&](size_t back) { return limits[limits.size() - back]; };
     double m = std::min(along(2), 128.0);
     double n = std::min(along(1), 256.0);
@@ -238,9 +243,11 @@ public:
     double steps =
         std::ceil(bytes * (m + n) /
                   (static_cast<double>(chip.bytes[Memory::L1]) * 3 / 8));
-    auto load = [&](double side) {
-      return std::max(steps * runtime::cube::kConvertingFloor,
-                      side * bytes / chip.convertingRate);
+    auto load = [&](double side, Value root) {
+      return isResident(root)
+                 ? 0
+                 : std::max(steps * runtime::cube::kConvertingFloor,
+                            side * bytes / chip.convertingRate);
     };
     double multiply = std::ceil(m / 16) * std::ceil(n / 16) *
                       std::ceil(bytes / 32) * (work.operandBytes == 4 ? 2 : 1);
@@ -250,14 +257,18 @@ public:
         work.addsToLocal &&
         tiles * m * n * 4 <= static_cast<double>(chip.bytes[Memory::L0C]);
     double leaving = stays ? 0 : work.addsToLocal ? 4 : 2;
-    return tiles * (std::max(multiply, load(m) + load(n)) +
-                    m * n * leaving / chip.rates[Memory::L0C][Memory::GM]);
+    return tiles * (std::max(multiply, load(m, work.operandRoots[0]) +
+                                           load(n, work.operandRoots[1])) +
+                    m * n * leaving /
+                        (isResident(work.moves.front().root)
+                             ? runtime::cube::kRepeatBytes
+                             : chip.drainRate()));
   }
 
   void add(Busy &busy, const Work &work, const Limits &limits, double trips,
            function_ref<bool(Value)> isResident) const {
     if (work.depth > 0)
-      busy.cube += trips * cubeCycles(chip, work, limits);
+      busy.cube += trips * cubeCycles(chip, work, limits, isResident);
     for (const Work::Pass &pass : work.passes) {
       double elements = pass.extent.within(limits);
       busy.vector +=
@@ -297,10 +308,14 @@ private:
     size_t first;
     size_t last;
     bool crosses = false;
+    /// Whether it is read only as an operand, and written by what has a path to
+    /// L1.
+    bool reachesL1 = true;
   };
 
   struct Storage {
     bool fitsUb = true;
+    llvm::SmallDenseSet<Value> inL1;
     double inGm = 0;
     double penalty = 1;
   };
@@ -313,6 +328,14 @@ private:
       Local &local = locals.try_emplace(move.root, Local{&move, number, number})
                          .first->second;
       local.last = number;
+      local.reachesL1 &=
+          move.writes ? number == local.first &&
+                            (move.isOnCube ||
+                             hasPath(chip, cube::Space::UB, cube::Space::L1)) &&
+                            place.value_or(cube::Space::L1) == cube::Space::L1
+                      : move.isOnCube &&
+                            llvm::is_contained(
+                                members[number].work->operandRoots, move.root);
       local.crosses |= move.isOnCube || place == cube::Space::GM;
       return;
     }
@@ -343,17 +366,25 @@ private:
 
   Storage storageFor(ArrayRef<Limits> limits) const {
     Storage storage;
+    double inL1 = 0;
     SmallVector<double> live(members.size());
     for (const auto &[root, local] : locals) {
       double bytes =
           local.move->extent.within(limits[local.first]) * local.move->bytes;
       if (std::optional<cube::Space> place = placeAskedFor(root);
           place && place != cube::Space::GM) {
-        double excess = bytes / (usesCube && place == cube::Space::UB ? 2 : 1) /
+        double excess = bytes /
+                        static_cast<double>(usesCube && place == cube::Space::UB
+                                                ? chip.halves()
+                                                : 1) /
                         static_cast<double>(residentShareOf(chip, *place));
         storage.penalty += excess > 1 ? 1000 * std::log2(2 * excess) : 0;
       }
-      if (local.crosses)
+      if (local.reachesL1 &&
+          (inL1 += bytes) <=
+              static_cast<double>(residentShareOf(chip, cube::Space::L1)))
+        storage.inL1.insert(root);
+      else if (local.crosses)
         storage.inGm += bytes;
       for (size_t number = local.first; number <= local.last && !local.crosses;
            ++number)
@@ -491,9 +522,10 @@ double Estimates::alone(const Uses &uses, double repeats) {
         tiles *= std::ceil(size / own);
         own = std::min(own, size);
       }
-      total = std::min(total,
-                       std::ceil(tiles / static_cast<double>(chip.cubeCores)) *
-                           Task::cubeCycles(chip, work, tile));
+      total = std::min(
+          total,
+          std::ceil(tiles / static_cast<double>(chip.cubeCores)) *
+              Task::cubeCycles(chip, work, tile, [](Value) { return false; }));
     }
   }
   double phases = work.depth > 0 ? 1 : 0;

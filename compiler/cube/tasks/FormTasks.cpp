@@ -114,7 +114,9 @@ private:
     bool isOpen = false;
     for (Operation &op : block) {
       bool joins = canJoin(&op, written);
-      bool isUnit = !collect<StatementOp>(&op).empty();
+      bool isUnit =
+          llvm::any_of(collect<StatementOp>(&op),
+                       [](StatementOp each) { return !taskOf(each); });
       if (!joins || (isUnit && !isOpen))
         runs.push_back({{}, joins});
       if (isUnit)
@@ -240,7 +242,8 @@ struct FormTasks : ChoosingPass<impl::FormTasksBase<FormTasks>> {
   void runOnOperation() override {
     Choices choices = readChoices();
     for (LoopOp loop : collect<LoopOp>(getOperation()))
-      if (!collect<StatementOp>(loop).empty())
+      if (llvm::any_of(collect<StatementOp>(loop),
+                       [](StatementOp each) { return !taskOf(each); }))
         loop->setAttr(
             kWhySerialAttr,
             StringAttr::get(&getContext(), loop.getParallel()

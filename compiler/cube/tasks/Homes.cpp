@@ -41,8 +41,8 @@ std::optional<Home> Home::of(Value tile) {
 
 Home Home::keep(Value root, cube::BufferType type, int64_t slots,
                 ArrayRef<int64_t> strides) {
-  ImplicitLocOpBuilder builder(root.getLoc(),
-                               root.getDefiningOp()->getNextNode());
+  ImplicitLocOpBuilder builder(root.getLoc(), root.getContext());
+  builder.setInsertionPointAfterValue(root);
   auto buffer = cube::AllocOp::create(builder, type, IntegerAttr(), slots,
                                       IntegerAttr(), /*kept=*/true);
   return {buffer.getResult(),
@@ -159,8 +159,7 @@ StorageAttr withOuterAxis(StorageAttr storage) {
   for (int64_t axis : storage.getOrder())
     order.push_back(axis + 1);
   llvm::append_range(blocks, storage.getBlocks());
-  return StorageAttr::get(storage.getContext(), order, blocks,
-                          storage.getFormat());
+  return storage.with(order, blocks);
 }
 
 bool isWholeMatrix(const Access &view) {

@@ -10,6 +10,19 @@ namespace fractile {
 /// On a matmul whose operands may not bypass L1.
 inline constexpr llvm::StringLiteral kThroughL1Attr = "cube.through_l1";
 
+/// On a local matrix whose rows are the positions of an image, and that stays
+/// in L1.
+inline constexpr llvm::StringLiteral kImageAttr = "cube.image";
+
+/// On a task with such tiles: what one slot of each matmul's tiles may take of
+/// L1.
+inline constexpr llvm::StringLiteral kStreamBytesAttr = "cube.stream_bytes";
+
+inline bool holdsImage(mlir::Value tile) {
+  mlir::Operation *op = rootOf(tile).getDefiningOp();
+  return op != nullptr && op->hasAttr(kImageAttr);
+}
+
 /// Where `ft.place` put the root of a tile, if anywhere.
 std::optional<cube::Space> placeAskedFor(mlir::Value tile);
 

@@ -66,8 +66,11 @@ int64_t boundOf(const LinearForm &size) {
 }
 
 cube::OnOp openRegion(IndexBuilder &builder, cube::Unit unit, int64_t lag) {
-  auto region =
-      cube::OnOp::create(builder, unit, builder.value(coresInBlock(unit)), lag);
+  auto region = cube::OnOp::create(
+      builder, unit,
+      builder.value(coresInBlock(
+          chipOf(builder.getInsertionBlock()->getParentOp()), unit)),
+      lag);
   region.getRegion().emplaceBlock().addArgument(builder.getIndexType(),
                                                 builder.getLoc());
   return region;

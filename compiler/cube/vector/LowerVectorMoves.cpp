@@ -51,29 +51,48 @@ public:
     LinearForm work = 1;
     for (auto [axis, size] : llvm::enumerate(strips.sizes)) {
       counts.push_back(
-          strips.isReduced(axis) ? 1 : ceilDivide(size, strips.steps[axis]));
+          strips.isReduced(axis) ? 1 : ceilDivide(size, shareAlong(axis)));
       if (!isAlone)
         work = multiply(work, axis == axes[1] ? ceilDivide(size, 64) : size);
     }
     if (!isAlone)
       weigh(work * std::ssize(strips.program.steps) + 50);
     forEachItem(counts, [&](const Forms &point) {
-      for (auto [number, size, step] :
-           llvm::zip_equal(point, strips.sizes, strips.steps))
-        spans.push_back(blockAt(number, step, size));
-      if (reduction) {
-        accumulate();
-        return;
-      }
-      Operand result = evaluate();
-      if (std::optional<size_t> own = strips.program.steps.back().buffer)
-        store(result.value, strips.program.buffers[*own]);
+      for (auto [axis, number] : llvm::enumerate(point))
+        spans.push_back(blockAt(number, shareAlong(axis), strips.sizes[axis]));
+      forEachStrip(0);
     });
   }
 
 private:
   using Buffer = VectorSteps::Buffer;
   using Varies = VectorSteps::Varies;
+
+  /// What one item takes. That may be several strips along the axes that a
+  /// strip lacks.
+  int64_t shareAlong(unsigned axis) const {
+    return strips.isForced && !strips.asked.empty() &&
+                   !llvm::is_contained(axes, axis)
+               ? strips.asked[axis]
+               : strips.steps[axis];
+  }
+
+  void forEachStrip(unsigned axis) {
+    if (axis < spans.size()) {
+      Span all = spans[axis];
+      bool isCut = shareAlong(axis) != strips.steps[axis];
+      loop(isCut ? all.size : 1, [&](const LinearForm &index) {
+        spans[axis] = isCut ? Span{all.offset + index, 1} : all;
+        forEachStrip(axis + 1);
+      });
+    } else if (reduction) {
+      accumulate();
+    } else if (Operand result = evaluate();
+               strips.program.steps.back().buffer) {
+      store(result.value,
+            strips.program.buffers[strips.program.steps.back().buffer.value()]);
+    }
+  }
 
   std::array<LinearForm, 2> shapeOf(const Buffer &buffer) {
     return buffer.shapeFor(spans[axes[0]].size, spans[axes[1]].size);
@@ -165,8 +184,10 @@ private:
   void store(Value result, const Buffer &own) {
     Access dest = partFor(statement.getDest(), own);
     std::optional<Home> home = Home::of(dest.root);
-    copy(result, {0, 0, dest.sizes[0], dest.sizes[1]},
-         home ? from(home->buffer, home->cornerOf(dest)) : view(dest));
+    Value to = home ? from(home->buffer, home->cornerOf(dest)) : view(dest);
+    cube::CopyOp::create(*this, result, to,
+                         values({0, 0, dest.sizes[0], dest.sizes[1]}),
+                         /*transpose=*/false, statement.getAdds());
   }
 
   Operand evaluate() {
@@ -269,7 +290,11 @@ static LogicalResult lowerTogether(Operation *scope, const Choices &choices) {
     if (statement.getMatmul())
       return statement.emitOpError(
           "still has a matmul; run cube-lower-matmuls first");
-    all.emplace_back(statement);
+    all.emplace_back(
+        statement, choices.shapeForVectors("vec_shape",
+                                           choices.isSurveyed()
+                                               ? Strips::shapesToTry(statement)
+                                               : std::vector<Setting>()));
   }
   if (failed(Strips::choose(all, room, choices)))
     return failure();

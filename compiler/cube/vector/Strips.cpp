@@ -26,11 +26,12 @@ int64_t StripBytes::total(int64_t slots) const {
              (bytes[Role::Input] + bytes[Role::Output] + bytes[Role::Passing]);
 }
 
-Strips::Strips(StatementOp statement)
+Strips::Strips(StatementOp statement, ArrayRef<int64_t> forced)
     : statement(statement), reduction(statement.getReduction()),
       sizes(withTwoAxes(reduction ? reduction.getSource() : statement.getDest())
                 .sizes),
-      axes(chooseAxes()), program(statement, axes), steps(sizes.size(), 1),
+      asked(askedSizes(forced)), isForced(!forced.empty()), axes(chooseAxes()),
+      program(statement, axes), steps(sizes.size(), 1),
       bounds(llvm::map_to_vector(sizes, boundOf)) {
   ensure(!reduction || reduction.getAxes().size() == 1,
          "a reduction has one axis");
@@ -42,7 +43,8 @@ bool Strips::isReduced(size_t axis) const {
 }
 
 /// Rows of UB run along the grain of memory, and pile up along the reduced
-/// axis, or else the grain of a transposed leaf, or else the longest.
+/// axis, or else the one that a tiling makes longest, or the grain of a
+/// transposed leaf, or else the longest.
 std::array<unsigned, 2> Strips::chooseAxes() const {
   StatementOp own = statement;
   auto all = llvm::to_vector(llvm::seq<unsigned>(sizes.size()));
@@ -68,7 +70,9 @@ std::array<unsigned, 2> Strips::chooseAxes() const {
                    llvm::any_of(leaves, [&](const Access &leaf) {
                      return leaf.runAlong(axis) > 1 && leaf.rootAxisOf(columns);
                    });
-    return std::tuple(isReduced(axis), isGrain, boundOf(sizes[axis]));
+    return std::tuple(isReduced(axis),
+                      isForced && !asked.empty() ? asked[axis] : 0, isGrain,
+                      boundOf(sizes[axis]));
   });
   return {rows, columns};
 }
@@ -106,20 +110,41 @@ void Strips::setSteps(int64_t rows, int64_t columns) {
   bytes = footprint();
 }
 
-/// The user's sizes go with the last axes.
-std::optional<std::array<int64_t, 2>> Strips::askedSteps() const {
+/// The sizes go with the last axes. A tile on its way to L1 must keep to whole
+/// fractals.
+SmallVector<int64_t> Strips::askedSizes(ArrayRef<int64_t> forced) const {
   StatementOp own = statement;
-  ArrayRef<int64_t> asked =
-      own.getMove().getVecTiles().value_or(ArrayRef<int64_t>());
-  if (asked.empty())
-    return std::nullopt;
-  auto sizeOn = [&](unsigned axis) {
-    int64_t at = axis + std::ssize(asked) - own.getDest().getType().getRank();
-    return at < 0 || at >= std::ssize(asked)
-               ? 1
-               : std::min({asked[at], bounds[axis], int64_t{1} << 20});
-  };
-  return std::array{sizeOn(axes[0]), sizeOn(axes[1])};
+  ArrayRef<int64_t> given =
+      forced.empty() ? own.getMove().getVecTiles().value_or(forced) : forced;
+  std::optional<Home> home = Home::of(own.getDest());
+  SmallVector<int64_t> all;
+  for (int64_t axis = 0; axis < std::ssize(sizes) && !given.empty() &&
+                         !(home && home->space() == cube::Space::L1);
+       ++axis) {
+    int64_t at = axis + std::ssize(given) - own.getDest().getType().getRank();
+    all.push_back(
+        at < 0 || at >= std::ssize(given)
+            ? 1
+            : std::min({given[at], boundOf(sizes[axis]), int64_t{1} << 20}));
+  }
+  return all;
+}
+
+std::vector<Setting> Strips::shapesToTry(StatementOp statement) {
+  Strips strips(statement, {});
+  std::vector<Setting> shapes;
+  int64_t rank = statement.getDest().getType().getRank();
+  unsigned columns = strips.axes[1];
+  for (unsigned rows = 0; rows < rank && columns < rank; ++rows)
+    for (int64_t width : sizesUpTo(strips.bounds[columns], 256, 4096))
+      if (int64_t height = std::min(8192 / width, strips.bounds[rows]);
+          rows != columns && height > 1) {
+        std::vector<int64_t> shape(rank, 1);
+        shape[rows] = height;
+        shape[columns] = width;
+        shapes.emplace_back(shape);
+      }
+  return shapes;
 }
 
 void Strips::resize(int64_t elements, int64_t width) {
@@ -148,18 +173,22 @@ void Strips::resize(int64_t elements, int64_t width) {
 }
 
 LogicalResult Strips::checkAsked(int64_t capacity) {
-  std::optional<std::array<int64_t, 2>> asked = askedSteps();
-  if (!asked)
+  if (asked.empty())
     return success();
   SmallVector<int64_t> fitting = steps;
-  auto [rows, columns] = *asked;
+  int64_t rows = asked[axes[0]];
+  int64_t columns = asked[axes[1]];
   setSteps(rows, columns);
   int64_t needed = bytes.total(1);
   if (needed <= capacity)
     return success();
   setSteps(fitting[axes[0]], fitting[axes[1]]);
-  // A plain copy or fill is no vector op, so the tile is only a hint to it.
-  if (!reduction && costOfMaps(statement.getSource()) == 0)
+  // A plain copy or fill is no vector op, so the tile is only a hint to it. A
+  // tiling's shape is for all statements alike.
+  if (isForced)
+    emitRemark(statement.getLoc(),
+               "vec_shape does not fit UB here, so the tile is the compiler's");
+  if (isForced || (!reduction && costOfMaps(statement.getSource()) == 0))
     return success();
   fitting.resize(std::max<int64_t>(statement.getDest().getType().getRank(), 1));
   return emitCapacityError(
@@ -235,7 +264,8 @@ LogicalResult Strips::choose(MutableArrayRef<Strips> all, int64_t room,
   if (int64_t size = choices.forVectors(
           "vec_size",
           sizesUpTo(static_cast<int64_t>(llvm::bit_floor<uint64_t>(largest)),
-                    512, largest))) {
+                    512, largest));
+      size > 0 && !all.front().isForced) {
     budget.fill(every, std::min(size, largest), 1);
     return success();
   }
@@ -260,7 +290,7 @@ LogicalResult Strips::choose(MutableArrayRef<Strips> all, int64_t room,
       budget.fill(strips,
                   std::max(largest, int64_t{taskOf(first) ? 1 << 15 : 0}), 2);
   }
-  if (width > 0)
+  if (width > 0 && !all.front().isForced)
     return success();
 
   for (Strips &strips : all) {

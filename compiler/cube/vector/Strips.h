@@ -21,7 +21,11 @@ public:
   /// An accumulator takes this many terms before it carries into the next.
   static constexpr int64_t kRun = 16;
 
-  explicit Strips(tile::StatementOp statement);
+  /// `forced` is a tiling's shape, which stands in for the user's.
+  Strips(tile::StatementOp statement, llvm::ArrayRef<int64_t> forced);
+
+  /// Some shapes for a tuner to try.
+  static std::vector<Setting> shapesToTry(tile::StatementOp statement);
 
   /// Sizes the strips of statements that one core runs, to share `room` bytes.
   /// They are the user's, or else the largest that fit twice over.
@@ -37,6 +41,9 @@ public:
   tile::ReduceOp reduction;
   /// Those of the tile that the maps compute.
   Forms sizes;
+  /// The sizes that were asked for along each of those; none if they were not.
+  llvm::SmallVector<int64_t> asked;
+  bool isForced;
   /// The axes of a strip's rows and columns.
   std::array<unsigned, 2> axes;
   VectorSteps program;
@@ -50,7 +57,7 @@ private:
   std::array<unsigned, 2> chooseAxes() const;
   StripBytes footprint() const;
   void setSteps(int64_t rows, int64_t columns);
-  std::optional<std::array<int64_t, 2>> askedSteps() const;
+  llvm::SmallVector<int64_t> askedSizes(llvm::ArrayRef<int64_t> forced) const;
   mlir::LogicalResult checkAsked(int64_t capacity);
 
   llvm::SmallVector<int64_t> bounds;

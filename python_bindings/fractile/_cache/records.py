@@ -73,7 +73,7 @@ def check(record: Any) -> Record:
         except ArgumentError:
             field = f"{json.dumps(name)}: {json.dumps(value)}"
             raise UnreadableError(
-                f'its "best" has {field}, and can hold only integers, booleans and text'
+                f'its "best" has {field}, and can hold only integers, sizes, booleans and text'
             ) from None
     if not isinstance(record.setdefault("searches", []), list):
         raise UnreadableError('its "searches" is not a list')

@@ -4,7 +4,7 @@ import json
 import re
 
 from fractile._trace.builder import quote
-from fractile._types.tiling import Tiling
+from fractile._types.tiling import Setting, Tiling
 
 _OP_NOTE = re.compile(r"^ *// ft\.ops\.(\w+), revision (\d+)\n", re.M)
 _CHECKING = re.compile(r"^ *(%check\w+ = |tile\.check \w+ %check).*\n", re.M)
@@ -22,12 +22,17 @@ def ops_in(text: str) -> dict[str, int]:
     return {name: int(revision) for name, revision in _OP_NOTE.findall(text)}
 
 
+def _attribute(value: Setting) -> str:
+    if isinstance(value, tuple):
+        return f"array<i64{': ' * bool(value)}{', '.join(map(str, value))}>"
+    return quote(value) if isinstance(value, str) else json.dumps(value)
+
+
 def apply_tiling(tiling: Tiling, text: str) -> str:
     """The text of a kernel with the tiling in force."""
     if not tiling:
         return text
     fields = ", ".join(
-        f"{quote(name)} = {quote(value) if isinstance(value, str) else json.dumps(value)}"
-        for name, value in sorted(tiling.items())
+        f"{quote(name)} = {_attribute(value)}" for name, value in sorted(tiling.items())
     )
     return f"module attributes {{tile.tiling = {{{fields}}}}} {{\n{text}}}\n"

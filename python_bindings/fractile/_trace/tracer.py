@@ -104,6 +104,7 @@ class Tracer(Trace):
         plain = Storage(tuple(range(len(shape))), (1,) * len(shape))
         order, blocks, format = storage or plain
         fields = f"order = {list(order)}, blocks = {list(blocks)}, format = {int(format)}"
+        fields += ", turned = true" if storage and storage.is_turned else ""
         stored = "" if storage in (None, plain) else f" {{storage = #tile.storage<{fields}>}}"
         value = self.define(f"tile.alloc{dynamic_sizes(shape)}{stored} : {tile_type(shape, dtype)}")
         value = value._replace(pitches=views.pitches_in(order))

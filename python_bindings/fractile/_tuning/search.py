@@ -10,7 +10,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from fractile._tuning.space import Part, Point
+from fractile._tuning.space import Part, Point, magnitude
 from fractile._types.storage import Array
 from fractile._types.tiling import Setting
 
@@ -82,9 +82,11 @@ class Search:
                 columns.append(np.array(values, float))
             else:
                 # A size of 0 leaves the choice to the compiler, and is like no other.
-                sizes = np.array(values, float)
-                least = min((int(option) for option in options if option), default=1)
+                sizes = np.array(list(map(magnitude, values)), float)
+                least = min((magnitude(option) for option in options if option), default=1)
                 columns.append(np.log2(np.where(sizes > 0, sizes, least / 4)))
+                if isinstance(options[-1], tuple):
+                    columns.append(np.log2([v[-1] if isinstance(v, tuple) else 1 for v in values]))
         return np.stack(columns, axis=1)
 
     def _bounds(self, pool: list[Point], features: Array) -> Array:

@@ -18,16 +18,27 @@ class Point(NamedTuple):
     estimate: float
 
 
+def _frozen(value: Setting | list[int]) -> Setting:
+    return tuple(value) if isinstance(value, list) else value
+
+
+def magnitude(value: Setting) -> int:
+    """A size, or the elements of a shape."""
+    return math.prod(value) if isinstance(value, tuple) else int(value)
+
+
 class Part:
     """A matmul, or all the statements without one."""
 
     def __init__(self, space: _core.TilingSpace) -> None:
         self._space = space
-        self.options = {name: list(dict.fromkeys(values)) for name, values in space.options}
+        self.options = {
+            name: list(dict.fromkeys(map(_frozen, values))) for name, values in space.options
+        }
         self.default = self._point(*space.chosen)
 
     def _point(self, fields: Fields, estimate: float) -> Point:
-        return Point(tuple(fields[name] for name in self.options), estimate)
+        return Point(tuple(_frozen(fields[name]) for name in self.options), estimate)
 
     def resolve(self, fields: Fields) -> Point | None:
         """What the compiler makes of some fields, or None if no tiling has them."""
@@ -42,7 +53,9 @@ class Part:
                 return value
             # 0 is an option that leaves the choice to the compiler, and is near no size.
             sizes = filter(None, options)
-            return min(sizes, key=lambda size: abs(math.log(int(size) / int(value))), default=0)
+            return min(
+                sizes, key=lambda size: abs(math.log(magnitude(size) / magnitude(value))), default=0
+            )
 
         pairs = zip(self.options.items(), point.values, strict=True)
         return {name: snap(value, options) for (name, options), value in pairs}

@@ -1,5 +1,6 @@
 """Tensors stored in blocks."""
 
+import numbers
 import operator
 from collections.abc import Iterable
 from typing import Any, TypeVar
@@ -8,10 +9,21 @@ from fractile import _core
 from fractile._types.autograd import link
 from fractile._types.dtypes import DataType
 from fractile._types.errors import ArgumentError
-from fractile._types.storage import FRACTAL_ROWS, Array, Format, Storage, takes_rank, usual_c0
+from fractile._types.storage import (
+    FRACTAL_ROWS,
+    MATRIX_FORMATS,
+    Array,
+    Format,
+    FractalImage,
+    Storage,
+    takes_rank,
+    usual_c0,
+)
 from fractile._types.tensors import describe, from_bits, is_torch
 
 _T = TypeVar("_T")
+
+_WIDEST_BLOCK = 4096
 
 
 def _as_format(format: Any) -> Format:
@@ -31,7 +43,8 @@ def _require_plain(name: str, value: object) -> None:
 
 def _require_shape(format: Format, shape: tuple[int, ...]) -> None:
     if not takes_rank(format, len(shape)) or min(shape) < 0:
-        names = {Format.NZ: "matrices", Format.FRACTAL_Z: "[Co, Ci, Kh, Kw] filters"}
+        names = dict.fromkeys(MATRIX_FORMATS, "matrices")
+        names[Format.FRACTAL_Z] = "[Co, Ci, Kh, Kw] filters"
         what = names.get(format, "[N, C, H, W] images")
         raise ArgumentError._at(
             f"{format.name} holds {what}, and the shape {list(shape)} is not one"
@@ -43,6 +56,9 @@ def _find_storage(format: Format, shape: tuple[int, ...], stored: tuple[int, ...
     c0 = max(stored[-1:], default=0) or 1
     options = [Storage.blocked(format, len(shape), c0, rows) for rows in (FRACTAL_ROWS, 1)]
     by_shape = {option.shape_for(shape): option for option in options}
+    if format is Format.NC1HWC0:
+        fractals = FractalImage(*options[0])
+        by_shape.setdefault(fractals.shape_for(shape), fractals)
     if stored not in by_shape:
         raise ArgumentError._at(
             f"{format.name} storage for shape {list(shape)} has shape "
@@ -68,6 +84,13 @@ class Blocked:
             raise ArgumentError._at("ND is not a blocked format", "Pass the array itself.")
         self._stored = describe("data", data).shape
         self._storage = _find_storage(Format(format), self._shape, self._stored)
+        if isinstance(self._storage, FractalImage) and self._stored[2] > 1:
+            strides = _core.view_bits(data).strides
+            if strides[2] != FRACTAL_ROWS * strides[3] and 0 not in self._stored:
+                raise ArgumentError._at(
+                    "an image's fractals of pixels must follow each other in 'data'",
+                    "Pass a contiguous copy.",
+                )
         # The compiled call reads this, and `_stored`.
         self._axes = [
             (size, *self._storage.locate(self._shape, axis))
@@ -116,18 +139,31 @@ def _copied(name: str, source: object, copy: _T) -> _T:
     return copy
 
 
-def format_cast(x: Any, format: int) -> Any:
-    """A copy of ``x`` in ``format``: an ``ft.Blocked``, or a plain array for ``ND``."""
-    return _copied("ft.format_cast", x, _in_format(x, _as_format(format)))
+def format_cast(x: Any, format: int, c0: int | None = None, pad_rows: bool = True) -> Any:
+    """A copy of ``x`` in ``format``: an ``ft.Blocked``, or a plain array for ``ND``.
 
-
-def _in_format(x: Any, format: Format) -> Any:
+    ``c0`` is the block along the channels, by default that of the dtype. ``pad_rows=False``
+    leaves M of NZ unpadded.
+    """
+    wanted = _as_format(format)
+    if c0 is not None and (wanted is Format.ND or not _is_block(c0)):
+        why = "ND has no blocks" if wanted is Format.ND else f"it is from 1 to {_WIDEST_BLOCK}"
+        raise ArgumentError._at(f"c0 cannot be {c0!r}: {why}")
+    if not pad_rows and wanted is not Format.NZ:
+        raise ArgumentError._at(f"pad_rows=False is for NZ, not for {wanted.name}")
     plain, dtype, as_torch = _read("x", x)
-    if format is Format.ND:
-        return from_bits(plain if isinstance(x, Blocked) else plain.copy(), dtype, as_torch)
-    _require_shape(format, plain.shape)
-    storage = Storage.blocked(format, plain.ndim, usual_c0(format, dtype))
-    return to_blocked(plain, storage, dtype, as_torch)
+    if wanted is Format.ND:
+        copy = from_bits(plain if isinstance(x, Blocked) else plain.copy(), dtype, as_torch)
+    else:
+        _require_shape(wanted, plain.shape)
+        width, rows = int(c0 or usual_c0(wanted, dtype)), FRACTAL_ROWS if pad_rows else 1
+        copy = to_blocked(plain, Storage.blocked(wanted, plain.ndim, width, rows), dtype, as_torch)
+    return _copied("ft.format_cast", x, copy)
+
+
+def _is_block(c0: object) -> bool:
+    is_integer = isinstance(c0, numbers.Integral) and not isinstance(c0, bool)
+    return is_integer and 1 <= operator.index(c0) <= _WIDEST_BLOCK  # type: ignore[arg-type]
 
 
 def prepack(b: Any) -> Blocked:

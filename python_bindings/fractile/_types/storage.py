@@ -16,21 +16,26 @@ _CACHE_LINE = 64
 
 
 class Format(enum.IntEnum):
-    """How a tensor is laid out. The numbers are Ascend's."""
+    """How a tensor is laid out. The numbers are Ascend's, which has none for ZN."""
 
     ND = 2
     NC1HWC0 = 3
     FRACTAL_Z = 4
+    ZZ = 28
     NZ = 29
+    ZN = 100
+
+
+MATRIX_FORMATS = (Format.NZ, Format.ZZ, Format.ZN)
 
 
 def takes_rank(format: Format, rank: int) -> bool:
-    return {Format.ND: True, Format.NZ: rank >= 2}.get(format, rank == 4)
+    return format is Format.ND or (rank >= 2 if format in MATRIX_FORMATS else rank == 4)
 
 
 def channel_axis(format: Format, rank: int) -> int:
     """The axis that a blocked format cuts into blocks of C0."""
-    return rank - 1 if format is Format.NZ else 1
+    return rank - 2 if format is Format.ZN else rank - 1 if format in MATRIX_FORMATS else 1
 
 
 def usual_c0(format: Format, dtype: DataType) -> int:
@@ -53,6 +58,9 @@ class Storage(NamedTuple):
             return cls((0, 1, 2, 3), (1, c0, 1, 1), format)
         if format is Format.FRACTAL_Z:
             return cls((1, 2, 3, 0), (FRACTAL_ROWS, c0, 1, 1), format)
+        if format is not Format.NZ:
+            fractal = (c0, FRACTAL_ROWS) if format is Format.ZN else (FRACTAL_ROWS, c0)
+            return cls(tuple(range(rank)), (1,) * (rank - 2) + fractal, format)
         return cls((*range(rank - 2), rank - 1, rank - 2), (1,) * (rank - 2) + (rows, c0), format)
 
     @classmethod
@@ -62,10 +70,16 @@ class Storage(NamedTuple):
         order = tuple(next(ranked) if axis in movable else axis for axis in range(len(pitches)))
         return cls(order, (1,) * len(order))
 
+    @property
+    def is_turned(self) -> bool:
+        """Whether each block is column-major."""
+        return self.format is Format.ZN
+
     def inner_axes(self) -> list[int]:
         """The logical axes that have a storage axis within the block. C0 always has."""
         channels = channel_axis(self.format, len(self.order))
-        return [axis for axis, block in enumerate(self.blocks) if block > 1 or axis == channels]
+        axes = [axis for axis, block in enumerate(self.blocks) if block > 1 or axis == channels]
+        return axes[::-1] if self.is_turned else axes
 
     @property
     def _joined(self) -> int:
@@ -90,7 +104,8 @@ class Storage(NamedTuple):
     def _pairs(self, shape: Sequence[int]) -> tuple[list[int], list[int]]:
         """The shape with each axis split in two, and the order that those are stored in."""
         pairs = [n for size, b in zip(shape, self.blocks, strict=True) for n in (-(-size // b), b)]
-        return pairs, [2 * axis for axis in self.order] + list(range(1, len(pairs), 2))
+        inner = list(range(1, len(pairs), 2))
+        return pairs, [2 * axis for axis in self.order] + (inner[::-1] if self.is_turned else inner)
 
     def pack(self, plain: Array) -> Array:
         """A copy in this storage, padded with zeros, that starts on a cache line."""
@@ -110,3 +125,28 @@ class Storage(NamedTuple):
         split = stored.reshape([pairs[axis] for axis in order]).transpose(np.argsort(order))
         padded = split.reshape(np.multiply(pairs[::2], pairs[1::2]))
         return padded[tuple(map(slice, shape))].copy()
+
+
+class FractalImage(Storage):
+    """NC1HWC0 with each image's pixels in whole fractals: (N, C1, ceil(H W / 16), 16, C0)."""
+
+    __slots__ = ()
+
+    def shape_for(self, shape: Sequence[int]) -> tuple[int, ...]:
+        images, blocks, height, width, c0 = super().shape_for(shape)
+        return images, blocks, -(-height * width // FRACTAL_ROWS), FRACTAL_ROWS, c0
+
+    def locate(self, shape: Sequence[int], axis: int) -> tuple[int, int, int]:
+        return (3, shape[3], -1) if axis == 2 else super().locate(shape, axis)
+
+    def pack(self, plain: Array) -> Array:
+        images, channels, height, width = plain.shape
+        pixels = Storage((0, 1, 2), (1, self.blocks[1], 1), self.format)
+        padding = (0, 0), (0, 0), (0, -height * width % FRACTAL_ROWS)
+        padded = np.pad(plain.reshape(images, channels, height * width), padding)
+        return pixels.pack(padded).reshape(self.shape_for(plain.shape))
+
+    def unpack(self, stored: Array, shape: Sequence[int]) -> Array:
+        images, blocks, fractals, rows, c0 = stored.shape
+        pixels = stored.reshape(images, blocks, fractals * rows, c0)[:, :, : shape[2] * shape[3]]
+        return super().unpack(pixels, shape)

@@ -10,10 +10,16 @@ import numpy as np
 
 from fractile._types.errors import ArgumentError
 
-Setting = bool | int | str
+Setting = bool | int | str | tuple[int, ...]
 
 # JSON can spell half of a surrogate pair, which no encoding of the kernel's text can hold.
 _SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def _is_integer(value: Any) -> bool:
+    return (
+        type(value) is not bool and isinstance(value, int | np.integer) and abs(int(value)) < 2**63
+    )
 
 
 def _as_setting(name: str, value: Any) -> Setting:
@@ -24,10 +30,12 @@ def _as_setting(name: str, value: Any) -> Setting:
         return bool(value)
     if isinstance(value, str):
         return value
-    if isinstance(value, int | np.integer) and abs(int(value)) < 2**63:
+    if _is_integer(value):
         return operator.index(value)
+    if isinstance(value, list | tuple) and all(map(_is_integer, value)):
+        return tuple(map(operator.index, value))
     raise ArgumentError._at(
-        f"the tiling's '{name}' must be an integer, a bool or a string, not {value!r}"
+        f"the tiling's '{name}' must be an integer, a bool, a string or sizes, not {value!r}"
     )
 
 
@@ -39,7 +47,7 @@ class Tiling(Mapping[str, Setting]):
 
     __module__ = "fractile"
 
-    def __init__(self, /, **fields: Setting) -> None:
+    def __init__(self, /, **fields: Setting | list[int]) -> None:
         self._fields = {name: _as_setting(name, value) for name, value in fields.items()}
 
     def __getitem__(self, name: str) -> Setting:

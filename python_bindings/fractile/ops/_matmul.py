@@ -72,7 +72,7 @@ def matmul(
     """``act(alpha * (a @ b) / (a_scale * b_scale) + bias + beta * c)``, rounded once.
 
     The terms are numbers, or broadcast to the result. Where ``beta`` is 0, ``c`` has no effect.
-    ``out`` may be ``c``. ``fast_act`` allows an error of 1e-3, which no activation needs.
+    ``out`` may be ``c``. ``fast_act`` is accepted, and the activation is always the exact one.
 
     Integer operands give exact int32 if every term is an integer, no scale is given, and ``act``
     is none or ReLU. Otherwise they give fp32.

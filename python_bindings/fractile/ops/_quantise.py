@@ -4,13 +4,12 @@ from collections.abc import Mapping
 from typing import Annotated, Any
 
 import fractile as ft
-from fractile._language.index import require
-from fractile._language.sizes import as_axis, as_size, is_one
+from fractile._language.index import Size, require
+from fractile._language.sizes import as_axis, as_size, is_constant, is_one
 from fractile._language.tile import Tile, show
 from fractile._types.annotations import Variation
 from fractile._types.dtypes import DataType, is_float, name_of
 from fractile._types.errors import OperandError
-from fractile._types.storage import channel_axis
 from fractile.ops._define import ANY, Input, Optional, op, require_shape
 from fractile.ops._images import image_like, is_channels_last
 from fractile.ops._scale_words import is_marked, offset_of, scale_of, shift_of
@@ -36,11 +35,27 @@ def _require_dtype(name: str, tile: Tile, *dtypes: DataType, remedy: str = "") -
         raise OperandError._at(f"'{name}' must hold {wanted}, not {name_of(tile.dtype)}", remedy)
 
 
+def _without_blocks(values: Tile, channels: Size) -> Tile:
+    """Those of a raw ``[1, C1, 1, 1, C0]`` array, less its padding; any others as they are."""
+    if values.ndim != 5 or not isinstance(channels, int):
+        return values
+    one, blocks, height, width, c0 = values.shape
+    is_raw = all(map(is_one, (one, height, width))) and isinstance(c0, int) and c0 > 1
+    return (
+        ft.reshape(values, (-1,))[:channels]
+        if is_raw and is_constant(blocks, -(-channels // c0))
+        else values
+    )
+
+
 def _per_channel(name: str, value: Any, x: Tile, axis: int) -> Tile:
     """One value for all or one for each channel, shaped to broadcast against ``x``."""
     tile = value if isinstance(value, Tile) else ft.full((), value)
-    is_plain = x.format in (ft.Format.ND, ft.Format.FRACTAL_Z)
-    axis = as_axis(axis, max(x.ndim, 1)) if is_plain else channel_axis(x.format, x.ndim)
+    if x.format in (ft.Format.ND, ft.Format.FRACTAL_Z):
+        axis = as_axis(axis, max(x.ndim, 1))
+    else:
+        axis = 1 if x.format is ft.Format.NC1HWC0 else x.ndim - 1
+        tile = _without_blocks(tile, x.shape[axis])
     vector = tile[(*(0 if is_one(size) else slice(None) for size in tile.shape), ...)]
     if vector.ndim == 0:
         return vector

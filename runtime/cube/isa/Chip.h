@@ -24,6 +24,25 @@ struct Chip {
   BySpace<BySpace<double>> rates;
   /// From GM, when the copy also turns ND into NZ.
   double convertingRate;
+  /// Whether each cube unit shares a core, with its pipes and flags, with one
+  /// vector unit.
+  bool isOneCore = false;
+  /// From one pipe to another.
+  int64_t flagIds = kFlagIds;
+  /// Whether `mmad` takes fp32 and bf16, and whether it takes s8 by u8.
+  bool takesEveryFloat = true;
+  bool takesEverySign = true;
+
+  /// Without it, sums leave L0C through UB.
+  bool hasFixpipe() const { return rates[Space::L0C][Space::GM] > 0; }
+
+  /// The bytes a cycle at which a product reaches GM.
+  double drainRate() const {
+    return rates[hasFixpipe() ? Space::L0C : Space::UB][Space::GM];
+  }
+
+  /// The vector units beside each cube unit.
+  int64_t halves() const { return vectorCores / cubeCores; }
 
   int64_t cores(Unit unit) const {
     return unit == Unit::Vector ? vectorCores : cubeCores;
@@ -74,6 +93,16 @@ inline constexpr std::array kChips{
                        {L0C, GM, 93}, {L0C, L1, 256}, {L0C, UB, 128},
                        {UB, GM, 47}, {UB, L1, 128}, {UB, UB, 256}}),
        .convertingRate = 121},
+  Chip{.name = "910", .cubeCores = 32, .vectorCores = 32, .hertz = 1e9,
+       .bytes = bySpace<int64_t>({{GM, 32 * kMiB}, {L1, kMiB}, {L0A, 64 * kKiB}, {L0B, 64 * kKiB},
+                                  {L0C, 256 * kKiB}, {UB, 256 * kKiB}}),
+       .hbmBytesPerSecond = 1.2e12,
+       .rates = paths({{GM, L1, 156}, {GM, L0A, 130}, {GM, L0B, 130}, {GM, UB, 108},
+                       {L1, L0A, 256}, {L1, L0B, 128}, {L1, UB, 128},
+                       {L0C, UB, 256},
+                       {UB, GM, 64}, {UB, L1, 128}, {UB, L0C, 256}, {UB, UB, 256}}),
+       .convertingRate = 119,
+       .isOneCore = true, .flagIds = 4, .takesEveryFloat = false, .takesEverySign = false},
 };
 // clang-format on
 } // namespace chips

@@ -97,7 +97,7 @@ inline constexpr ByPipe<std::string_view> kPipeNames{{
 inline constexpr int64_t kFractalRows = 16;
 inline constexpr int64_t kBlockBytes = 32;
 
-/// The flags from one pipe to another.
+/// The most flags that any chip has from one pipe to another.
 inline constexpr int64_t kFlagIds = 8;
 
 /// The members of a block are its cube core, and then its vector cores. A core
