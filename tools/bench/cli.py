@@ -20,6 +20,7 @@ from bench import (
     ops,
     quantised,
     report,
+    source,
     tuned,
 )
 from bench.timing import Row, Suite, measure
@@ -45,6 +46,7 @@ SUITES: dict[str, Suite] = {
     "calls": latency.call_cases,
     "compile": latency.compile_cases,
     "sharing": latency.sharing_cases,
+    "c": source.cases,
     "cube": cube.cases,
     "vendor": modelled.vendor_cases,
     "spellings": modelled.spelling_cases,

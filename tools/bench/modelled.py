@@ -48,6 +48,13 @@ def _published_run(row: dict[str, Any]) -> Run:
             starts = np.linspace(0, row["m_total"], row["groups"] + 1, dtype=np.int64)
             x, out = tensor("m_total", "k"), tensor("m_total", "n")
             return _run(kernels.grouped, x, tensor("groups", "k", "n"), starts, out)
+        case "conv2d":
+            x, w = tensor("n", "c_in", "h", "w"), tensor("c_out", "c_in", "kh", "kw")
+            return _run(ft.ops.conv2d, x, w, stride=row["stride"], padding=row["pad"])
+        case "softmax":
+            return _run(ft.ops.softmax, tensor("rows", "cols"))
+        case "add":
+            return _run(_sum, tensor("rows", "cols"), tensor("rows", "cols"))
         case "swiglu":
             return _run(_swiglu, tensor("rows", "cols_in"), row["cols_out"])
     raise SystemExit(f"no kernel is known for {row['op']}")
@@ -63,8 +70,6 @@ def _against_published(row: dict[str, Any]) -> Contest:
 
 def vendor_cases(threads: int) -> Iterator[Case]:
     for row in json.loads(_TIMINGS.read_text(encoding="utf-8"))["timings"] if threads == 1 else []:
-        if row["target"] != "cube:910b":
-            continue
         sizes = [str(row[key]) for key in row if type(row[key]) is int and key != "microseconds"]
         name = f"{row['op'].removeprefix('attention_')} {'x'.join(sizes)}"
         yield Case(name, partial(_against_published, row))

@@ -49,10 +49,12 @@ list_missing() {
     # Conda has no QEMU, so without apt the tests for other CPUs are skipped.
     if have apt-get && [[ $HOSTTYPE == x86_64 ]]; then
       have aarch64-linux-gnu-g++ || debian+=(g++-aarch64-linux-gnu)
+      have riscv64-linux-gnu-gcc || debian+=(gcc-riscv64-linux-gnu libc6-dev-riscv64-cross)
+      have gcc || debian+=(gcc)
       have qemu-aarch64 || debian+=(qemu-user)
     fi
   fi
-  if wants sanitize && [[ $mlir != /* || $mlir == /usr/lib/* ]]; then
+  if wants test && [[ $mlir != /* || $mlir == /usr/lib/* ]]; then
     compgen -G '/usr/lib/llvm-22/lib/clang/22/lib/*/libclang_rt.tsan*' >/dev/null ||
       need libclang-rt-22-dev compiler-rt=22
   fi

@@ -114,7 +114,7 @@ static bool readDepth(Link &link, ArrayRef<Digit> depth) {
     }
   }
   return link.channelAxis >= 0 &&
-         link.read.source.sizes[link.channelAxis].asConstant() &&
+         link.read.source.sizes[link.channelAxis].asConstant() > 1 &&
          link.plane[1].taps <= link.plane[1].pixels &&
          link.read.offsets[link.rowAxis].asConstant();
 }

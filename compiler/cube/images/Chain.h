@@ -44,6 +44,11 @@ struct Link {
   /// Whether the cube core alone can finish the writer.
   bool endsOnCube() const;
 
+  /// The positions of a slice with so many rows. Windows get room for two,
+  /// since passes take an axis of one row for no axis.
+  int64_t positionsFor(int64_t rows) const {
+    return std::max<int64_t>(rows, isPointwise() ? 1 : 2) * writer.width;
+  }
   int64_t channels() const {
     return read.source.sizes[channelAxis].constantTerm();
   }

@@ -123,7 +123,7 @@ public:
       AllocOp tile = link.tile;
       builder.setLoc(tile.getLoc());
       AllocOp slice =
-          builder.alloc({height * link.writer.width, link.channels()},
+          builder.alloc({link.positionsFor(height), link.channels()},
                         tile.getType().getElementType());
       slice.setPlaceAttr(tile.getPlaceAttr());
       slice->setAttr(kImageAttr, builder.getUnitAttr());
@@ -211,7 +211,7 @@ private:
   int64_t bytesOf(size_t number, int64_t rows) const {
     const Link &link = links[number];
     cube::BufferType type =
-        bufferFor(cube::Space::L1, rows * link.writer.width, link.channels(),
+        bufferFor(cube::Space::L1, link.positionsFor(rows), link.channels(),
                   AllocOp(link.tile).getType().getElementType());
     return type ? type.getBytes() * (link.endsOnCube() ? 1 : 2)
                 : kMaxElements / 16;

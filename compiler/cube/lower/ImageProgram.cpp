@@ -146,15 +146,30 @@ private:
   Staged findResident(const Home &home, const std::array<Run, 2> &runs) {
     const Access &source = image.map.source;
     Forms origin = originOf(runs);
-    Staged staged{home.buffer, 0, source.coordinates[2].at(origin)};
-    for (auto [i, side] : llvm::enumerate(staged.sides)) {
-      const Access::Coordinate &own = source.coordinates[i];
-      ensure(!image.plane[i].walk.moves() ||
-                 image.plane[i].walk.axis == own.walk.axis,
-             "the pixels of an image in L1 go by rows");
-      side = {own.walk.moves() ? source.sizes[own.walk.axis] : 1,
-              own.at(origin), shape.plane[i].step, shape.plane[i].tapStep};
+    Staged staged{home.buffer};
+    auto [pixel, channel] = placeInMatrix(source, origin);
+    staged.channel = channel;
+    if (source.rank() == 3) {
+      for (auto [i, side] : llvm::enumerate(staged.sides)) {
+        ensure(!image.plane[i].walk.moves() ||
+                   std::cmp_equal(image.plane[i].walk.axis, i),
+               "the pixels of an image in L1 go by rows");
+        side = {source.sizes[i], origin[i], shape.plane[i].step,
+                shape.plane[i].tapStep};
+      }
+      return staged;
     }
+    // Nothing is padded, and the pixels are evenly spaced along one long row.
+    if (const Walk &walk = image.plane[1].walk; walk.moves())
+      origin[walk.axis] += walk.step;
+    LinearForm step = placeInMatrix(source, origin)[0] - pixel;
+    ensure(source.rank() == 2 && step.asConstant(),
+           "an image in L1 has rows, or is one row");
+    LinearForm last =
+        pixel + (runs[pixelAxis].plane[1].size - 1) * step.constantTerm();
+    staged.sides = {{{1, 0, 1, 1},
+                     {max(last + 1, 0), pixel,
+                      std::max<int64_t>(step.constantTerm(), 1), 1}}};
     return staged;
   }
 

@@ -64,6 +64,9 @@ static void explain(const Epilogue &epilogue) {
     steps.push_back("fixpipe applies ReLU");
   if (epilogue.offset)
     steps.push_back("fixpipe adds the offset");
+  if (steps.empty() && !chipOf(epilogue.matmul).hasFixpipe() &&
+      isa<MapOp>(*epilogue.matmul->user_begin()))
+    steps.push_back("the vector unit computes it as the sums pass through UB");
   if (!steps.empty())
     emitRemark(epilogue.matmul->getLoc())
         << "fused into the matmul's epilogue: " << llvm::join(steps, ", ");

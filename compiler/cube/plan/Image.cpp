@@ -32,8 +32,14 @@ static bool selectsFromMemory(const IndexMap &map) {
 }
 
 bool isAddressable(IndexBuilder &builder, const Access &access) {
+  // A copy from L1 takes whole fractals, so it cannot skip pixels.
   if (!access.isUnfolded())
-    return true;
+    return !holdsImage(access.root) ||
+           (access.root.getDefiningOp<AllocOp>() &&
+            llvm::all_of(access.coordinates, [](const Access::Coordinate &own) {
+              return own.offset == 0 &&
+                     (!own.walk.moves() || own.walk.step == 1);
+            }));
   IndexMap map(builder, access);
   return selectsFromMemory(map) && hasFewDigits(map) &&
          !holdsImage(access.root);
@@ -90,6 +96,17 @@ std::optional<Image> Image::of(IndexBuilder &builder, Value tile) {
   for (Image &image : images) {
     choosePlane(builder, image);
     chooseChannel(image, map);
+  }
+  // In L1 the channels are the buffer's columns, which leaves no choice.
+  if (holdsImage(tile)) {
+    auto isChannel = [&](const Digit &digit) {
+      Forms next = map.offsets;
+      if (digit.walk.moves())
+        next[digit.walk.axis] += 1;
+      return placeInMatrix(map.source, next)[1] !=
+             placeInMatrix(map.source, map.offsets)[1];
+    };
+    return images[llvm::any_of(map.axes[0].digits, isChannel) ? 1 : 0];
   }
   return std::ranges::max(images, {}, [](const Image &image) {
     return guessSize<double>(image.sides[0].length()) *

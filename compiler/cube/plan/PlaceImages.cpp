@@ -16,6 +16,7 @@
 #include "compiler/cube/Chips.h"
 #include "compiler/cube/Passes.h"
 #include "compiler/cube/plan/Image.h"
+#include "compiler/cube/tasks/Homes.h"
 
 using namespace mlir;
 
@@ -50,6 +51,8 @@ static bool shouldTranspose(StatementBuilder &builder, StatementOp statement) {
   auto need = [&](Value operand) {
     if (!isOutOfReach(builder, operand))
       return 0;
+    if (holdsImage(operand))
+      return 3;
     return IndexMap(builder, Access::of(operand)).isSelection() ? 1 : 2;
   };
   int left = need(matmul.getLhs());

@@ -4,6 +4,7 @@
 
 #include "compiler/analysis/Bounds.h"
 #include "compiler/analysis/Collect.h"
+#include "compiler/analysis/Ensure.h"
 #include "compiler/cube/plan/CubeTiling.h"
 #include "compiler/target/Diagnostics.h"
 #include "llvm/ADT/StringExtras.h"
@@ -62,8 +63,12 @@ Home Home::keepMatrix(const Access &matrix, cube::BufferType type,
 std::array<LinearForm, 2> Home::cornerOf(const Access &view) const {
   std::array<LinearForm, 2> corner;
   for (auto [stride, coordinate] : llvm::zip_equal(strides, view.coordinates))
-    if (stride != 0)
+    if (const Walk &walk = coordinate.walk; stride != 0) {
+      ensure(!walk.moves() || walk.step == 1 ||
+                 provablyAtMost(view.sizes[walk.axis], 1),
+             "a window on the chip is dense");
       corner[stride == 1 ? 1 : 0] = coordinate.offset;
+    }
   return corner;
 }
 
@@ -105,6 +110,24 @@ Users::Users(Value root) {
     }
     return WalkResult::skip();
   });
+}
+
+std::array<LinearForm, 2> placeInMatrix(const Access &access,
+                                        const Forms &index) {
+  Forms inRoot = llvm::map_to_vector<2>(
+      access.coordinates,
+      [&](const Access::Coordinate &own) { return own.at(index); });
+  auto reshape = access.root.getDefiningOp<ReshapeOp>();
+  if (!reshape)
+    return {inRoot[0], inRoot[1]};
+  Access below = Access::of(reshape.getSource());
+  Forms steps(below.rank());
+  for (auto [own, along, size] :
+       llvm::zip_equal(inRoot, reshape.getAlongAttr().asArrayRef(),
+                       reshape.getType().getShape()))
+    if (along >= 0)
+      steps[along] = (steps[along] == 0 ? 0 : steps[along] * size) + own;
+  return placeInMatrix(below, steps);
 }
 
 LinearForm onFirstHalf(LinearForm index) {

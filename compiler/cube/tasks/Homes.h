@@ -67,6 +67,10 @@ struct Users {
   bool isPlain = true;
 };
 
+/// The row and the column of an element in the matrix that `access` aliases.
+std::array<LinearForm, 2> placeInMatrix(const Access &access,
+                                        const Forms &index);
+
 /// An index as the first vector core of a block has it.
 LinearForm onFirstHalf(LinearForm index);
 

@@ -94,9 +94,10 @@ func.func @f(%x: !t, %y: !t, %column: !tile.tile<4x1xf16>) {
 !t = !tile.tile<4x4xf32>
 
 func.func @f(%x: !t, %y: !t, %column: !tile.tile<4x1xf16>) {
-  // expected-error @+1 {{adds only the sums of a matmul}}
+  // expected-error @+1 {{cannot add a reduction}}
   tile.statement adds {
-    tile.move %x to %y : !t to !t
+    %sums = tile.reduce add %x along [1] : !t -> <4x1xf32>
+    tile.move %sums to %column : <4x1xf32> to <4x1xf16>
   }
   return
 }

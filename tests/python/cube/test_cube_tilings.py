@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fractile as ft
-from support.checks import assert_same, raises_here, reference
+from support.calls import CALLS, outputs
+from support.checks import assert_close, assert_same, raises_here, reference
 from support.kernels import tiled
 from support.operands import guarded, ints, squares
 
@@ -119,3 +120,25 @@ def test_senseless_tilings(tiling, message):
 def test_ir_does_not_grow_with_the_problem():
     small, large = (tiled.compile(*squares(size)).ir("layout") for size in (2048, 32768))
     assert "cube.mmad" in small and len(large.splitlines()) < 1.2 * len(small.splitlines())
+
+
+@pytest.mark.parametrize(
+    ("name", "fields"),
+    [
+        ("conv2d", {"tile_h": 2, "tile_w": 8}),
+        ("conv2d", {"tile_h": 9, "tile_w": 23}),
+        ("conv2d_bn1", {"tile_w": 5}),
+        ("backprop_input", {"tile_h": 3}),
+        ("backprop_filter", {"tile_batch": 2, "tile_kh": 1, "tile_kw": 2, "tile_h": 4}),
+        ("vectors only", {"vec_shape": (5, 48)}),
+        ("softmax", {"vec_shape": [3, 64]}),
+    ],
+)
+def test_image_and_vector_tiles_are_forced_and_searched(chip, name, fields):
+    kernel, args, kwargs = CALLS[name]()
+    forced = kernel.with_tiling(ft.Tiling(**fields))
+    for own, usual in zip(*(outputs(k(*args, **kwargs)) for k in (forced, kernel)), strict=True):
+        assert_close(own, usual)
+    assert len({k.compile(*args, **kwargs).ir("layout") for k in (forced, kernel)}) == 2
+    searched = {key.removeprefix("op0_") for key in next(kernel.tilings(*args, **kwargs))}
+    assert searched >= set(fields)

@@ -62,6 +62,8 @@ def test_the_header_documents_each_argument(tmp_path):
 
 
 def test_a_loaded_library_is_like_the_compiled_kernel(compiled_target, tmp_path):
+    if compiled_target == "c":
+        pytest.skip("it exports source")
     a, b, out = ints(20, 33), ints(33, 17), ints(20, 17)
     compiled = plus.compile(a, b, 0, out)
     compiled.export(str(tmp_path / "k.so"))

@@ -38,12 +38,15 @@ def test_targets_agree_with_numpy(shard):
     assert 0 < verdicts["both raise"] < verdicts["same"]
 
 
-@pytest.mark.parametrize("chip", ["cube:910b", "cube:950"])
+@pytest.mark.parametrize("chip", ["cube:910", "cube:910b", "cube:950"])
 def test_pipelines_agree_with_numpy(chip):
     verdicts, faults, first = collections.Counter(), [], SEED * 2**32
     with Trial() as trial:
-        for number in range(first, first + KERNELS // 2):
-            counts, fault = trial.judge(case := pipeline(number), [chip])
+        for number in range(first, first + KERNELS // 4):
+            case = pipeline(number)
+            if chip == "cube:910" and case.dtype == "DT_FP32":
+                continue
+            counts, fault = trial.judge(case, [chip])
             verdicts += counts
             if fault:
                 faults.append(f"pipeline({number}) {fault}\n{case.source}")

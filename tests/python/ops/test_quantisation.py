@@ -166,7 +166,7 @@ def test_after_a_matmul(compiled_target, op, reference, channels):
     assert "<70x83xi32>" not in "".join(
         line for line in compiled.ir("layout").splitlines() if "tile.alloc" in line
     )
-    if compiled_target.startswith("cube"):
+    if compiled_target in ("cube:910b", "cube:950"):
         assert "mmad adds the bias, fixpipe scales, fixpipe applies ReLU" in compiled.explain()
 
 

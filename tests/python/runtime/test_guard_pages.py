@@ -9,6 +9,8 @@ from support.targets import WIDE_VECTORS
 
 @pytest.mark.parametrize("dtype", ["np.float32", "np.float16", "BF16", "np.int8", "np.uint8"])
 def test_matmuls(target, dtype):
+    if target == "cube:910" and dtype in ("np.float32", "BF16"):
+        pytest.skip("the first 910 has no fp32 or bf16 products")
     run_python(f"""
         import itertools
         result = np.int32 if np.issubdtype({dtype}, np.integer) else {dtype}

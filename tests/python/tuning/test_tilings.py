@@ -20,7 +20,7 @@ def sample(tilings, count):
 
 
 @pytest.mark.parametrize("name", CALLS)
-@pytest.mark.parametrize("on", ["cpu", "cube:910b", "cube:950"])
+@pytest.mark.parametrize("on", ["cpu", "cube:910", "cube:910b", "cube:950"])
 def test_a_sample_of_each_space_is_right(name, on):
     kernel, args, kwargs = CALLS[name]()
     with ft.target("interpret"):
@@ -35,7 +35,8 @@ def test_a_sample_of_each_space_is_right(name, on):
 def test_the_first_tiling_is_the_default(compiled_target):
     default = next(matmul.tilings(*squares(200)))
     forced = matmul.with_tiling(default).compile(*squares(200))
-    assert forced.ir("llvm") == matmul.compile(*squares(200)).ir("llvm")
+    last = "c" if compiled_target == "c" else "llvm"
+    assert forced.ir(last) == matmul.compile(*squares(200)).ir(last)
 
 
 def test_tilings_are_lazy():

@@ -3,6 +3,7 @@
 Every value is a small integer, so all orders of summing agree.
 """
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ import fractile as ft
 from support.generator.writer import Case, Writer
 
 DTYPES = {"DT_FP16": np.float16, "DT_FP32": np.float32, "DT_INT8": np.int8}
+# Emulating more takes too long.
+MOST_PRODUCTS = 2**24
 
 
 class Value(NamedTuple):
@@ -191,6 +194,8 @@ class PipelineWriter(Writer):
             self.choose(20, 128, 200, 520),
             self.choose(16, 24, 64, 128),
         )
+        if math.prod(sizes) > MOST_PRODUCTS:
+            sizes = (min(sizes[0], 2), *sizes[1:])
         step = self.choose(16, 48, 64, 128)
         heads = "for h in ft.loop(q.shape[0]):"
         headers, first, rows = self.choose(
