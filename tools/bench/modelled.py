@@ -113,5 +113,5 @@ def _spellings() -> Iterator[tuple[str, Run, str, Run]]:
 
 
 def spelling_cases(threads: int) -> Iterator[Case]:
-    for name, *contenders in _spellings() if threads == 1 else []:
-        yield Case(name, partial(_against_spelling, *contenders))
+    for name, ours, peer_name, peer in _spellings() if threads == 1 else []:
+        yield Case(name, partial(_against_spelling, ours, peer_name, peer))

@@ -1,5 +1,7 @@
-// RUN: fractile-opt %s --fractile-layout=target=cube \
-// RUN:   --mlir-print-ir-after=cube-chain-images -o /dev/null 2>&1 | FileCheck %s
+// RUN: fractile-opt %s --tile-set-target=target=cube --cube-bind-places \
+// RUN:   --tile-resolve-reshapes --tile-bind-results --tile-fuse \
+// RUN:   --tile-forward-temporaries --tile-simplify --cube-chain-images \
+// RUN:   2>/dev/null | FileCheck %s
 
 !windows = !tile.tile<144x1024xf16>
 

@@ -93,11 +93,11 @@ func.func @f(%x: !t, %y: !t, %column: !tile.tile<4x1xf16>) {
 
 !t = !tile.tile<4x4xf32>
 
-func.func @f(%x: !t, %y: !t, %column: !tile.tile<4x1xf16>) {
+func.func @f(%x: !t, %column: !tile.tile<4x1xf32>) {
   // expected-error @+1 {{cannot add a reduction}}
   tile.statement adds {
     %sums = tile.reduce add %x along [1] : !t -> <4x1xf32>
-    tile.move %sums to %column : <4x1xf32> to <4x1xf16>
+    tile.move %sums to %column : <4x1xf32> to <4x1xf32>
   }
   return
 }

@@ -43,7 +43,7 @@ def test_every_build_is_right(batch, m, k, n, a_trans, b_trans, tmp_path):
     shapes = (batch, *(m, k)[:: -1 if a_trans else 1]), (1, *(k, n)[:: -1 if b_trans else 1])
     a, b, out = (ft.Tensor(list(s[-rank:]), ft.DT_FP32) for s in [*shapes, (batch, m, n)])
     plus.compile(a, b, 0.0, out, a_trans, b_trans).export(tmp_path / "kernel.c")
-    sizes = dict(RANK=rank, BATCH=batch, SIZE_M=m, SIZE_K=k, SIZE_N=n)
+    sizes = {"RANK": rank, "BATCH": batch, "SIZE_M": m, "SIZE_K": k, "SIZE_N": n}
     sizes.update(A_TRANS=int(a_trans), B_TRANS=int(b_trans))
     program = [*(f"-D{name}={n}" for name, n in sizes.items()), PROGRAMS / "from_source.c"]
     present = [b for b in BUILDS.values() if all(map(shutil.which, [b[0][0], *b[1]]))]

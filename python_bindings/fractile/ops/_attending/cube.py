@@ -25,7 +25,8 @@ class _Sums(NamedTuple):
     result: Tile
 
     def mean(self) -> Tile:
-        return self.result * ft.where(self.total == 0, 0, 1 / self.total)
+        mean: Tile = self.result * ft.where(self.total == 0, 0, 1 / self.total)
+        return mean
 
 
 def _keys_at_a_time(head: Head) -> int:
