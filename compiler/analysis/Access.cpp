@@ -33,6 +33,8 @@ static SmallVector<Value> dynamicSizesOf(BlockArgument argument) {
 }
 
 static Forms sizesFromInputs(ComputedOpInterface op) {
+  if (op.keepsItsShape())
+    return sizesOf(op->getOperand(0));
   ArrayRef<int64_t> shape = typeOf(op->getResult(0)).getShape();
   Forms sizes(shape.begin(), shape.end());
   // Backwards, so that the first input which runs along an axis has the say.
@@ -126,7 +128,7 @@ static LayoutAttr layoutOfReshape(ReshapeOp reshape) {
       axes[axis] = isOneBlock ? AxisLayout{blocks.inner} : blocks;
       continue;
     }
-    axes[axis].block = reshape.getRepeatsAttr()[axis];
+    axes[axis].block = std::abs(reshape.getRepeatsAttr()[axis]);
     bool follows = axis + 1 < along.size() && along[axis + 1] == along[axis];
     std::optional<int64_t> unit = follows ? axes[axis + 1].stride
                                   : along[axis] < 0
@@ -135,6 +137,8 @@ static LayoutAttr layoutOfReshape(ReshapeOp reshape) {
     int64_t times = follows ? shape[axis + 1] : 1;
     if (unit && ShapedType::isStatic(*unit) && ShapedType::isStatic(times))
       axes[axis].stride = *unit * times;
+    if (reshape.getRepeatsAttr()[axis] < 0)
+      axes[axis].inner = std::exchange(axes[axis].stride, 0);
   }
   return LayoutAttr::get(reshape.getContext(), axes);
 }
@@ -222,6 +226,16 @@ Access Access::through(ArrayRef<Coordinate> view, Forms viewSizes) const {
                         : Walk{};
   }
   return access;
+}
+
+Access seenThrough(const Access &leaf, const Access &view) {
+  Access whole = view;
+  for (const LinearForm &size :
+       ArrayRef(leaf.sizes).drop_front(view.coordinates.size())) {
+    whole.coordinates.push_back({0, {static_cast<int>(whole.rank()), 1}});
+    whole.sizes.push_back(size);
+  }
+  return leaf.through(whole.coordinates, whole.sizes);
 }
 
 std::optional<unsigned> Access::rootAxisOf(unsigned axis) const {

@@ -129,6 +129,10 @@ struct Access {
   void swapAxes(unsigned a, unsigned b);
 };
 
+/// What `view` of a computed tile takes of a leaf in that tile's tree. A table
+/// keeps its last axes.
+Access seenThrough(const Access &leaf, const Access &view);
+
 /// The step of `steps` times `step`.
 int64_t scaleStep(int64_t step, int64_t steps);
 

@@ -80,8 +80,15 @@ std::optional<Alignment> align(const Access &source, Forms to) {
         })) {
       if (taken > 1 || given > 1 || !keepsItsBlocks(source, run.front()))
         return std::nullopt;
+    } else if (int64_t repeat = from.back().asConstant().value_or(0);
+               given == 1 && repeat > 1 && taken > 1 &&
+               source.strideAlong(run.back()) > 0 &&
+               llvm::none_of(run.drop_back(), [&](unsigned axis) {
+                 return source.rootAxisOf(axis).has_value();
+               })) {
+      result.repeats[to.size()] = -repeat;
+      result.isBeyondNumPy = true;
     } else if (!canMerge(source, run)) {
-      int64_t repeat = from.back().asConstant().value_or(0);
       if (given > 1 || repeat < 1 || source.rootAxisOf(run.back()) ||
           !canMerge(source, run.drop_back()))
         return std::nullopt;

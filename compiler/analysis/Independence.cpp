@@ -61,11 +61,11 @@ SmallVector<Value> sharedBuffersOf(LoopOp loop) {
   return shared;
 }
 
-std::optional<std::string> whySerial(LoopOp loop) {
+std::optional<std::string> whySerial(LoopOp loop, bool mayStop) {
   if (SmallVector<Value> shared = sharedBuffersOf(loop); !shared.empty())
     return "it writes " + describeRoot(shared.front()) +
            ", and two iterations may touch the same element";
-  if (!collect<CheckOp>(loop).empty())
+  if (!mayStop && !collect<CheckOp>(loop).empty())
     return "it may stop at a run-time check";
   return std::nullopt;
 }

@@ -12,7 +12,7 @@ namespace fractile {
 llvm::SmallVector<mlir::Value> sharedBuffersOf(tile::LoopOp loop);
 
 /// Why they must run in order, if they must.
-std::optional<std::string> whySerial(tile::LoopOp loop);
+std::optional<std::string> whySerial(tile::LoopOp loop, bool mayStop = false);
 
 } // namespace fractile
 

@@ -67,6 +67,16 @@ SmallVector<Node, 4> memoryOf(StatementOp statement) {
   return nodes;
 }
 
+bool isTableOf(Value leaf, Value tile) {
+  return typeOf(leaf).getRank() > typeOf(tile).getRank();
+}
+
+bool picks(Value tile) {
+  return llvm::any_of(leavesOf(tile), [&](const Node &leaf) {
+    return isTableOf(leaf.tile, tile);
+  });
+}
+
 bool readsUnfolded(Value tile) {
   return llvm::any_of(leavesOf(tile), [](const Node &leaf) {
     return goesThroughUnfold(leaf.tile);
@@ -74,8 +84,9 @@ bool readsUnfolded(Value tile) {
 }
 
 static bool isIdentity(ApplyOp apply) {
-  return apply.getFunction() == Function::Convert && apply.getType().isF32() &&
-         apply.getInputs().front().getType().isF32();
+  return apply.getFunction() == Function::Convert &&
+         isa<Float32Type, Float64Type>(apply.getType()) &&
+         apply.getInputs().front().getType() == apply.getType();
 }
 
 int64_t costOf(MapOp map) {
@@ -84,7 +95,7 @@ int64_t costOf(MapOp map) {
     if (auto apply = dyn_cast<ApplyOp>(op))
       cost += isIdentity(apply) ? 0 : infoOf(apply.getFunction()).cost;
     else if (!op.hasTrait<OpTrait::ConstantLike>())
-      ++cost;
+      cost += isa<PickOp>(op) ? 4 : 1;
   return cost;
 }
 
@@ -109,7 +120,8 @@ Type sumTypeOf(MatmulOp matmul) {
   Builder builder(matmul.getContext());
   if (matmul.getType().getElementType().isInteger())
     return builder.getI32Type();
-  return builder.getF32Type();
+  return matmul.getType().getElementType().isF64() ? Type(builder.getF64Type())
+                                                   : builder.getF32Type();
 }
 
 int64_t safeDepthOf(MatmulOp matmul) {

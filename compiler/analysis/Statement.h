@@ -42,6 +42,12 @@ llvm::SmallVector<Node, 4> leavesOf(mlir::Value tile);
 /// The memory that a statement writes, and then what it reads.
 llvm::SmallVector<Node, 4> memoryOf(tile::StatementOp statement);
 
+/// Whether a leaf in the tree of `tile` is one that a `tile.pick` reads.
+bool isTableOf(mlir::Value leaf, mlir::Value tile);
+
+/// Whether any is.
+bool picks(mlir::Value tile);
+
 /// Whether `tile`, or any memory that it is computed from, is unfolded.
 bool readsUnfolded(mlir::Value tile);
 

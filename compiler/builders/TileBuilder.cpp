@@ -62,8 +62,13 @@ Value TileBuilder::map(ValueRange inputs, const Forms &sizes, Type elementType,
   auto op = MapOp::create(*this, type, inputs, dynamic, nullptr);
   InsertionGuard guard(*this);
   Block *body = createBlock(&op.getRegion());
-  for (Value input : inputs)
-    body->addArgument(getSignless(typeOf(input).getElementType()), getLoc());
+  for (TileType own : llvm::map_range(inputs, typeOf))
+    body->addArgument(
+        own.getRank() == type.getRank()
+            ? getSignless(own.getElementType())
+            : TileType::get(own.getShape().drop_front(type.getRank()),
+                            own.getElementType()),
+        getLoc());
   YieldOp::create(*this, compute(body->getArguments()));
   return op;
 }
@@ -154,10 +159,12 @@ Value TileBuilder::recreate(Operation *op, SmallVector<Value> inputs,
     std::ranges::reverse(inputs);
   auto copy = cast<ComputedOpInterface>(clone(*op));
   copy->setOperands(0, inputs.size(), inputs);
-  SmallVector<int64_t> shape(typeOf(inputs.front()).getRank(), 1);
+  SmallVector<int64_t> shape(typeOf(inputs.front()).getShape());
   for (auto [axis, size] : llvm::enumerate(shape))
     if (auto along = copy.findInputAlong(axis))
       size = typeOf(along->first).getDimSize(along->second);
+    else if (!copy.keepsItsShape())
+      size = 1;
   copy->getResult(0).setType(
       TileType::get(shape, typeOf(tile).getElementType()));
   return copy->getResult(0);

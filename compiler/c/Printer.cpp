@@ -180,7 +180,7 @@ private:
               LLVM::StoreOp>(op))
         noteLine(&op);
       TypeSwitch<Operation *>(&op)
-          .Case<AllocOp, CheckOp, LoopOp, cpu::ParallelOp, scf::ForOp,
+          .Case<AllocOp, DataOp, CheckOp, LoopOp, cpu::ParallelOp, scf::ForOp,
                 scf::IfOp>([&](auto own) { printOp(own); })
           .Case(
               [&](AddressOp) { known[op.getResult(0)] = of(op.getOperand(0)); })
@@ -249,6 +249,18 @@ private:
             check.getMessage(),
             llvm::map_to_vector(check.getValues(),
                                 [&](Value value) { return of(value).text; }));
+  }
+
+  void printOp(DataOp data) {
+    std::string name = fresh("data");
+    // C has no empty arrays.
+    std::string bytes = llvm::fromHex(data.getDigits()) + '\0';
+    functions += "\nstatic const unsigned char " + name + "_bytes[] = {";
+    for (auto [number, byte] : llvm::enumerate(bytes))
+      functions += (number % 16 == 0 ? "\n    " : " ") +
+                   std::to_string(static_cast<uint8_t>(byte)) + ",";
+    functions += "\n};\n";
+    declare(data, name, "(address)" + name + "_bytes");
   }
 
   void printOp(AllocOp alloc) {

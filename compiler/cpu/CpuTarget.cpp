@@ -53,11 +53,17 @@ public:
                  Survey *survey) const override {
     passes.addPass(createSpareSubnormals());
     passes.addPass(createRoundSharedHalves());
-    addFusion(passes);
+    passes.addPass(createRaiseGathers());
+    addFusion(passes, /*explains=*/true, /*mayStop=*/true);
+    passes.addPass(createSplitConcatenations());
+    passes.addPass(createFollowGrain());
+    passes.addPass(createFuseProducts());
     passes.addPass(createFoldBatches());
     addMatrixForm(passes);
     if (stage >= Stage::Tiled) {
       passes.addPass(createFuseRows(survey));
+      passes.addPass(createShareSums());
+      passes.addPass(createExplainTemporaries());
       passes.addPass(createBoundBuffers());
       passes.addPass(createVersionMatmuls());
       passes.addPass(createPlanMatmuls(survey));
@@ -74,6 +80,9 @@ public:
     if (stage >= Stage::Vector) {
       passes.addPass(createLowerMmas());
       passes.addPass(createLowerReductions());
+      passes.addPass(createLowerScans());
+      passes.addPass(createLowerSorts());
+      passes.addPass(createLengthenRows());
       passes.addPass(createLowerMoves(survey));
     }
   }

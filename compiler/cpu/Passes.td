@@ -16,6 +16,15 @@ def FuseRows : CpuPass<"cpu-fuse-rows",
     "Run a chain of statements on a few rows at a time"> {
   let constructor = "::fractile::createFuseRows()";
 }
+def FuseProducts : CpuPass<"cpu-fuse-products",
+    "Run products and their neighbours on a block at a time">;
+
+def ShareSums : CpuPass<"cpu-share-sums",
+    "Cut a loop that only adds up into chunks for the threads">;
+
+def ExplainTemporaries : CpuPass<"cpu-explain-temporaries",
+    "Say which tiles are stored, and why">;
+
 def BoundBuffers : CpuPass<"cpu-bound-buffers",
     "Give small buffers of run-time size a static one">;
 def VersionMatmuls : CpuPass<"cpu-version-matmuls",
@@ -38,6 +47,15 @@ def LowerMmas : CpuPass<"cpu-lower-mmas",
     "Generate vector micro-kernels">;
 def LowerReductions : CpuPass<"cpu-lower-reductions",
     "Generate vector loops for reductions">;
+def LowerScans : CpuPass<"cpu-lower-scans",
+    "Generate vector loops for running sums and products">;
+
+def LowerSorts : CpuPass<"cpu-lower-sorts",
+    "Generate sorting networks">;
+
+def LengthenRows : CpuPass<"cpu-lengthen-rows",
+    "Give the moves that have short rows a longer axis for their vectors">;
+
 def LowerMoves : CpuPass<"cpu-lower-moves",
     "Generate vector loops for moves"> {
   let constructor = "::fractile::createLowerMoves()";

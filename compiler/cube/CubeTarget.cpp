@@ -65,6 +65,7 @@ public:
   /// batch as it is, so it needs none of the CPU's first passes.
   void addPasses(OpPassManager &passes, Stage stage,
                  Survey *survey) const override {
+    passes.addPass(createRefuseForeign());
     passes.addPass(createInsertCubeChecks());
     passes.addPass(createBindPlaces());
     addFusion(passes, /*explains=*/false);
@@ -81,7 +82,7 @@ public:
       passes.addPass(createPlanCubeMatmuls(survey));
       passes.addPass(createCutLongCubeProducts());
       passes.addPass(createSplitStatements());
-      passes.addPass(createFollowGrain());
+      passes.addPass(createFollowGrain({/*operands=*/true}));
       passes.addPass(createKeepSums());
       passes.addPass(createKeepOperands());
       passes.addPass(createAssignCores(survey));

@@ -16,6 +16,8 @@ def InsertCubeChecks : CubePass<"cube-insert-checks",
     "Check the windows and slots of hand-written phases">;
 def BindPlaces : CubePass<"cube-bind-places",
     "Give each placed tile a buffer">;
+def RefuseForeign : CubePass<"cube-refuse-foreign",
+    "Refuse float64, scans and sorts">;
 def FinishProducts : CubePass<"cube-finish-products",
     "Give a product the maps that lead to the next one">;
 def AddInPlace : CubePass<"cube-add-in-place",
@@ -34,8 +36,6 @@ def CutLongCubeProducts : CubePass<"cube-cut-long-products",
     "As tile-cut-long-products, keeping loops that the cores share">;
 def SplitStatements : CubePass<"cube-split-statements",
     "Separate the cube cores' work from the vector cores'">;
-def FollowGrain : CubePass<"cube-follow-grain",
-    "Store a temporary in the order of its source">;
 def KeepSums : CubePass<"cube-keep-sums",
     "Keep sums in L0C from one matmul to the next">;
 def KeepOperands : CubePass<"cube-keep-operands",

@@ -40,7 +40,8 @@ runtime::Signature readSignature(func::FuncOp kernel) {
   for (const Touch &touch : touchesOf(kernel)) {
     note(touch.tile, touch.writes);
     Value root = rootOf(touch.tile);
-    if (!isa<LoadOp>(touch.op) || root.getDefiningOp<IotaOp>())
+    if (!isa<LoadOp>(touch.op) ||
+        isa_and_present<IotaOp, DataOp>(root.getDefiningOp()))
       continue;
     if (auto argument = dyn_cast<BlockArgument>(root);
         argument && !written.contains(root))

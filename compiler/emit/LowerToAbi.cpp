@@ -21,6 +21,7 @@
 #include "dialect/cube/Cube.h"
 #include "runtime/abi/Abi.h"
 #include "runtime/cube/isa/Instructions.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 
@@ -101,6 +102,14 @@ public:
       call(offsetof(Table, release), nullptr, pointer);
     }
     alloc.erase();
+    return success();
+  }
+
+  LogicalResult lower(DataOp op) {
+    moveTo(op);
+    if (failed(bind(op, data(llvm::fromHex(op.getDigits())), nullptr)))
+      return failure();
+    op.erase();
     return success();
   }
 
@@ -268,6 +277,9 @@ static LogicalResult lowerKernel(func::FuncOp kernel) {
 
   for (AllocOp alloc : collect<AllocOp>(entry))
     if (failed(lowering.lower(alloc)))
+      return failure();
+  for (DataOp data : collect<DataOp>(entry))
+    if (failed(lowering.lower(data)))
       return failure();
   for (CheckOp check : collect<CheckOp>(entry))
     lowering.lower(check);

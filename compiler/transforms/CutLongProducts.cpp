@@ -94,12 +94,13 @@ private:
     forEachBlock(
         sizesOf(matmul.getLhs())[1], step,
         [&](const LinearForm &start, const LinearForm &depth) {
-          Value chunk = rebuild(matmul.getResult(),
-                                {[&](Access &access, const Axes &axes) {
-                                  for (auto [own, axis] : llvm::enumerate(axes))
-                                    if (axis == kContracted)
-                                      access.slice(own, start, depth);
-                                }});
+          Value chunk = rebuild(
+              matmul.getResult(), {[&](Access &access, const Axes &axes) {
+                for (auto [own, axis] : llvm::enumerate(axes))
+                  if (axis == kContracted &&
+                      std::cmp_less(own, matmul.getType().getRank()))
+                    access.slice(own, start, depth);
+              }});
           chunk.setType(typeOf(chunk).clone(getI32Type()));
           assign(chunk, sums);
           assign(map({totals, sums}, sizes, getI64Type(),

@@ -61,7 +61,7 @@ public:
       Value scalar = converts ? scalars.lookupOrDefault(op.getOperand(0))
                               : builder.clone(op, scalars)->getResult(0);
       // A half float is rounded, as it is for the tile's other users.
-      if (converts || (isa<ApplyOp>(op) && (type.isF16() || type.isBF16())))
+      if (converts || (isa<ApplyOp>(op) && isNarrowFloat(type)))
         scalar = ApplyOp::create(builder, op.getLoc(), type, Function::Convert,
                                  /*is_unsigned=*/false, scalar);
       scalars.map(op.getResult(0), scalar);

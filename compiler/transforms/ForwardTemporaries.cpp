@@ -10,6 +10,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "compiler/builders/IndexMap.h"
+#include "compiler/transforms/Forwarding.h"
 #include "compiler/transforms/Passes.h"
 
 using namespace mlir;
@@ -20,9 +21,6 @@ using namespace tile;
 
 #define GEN_PASS_DEF_FORWARDTEMPORARIES
 #include "compiler/transforms/Passes.h.inc"
-
-/// Keeps the recursion over a tree, and its code, small.
-constexpr size_t kMostNodes = 64;
 
 /// Whether `tile` is all of a buffer, or all of a reshape of it.
 static bool isWholeInSomeShape(Value tile) {
@@ -56,27 +54,6 @@ static StatementOp findConsumer(StatementOp producer, AllocOp buffer) {
              : nullptr;
 }
 
-static bool canWait(StatementOp producer, StatementOp consumer) {
-  return nodesOf(producer.getSource()).size() +
-                 nodesOf(consumer.getSource()).size() <=
-             kMostNodes &&
-         llvm::none_of(leavesOf(producer.getSource()), [&](const Node &leaf) {
-           return rootOf(leaf.tile) == rootOf(consumer.getDest()) ||
-                  isWrittenBetween(leaf.tile, producer, consumer);
-         });
-}
-
-/// The values that storing `tile` as `type` would give.
-static Value asStored(StatementBuilder &builder, Value tile, Type type) {
-  if (typeOf(tile).getElementType() == type &&
-      (type.isInteger() || type.isF32() || !tile.getDefiningOp<MapOp>()))
-    return tile;
-  return builder.map(tile, sizesOf(tile), type, [&](ValueRange element) {
-    return ApplyOp::create(builder, type, Function::Convert,
-                           /*is_unsigned=*/false, element);
-  });
-}
-
 static void forward(StatementOp producer, bool explains) {
   auto buffer = Access::of(producer.getDest()).root.getDefiningOp<AllocOp>();
   Value source = producer.getSource();
@@ -94,9 +71,8 @@ static void forward(StatementOp producer, bool explains) {
   if (!consumer || !canWait(producer, consumer) ||
       (type.isInteger() && typeOf(source).getElementType() != type))
     return;
-  // Another shape may cost the maps their strides, which a matmul repays.
   bool reshapes = isReshaped(buffer);
-  if (reshapes && !producer.getMatmul())
+  if (reshapes && picks(consumer.getSource()))
     return;
 
   StatementBuilder builder(consumer);
@@ -107,6 +83,10 @@ static void forward(StatementOp producer, bool explains) {
       reindex(builder, consumer, [&](IndexMap &map, const Axes &) {
         return !reshapes || map.reshape(sizes);
       });
+  // Another shape may cost the maps their strides, which only a matmul repays.
+  if (joined && reshapes && !producer.getMatmul() &&
+      (readsUnfolded(joined.getSource()) || readsUnfolded(joined.getDest())))
+    std::exchange(joined, nullptr).erase();
   if (!joined) {
     if (isComputed(values))
       eraseWithTree(values.getDefiningOp());

@@ -80,7 +80,7 @@ public:
   void check(MapOp map) {
     Forms sizes = checkSizes(map);
     for (Value input : map.getInputs())
-      for (auto [own, size] : llvm::zip_equal(sizesOf(input), sizes))
+      for (auto [size, own] : llvm::zip_first(sizes, sizesOf(input)))
         requireEqual(own, size,
                      "the operands have sizes {0} and {1} on one axis; only a "
                      "compile-time size of 1 broadcasts");
@@ -106,7 +106,7 @@ public:
   }
 
   void check(ReduceOp reduce) {
-    if (reduce.getFunction() != Function::Add)
+    if (reduce.needsElements())
       for (int64_t axis : reduce.getAxes())
         require(Fault::Shape, atMost(1, sizesOf(reduce.getSource())[axis]),
                 "an empty axis has no least or greatest element", {});

@@ -115,7 +115,7 @@ static std::optional<Slicing> findCut(LoopOp loop, StatementOp statement) {
   }
   MatmulOp matmul = addedProductOf(statement);
   // The whole of an integer K could overflow where its pieces only wrap.
-  if (!matmul || sumTypeOf(matmul).isInteger())
+  if (!matmul || sumTypeOf(matmul).isInteger() || picks(matmul))
     return std::nullopt;
   std::optional<Slicing> cut;
   for (const Node &leaf : leavesOf(matmul)) {

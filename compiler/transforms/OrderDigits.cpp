@@ -62,7 +62,7 @@ static Order chooseOrder(StatementBuilder &builder, StatementOp statement,
   for (const Node &node : memoryOf(statement)) {
     IndexMap map(builder, Access::of(node.tile));
     unsigned grain = grainOf(map);
-    if (node.axes[grain] != axis || elementsOf(map) <= most)
+    if (grain >= 2 || node.axes[grain] != axis || elementsOf(map) <= most)
       continue;
     most = elementsOf(map);
     const Digits &digits = map.axes[grain].digits;
@@ -103,8 +103,9 @@ static void orderDigits(StatementOp statement) {
     if (llvm::is_sorted(order.parts))
       continue;
     replace([&](IndexMap &map, const Axes &axes) {
+      // A table's last axes are not K.
       const auto *own = llvm::find(axes, axis);
-      return own == axes.end() || isComputed(map.source.root) ||
+      return own >= axes.begin() + 2 || isComputed(map.source.root) ||
              reorder(map, own - axes.begin(), order);
     });
   }

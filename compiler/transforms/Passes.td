@@ -42,7 +42,8 @@ def Fuse : FractilePass<"tile-fuse",
 }
 def ProveParallel : FractilePass<"tile-prove-parallel",
     "Mark the loops whose iterations are independent"> {
-  let options = [Explains];
+  let options = [Explains, Option<"mayStop", "may-stop", "bool", "false",
+      "Whether a parallel loop can stop at a run-time check">];
 }
 def MergeLoops : FractilePass<"tile-merge-loops",
     "Undo loops that only cut one statement into pieces">;
@@ -50,6 +51,21 @@ def ForwardTemporaries : FractilePass<"tile-forward-temporaries",
     "Join two statements that pass a whole buffer along"> {
   let options = [Explains];
 }
+def ExpandPowers : FractilePass<"tile-expand-powers",
+    "Turn small constant powers into multiplications">;
+
+def RaiseGathers : FractilePass<"tile-raise-gathers",
+    "Turn the loops of a gather into a map that fuses">;
+
+def SplitConcatenations : FractilePass<"tile-split-concatenations",
+    "Cut the reader of a concatenation into its parts">;
+
+def FollowGrain : FractilePass<"tile-follow-grain",
+    "Store a temporary in the order of its source"> {
+  let options = [Option<"operands", "operands", "bool", "false",
+                        "Whether a matmul reads any order as fast">];
+}
+
 def FoldBatches : FractilePass<"tile-fold-batches",
     "Make rows or columns of the batch axes that one operand lacks">;
 def OrderDigits : FractilePass<"tile-order-digits",

@@ -15,7 +15,8 @@ void addVerification(OpPassManager &passes) {
   passes.addPass(createVerifyKernel());
 }
 
-void addFusion(OpPassManager &passes, bool explains) {
+void addFusion(OpPassManager &passes, bool explains, bool mayStop) {
+  passes.addPass(createExpandPowers());
   passes.addPass(createWidenProducts());
   passes.addPass(createForwardLoads());
   passes.addPass(createInsertChecks());
@@ -26,7 +27,7 @@ void addFusion(OpPassManager &passes, bool explains) {
   passes.addPass(createSimplify());
   passes.addPass(createRecompute());
   passes.addPass(createFuse({explains}));
-  passes.addPass(createProveParallel({explains}));
+  passes.addPass(createProveParallel({explains, mayStop}));
   // A loop over K, once merged, may leave the loops around it one statement.
   passes.addPass(createMergeLoops());
   passes.addPass(createForwardTemporaries({explains}));

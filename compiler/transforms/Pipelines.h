@@ -13,8 +13,10 @@ namespace fractile {
 void addVerification(mlir::OpPassManager &passes);
 
 /// From a verified kernel to checked, fused and proved statements. A target
-/// that regroups them afterwards `explains` for itself.
-void addFusion(mlir::OpPassManager &passes, bool explains = true);
+/// that regroups them afterwards `explains` for itself. With `mayStop`, a loop
+/// that holds a check can still be parallel.
+void addFusion(mlir::OpPassManager &passes, bool explains = true,
+               bool mayStop = false);
 
 /// From statements to those whose matmuls have two axes, in the order of
 /// memory.

@@ -31,7 +31,7 @@ struct ProveParallel : impl::ProveParallelBase<ProveParallel> {
     getOperation().walk<WalkOrder::PreOrder>([&](LoopOp loop) {
       if (rootsWrittenBy(loop).empty())
         return;
-      std::optional<std::string> reason = whySerial(loop);
+      std::optional<std::string> reason = whySerial(loop, mayStop);
       loop.setParallel(!reason);
       if (explains)
         emitRemark(loop.getLoc())

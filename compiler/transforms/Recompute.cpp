@@ -55,7 +55,8 @@ static bool isCheap(Value tile) {
 /// constant, or at most converts.
 static bool isNearlyFree(Value tile) {
   auto converts = [](ApplyOp apply) {
-    return apply.getFunction() == Function::Convert;
+    return apply.getFunction() == Function::Convert &&
+           !apply.getInputs().front().getType().isF64();
   };
   return isCheap(tile) && llvm::all_of(nodesOf(tile), [&](const Node &node) {
            auto map = node.tile.getDefiningOp<MapOp>();
@@ -72,7 +73,10 @@ public:
   void sink(ViewOp view) {
     auto map = view.getSource().getDefiningOp<MapOp>();
     // A reshape has been aligned to the stored map's strides.
-    if (!map || isReshaped(view))
+    if (!map || isReshaped(view) ||
+        llvm::any_of(view->getUsers(), [&](Operation *user) {
+          return isa<MapOp>(user) && isTableOf(view, user->getResult(0));
+        }))
       return;
     bool isWorthIt = broadcasts(view) ? isNearlyFree(map)
                                       : isOnlyFor(map, view) || isCheap(map);
@@ -82,7 +86,10 @@ public:
     IRMapping inputs;
     SmallVector<ViewOp> views;
     for (Value input : map.getInputs())
-      if (!inputs.contains(input)) {
+      if (isTableOf(input, map)) {
+        inputs.map(input, TileBuilder(view).view(seenThrough(
+                              Access::of(input), Access::of(view))));
+      } else if (!inputs.contains(input)) {
         ViewOp &own = views.emplace_back(cast<ViewOp>(builder.clone(*view)));
         own.getSourceMutable().set(input);
         own.getResult().setType(TileType::get(view.getType().getShape(),

@@ -62,33 +62,55 @@ static MapOp movableMap(Value tile, ReshapeOp reshape) {
              : nullptr;
 }
 
+/// The reshape's sizes for a leaf of its source's tree. A table keeps its last
+/// axes.
+static Forms shapeFor(Value leaf, ReshapeOp reshape) {
+  Forms sizes = sizesOf(reshape);
+  Forms own = sizesOf(leaf);
+  sizes.append(own.begin() + reshape.getSource().getType().getRank(),
+               own.end());
+  return sizes;
+}
+
 /// Whether `tile`, which `user` alone reads, can be had at `reshape` in its
 /// shape and without a copy.
 static bool canSink(Value tile, Operation *user, ReshapeOp reshape) {
   MapOp map = movableMap(tile, reshape);
   if (!map)
-    return user != reshape && align(Access::of(tile), sizesOf(reshape)) &&
+    return user != reshape && std::ssize(shapeFor(tile, reshape)) <= kMaxRank &&
+           align(Access::of(tile), shapeFor(tile, reshape)) &&
            !isWrittenBetween(tile, user, reshape);
   return llvm::all_of(map.getInputs(), [&](Value input) {
     return canSink(input, map, reshape);
   });
 }
 
-static Value sink(Value tile, ReshapeOp reshape) {
-  OpBuilder builder(reshape);
-  TileType type = TileType::get(reshape.getType().getShape(),
-                                typeOf(tile).getElementType());
+/// `rank` is the one that the reshape's source had.
+static Value sink(Value tile, ReshapeOp reshape, int64_t rank) {
   MapOp map = movableMap(tile, reshape);
+  ArrayRef<int64_t> extra = typeOf(tile).getShape().drop_front(rank);
+  TileType type = TileType::get(llvm::to_vector(llvm::concat<const int64_t>(
+                                    reshape.getType().getShape(), extra)),
+                                typeOf(tile).getElementType());
   if (!map) {
-    auto own = ReshapeOp::create(builder, reshape.getLoc(), type, tile,
-                                 reshape.getSizes(), nullptr, nullptr);
-    if (std::optional<Alignment> alignment =
-            align(Access::of(tile), sizesOf(reshape)))
-      settle(own, *alignment);
-    return own;
+    TileBuilder builder(reshape);
+    Forms sizes = sizesOf(reshape);
+    Forms own = sizesOf(tile);
+    SmallVector<Value> dynamic(reshape.getSizes());
+    for (auto [size, known] :
+         llvm::zip_equal(ArrayRef(own).drop_front(rank), extra)) {
+      sizes.push_back(size);
+      if (ShapedType::isDynamic(known))
+        dynamic.push_back(builder.value(size));
+    }
+    auto moved =
+        ReshapeOp::create(builder, type, tile, dynamic, nullptr, nullptr);
+    if (std::optional<Alignment> alignment = align(Access::of(tile), sizes))
+      settle(moved, *alignment);
+    return moved;
   }
   for (OpOperand &input : map.getInputsMutable())
-    input.set(sink(input.get(), reshape));
+    input.set(sink(input.get(), reshape, rank));
   map.getSizesMutable().assign(reshape.getSizes());
   map.getResult().setType(type);
   map->moveBefore(reshape);
@@ -121,7 +143,8 @@ static bool turnIntoUnfold(ReshapeOp reshape) {
 
 static LogicalResult resolve(ReshapeOp reshape) {
   if (canSink(reshape.getSource(), reshape, reshape)) {
-    reshape.replaceAllUsesWith(sink(reshape.getSource(), reshape));
+    reshape.replaceAllUsesWith(sink(reshape.getSource(), reshape,
+                                    reshape.getSource().getType().getRank()));
     reshape.erase();
     return success();
   }

@@ -98,10 +98,12 @@ static LogicalResult verifyMemory(Operation *op) {
     return success();
   for (const Touch &touch : touchesOf(op)) {
     Access access = Access::of(touch.tile);
-    bool isIota = rootOf(touch.tile).getDefiningOp<IotaOp>();
-    if (touch.writes && (isIota || isAlias(access.root.getDefiningOp())))
-      return emitError(op->getLoc(),
-                       "cannot write to a reshape, an unfold or an iota");
+    bool isFixed =
+        isa_and_present<IotaOp, DataOp>(rootOf(touch.tile).getDefiningOp());
+    if (touch.writes && (isFixed || isAlias(access.root.getDefiningOp())))
+      return emitError(
+          op->getLoc(),
+          "cannot write to a reshape, an unfold or an iota, nor to data");
   }
   if (auto move = dyn_cast<MoveOp>(op); move && writesThroughBroadcast(move))
     return emitError(op->getLoc(), "cannot write through a broadcast");

@@ -1,8 +1,8 @@
 //===- Conversions.h - Elements in memory and in registers ------*- C++ -*-===//
 //
-// Memory holds half floats as `i16` and booleans as `i8`; registers hold them
-// as `f32` and `i1`. LLVM would turn many half conversions into library calls,
-// so those are spelled out in integer ops. All of this takes scalars and
+// Memory holds narrow floats as integers and booleans as `i8`; registers hold
+// them as `f32` and `i1`. LLVM would turn many half conversions into library
+// calls, so those are spelled out in integer ops. All of this takes scalars and
 // vectors.
 //
 //===----------------------------------------------------------------------===//

@@ -15,7 +15,7 @@ namespace fractile {
 using namespace tile;
 
 Value toRegisters(VectorBuilder &builder, TypedAttr scalar, int64_t width) {
-  if (auto real = dyn_cast<FloatAttr>(scalar))
+  if (auto real = dyn_cast<FloatAttr>(scalar); real && !real.getType().isF64())
     scalar = builder.getF32FloatAttr(real.getValue().convertToFloat());
   return builder.splatConstant(scalar, width);
 }
@@ -33,8 +33,10 @@ Value evaluate(VectorBuilder &builder, Value tile, int64_t width,
   for (const Node &node : nodesOf(tile)) {
     auto map = node.tile.getDefiningOp<MapOp>();
     if (!map) {
-      if (!registers.contains(node.tile))
-        registers[node.tile] = fromStorage(builder, bitsOf(node.tile),
+      if (isTableOf(node.tile, tile))
+        registers[node.tile] = node.tile;
+      else if (!registers.contains(node.tile))
+        registers[node.tile] = fromStorage(builder, bitsOf(node.tile, {}),
                                            typeOf(node.tile).getElementType());
       continue;
     }
@@ -42,7 +44,13 @@ Value evaluate(VectorBuilder &builder, Value tile, int64_t width,
          llvm::zip_equal(map.getInputs(), map.getBody()->getArguments()))
       registers.insert({element, registers.lookup(input)});
     for (Operation &op : map.getBody()->without_terminator())
-      if (op.getNumOperands() > 0)
+      if (auto pick = dyn_cast<PickOp>(op)) {
+        Value table = lookup(pick.getTable());
+        Value bits =
+            bitsOf(table, llvm::map_to_vector(pick.getIndices(), lookup));
+        registers[pick] =
+            fromStorage(builder, bits, typeOf(table).getElementType());
+      } else if (op.getNumOperands() > 0)
         registers.insert(
             {op.getResult(0),
              applyOp(builder, &op,
@@ -60,7 +68,7 @@ Value evaluateMove(VectorBuilder &builder, StatementOp statement, int64_t width,
   Type to = typeOf(statement.getDest()).getElementType();
   // A plain copy keeps every bit, those of a NaN included.
   if (from == to && !source.getDefiningOp<MapOp>())
-    return bitsOf(source);
+    return bitsOf(source, {});
   Value value = evaluate(builder, source, width, bitsOf);
   return toStorage(builder, convertInteger(builder, value, from, to), to);
 }

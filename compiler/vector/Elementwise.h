@@ -7,8 +7,9 @@
 
 namespace fractile {
 
-/// Gives the stored bits of a leaf.
-using LeafBits = llvm::function_ref<mlir::Value(mlir::Value leaf)>;
+/// Gives the stored bits of a leaf; of a table, those that the indices pick.
+using LeafBits = llvm::function_ref<mlir::Value(
+    mlir::Value leaf, llvm::ArrayRef<mlir::Value> picks)>;
 
 /// The elements of a tree of maps in register form, `width` lanes at a time.
 mlir::Value evaluate(VectorBuilder &builder, mlir::Value tile, int64_t width,

@@ -33,7 +33,7 @@ public:
     case Div: return op<DivFOp>(x, y);
     case FloorDiv: return floorDivide(x, y);
     case Mod: return modulo(x, y);
-    case Pow: return op<LLVM::PowOp>(x, y);
+    case Pow: return Math(b, x).pow(x, y);
     case Neg: return op<NegFOp>(x);
     case Abs: return op<LLVM::FAbsOp>(x);
     case Exp: return Math(b, x).exp(x);
@@ -41,8 +41,12 @@ public:
     case Tanh: return Math(b, x).tanh(x);
     case Erf: return Math(b, x).erf(x);
     case Sqrt: return op<LLVM::SqrtOp>(x);
-    case Sin: return op<LLVM::SinOp>(x);
-    case Cos: return op<LLVM::CosOp>(x);
+    case Sin: return Math(b, x).sine(x, /*isCosine=*/false);
+    case Cos: return Math(b, x).sine(x, /*isCosine=*/true);
+    case Exp2: return Math(b, x).exp2(x);
+    case Expm1: return Math(b, x).expm1(x);
+    case Log2: return Math(b, x).log2(x);
+    case Log1p: return Math(b, x).log1p(x);
     case Round: return op<LLVM::RoundEvenOp>(x);
     case Floor: return op<LLVM::FFloorOp>(x);
     case Ceil: return op<LLVM::FCeilOp>(x);
@@ -63,11 +67,11 @@ public:
     if (bits == 1)
       return test(FloatTest::UNE, x, real(0));
     bool isUnsigned = type.isUnsignedInteger();
-    float end =
-        std::ldexp(1.0F, static_cast<int>(isUnsigned ? bits : bits - 1));
+    double end =
+        std::ldexp(1.0, static_cast<int>(isUnsigned ? bits : bits - 1));
     Value clamped = atMost(
         atLeast(select(isNaN(x), real(0), x), real(isUnsigned ? 0 : -end)),
-        real(std::nextafter(end, 0.0F)));
+        real(end * (1 - (isDouble ? 0x1p-53 : 0x1p-24))));
     Type signless = tile::getSignless(type);
     if (bits < 32)
       return cast<TruncIOp>(signless, cast<FPToSIOp>(b.getI32Type(), clamped));
@@ -95,14 +99,14 @@ private:
   }
 
   Value modulo(Value x, Value y) {
-    Value remainder = op<RemFOp>(x, y);
+    Value remainder = Math(b, x).remainder(x, y);
     return op<LLVM::CopySignOp>(
         select(overshoots(remainder, y), op<AddFOp>(remainder, y), remainder),
         y);
   }
 
   Value floorDivide(Value x, Value y) {
-    Value remainder = op<RemFOp>(x, y);
+    Value remainder = Math(b, x).remainder(x, y);
     Value nearly =
         op<SubFOp>(op<DivFOp>(op<SubFOp>(x, remainder), y),
                    select(overshoots(remainder, y), real(1), real(0)));
@@ -152,9 +156,8 @@ public:
     }
   }
 
-  Value toFloat(Value x) {
-    return isSigned ? cast<SIToFPOp>(b.getF32Type(), x)
-                    : cast<UIToFPOp>(b.getF32Type(), x);
+  Value toFloat(Value x, Type type) {
+    return isSigned ? cast<SIToFPOp>(type, x) : cast<UIToFPOp>(type, x);
   }
 
 private:
@@ -207,7 +210,7 @@ Value applyFunction(VectorBuilder &builder, Function function, bool isUnsigned,
     return SelectOp::create(builder, operands[0], operands[1], operands[2]);
   Value x = operands.front();
   Value result =
-      getElementTypeOrSelf(x).isF32()
+      isa<FloatType>(getElementTypeOrSelf(x))
           ? FloatFunctions(builder, x).apply(function, x, operands.back())
           : IntegerFunctions(builder, x, isUnsigned)
                 .apply(function, x, operands.back());
@@ -227,7 +230,8 @@ static Value convert(VectorBuilder &builder, Value value, Type from, Type to,
                ? convertInteger(builder, value, withSign(from), to)
                : FloatFunctions(builder, value).toInteger(value, withSign(to));
   if (from.isInteger())
-    value = IntegerFunctions(builder, value, isUnsigned).toFloat(value);
+    value = IntegerFunctions(builder, value, isUnsigned)
+                .toFloat(value, to.isF64() ? to : builder.getF32Type());
   return fromStorage(builder, toStorage(builder, value, to), to);
 }
 
@@ -239,7 +243,7 @@ Value applyOp(VectorBuilder &builder, Operation *op, ArrayRef<Value> operands) {
   Type to = op->getResult(0).getType();
   if (function == Function::Convert)
     return convert(builder, operands.front(), from, to, isUnsigned);
-  if (function == Function::Exp && apply.getFlushes())
+  if (function == Function::Exp && apply.getFlushes() && !to.isF64())
     return Math(builder, operands.front()).flushingExp(operands.front());
   if (function != Function::Bitcast)
     return applyFunction(builder, function, isUnsigned, operands);

@@ -16,11 +16,17 @@ public:
   using IntTest = mlir::arith::CmpIPredicate;
 
   LaneOps(VectorBuilder &builder, mlir::Value like)
-      : b(builder), width(widthOf(like)) {}
+      : b(builder), width(widthOf(like)),
+        isDouble(mlir::getElementTypeOrSelf(like).isF64()) {}
 
 protected:
-  mlir::Value real(float x) {
-    return b.splatConstant(b.getF32FloatAttr(x), width);
+  /// Reals are `f64` if `like` is, and else `f32`.
+  mlir::Type realType() {
+    return isDouble ? mlir::Type(b.getF64Type()) : b.getF32Type();
+  }
+
+  mlir::Value real(double x) {
+    return b.splatConstant(b.getFloatAttr(realType(), x), width);
   }
 
   /// `n`, wrapped to the integer type of `like`.
@@ -46,10 +52,11 @@ protected:
   }
 
   mlir::Value asBits(mlir::Value value) {
-    return cast<mlir::arith::BitcastOp>(b.getI32Type(), value);
+    return cast<mlir::arith::BitcastOp>(b.getIntegerType(isDouble ? 64 : 32),
+                                        value);
   }
   mlir::Value asFloat(mlir::Value bits) {
-    return cast<mlir::arith::BitcastOp>(b.getF32Type(), bits);
+    return cast<mlir::arith::BitcastOp>(realType(), bits);
   }
 
   mlir::Value test(FloatTest predicate, mlir::Value x, mlir::Value y) {
@@ -74,6 +81,7 @@ protected:
 
   VectorBuilder &b;
   int64_t width;
+  bool isDouble;
 };
 
 } // namespace fractile

@@ -10,8 +10,9 @@ using namespace mlir;
 
 namespace fractile {
 
-LaneSums::LaneSums(VectorBuilder &builder, ArrayRef<Value> vectors)
-    : builder(builder) {
+LaneSums::LaneSums(VectorBuilder &builder, ArrayRef<Value> vectors,
+                   tile::Function function, bool isUnsigned)
+    : builder(builder), function(function), isUnsigned(isUnsigned) {
   int64_t width = widthOf(vectors.front());
   for (Value vector : vectors)
     parts.push_back(
@@ -28,7 +29,7 @@ LaneSums::LaneSums(VectorBuilder &builder, ArrayRef<Value> vectors)
 LaneSums::Part LaneSums::merge(const Part &a, const Part &b, int64_t span) {
   // Shuffles are cheapest between whole 128-bit parts, or within them.
   int64_t width = std::ssize(a.owners);
-  int64_t unit = span > 4 ? width : 4;
+  int64_t unit = span > 4 ? width : std::min<int64_t>(width, 4);
   Part merged;
   SmallVector<int64_t, 16> low;
   SmallVector<int64_t, 16> high;
@@ -40,7 +41,7 @@ LaneSums::Part LaneSums::merge(const Part &a, const Part &b, int64_t span) {
           high.push_back(low.back() + span / 2);
           merged.owners.push_back((side == 0 ? a : b).owners[lane]);
         }
-  merged.vector = applyFunction(builder, tile::Function::Add, false,
+  merged.vector = applyFunction(builder, function, isUnsigned,
                                 {builder.shuffle(a.vector, b.vector, low),
                                  builder.shuffle(a.vector, b.vector, high)});
   return merged;

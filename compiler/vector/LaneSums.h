@@ -12,7 +12,9 @@ namespace fractile {
 /// halving.
 class LaneSums {
 public:
-  LaneSums(VectorBuilder &builder, llvm::ArrayRef<mlir::Value> vectors);
+  LaneSums(VectorBuilder &builder, llvm::ArrayRef<mlir::Value> vectors,
+           tile::Function function = tile::Function::Add,
+           bool isUnsigned = false);
 
   /// The totals from `first` on, in the lanes in use. They are a constant
   /// count.
@@ -29,6 +31,8 @@ private:
   Part merge(const Part &a, const Part &b, int64_t span);
 
   VectorBuilder &builder;
+  tile::Function function;
+  bool isUnsigned;
   llvm::SmallVector<Part> parts;
 };
 

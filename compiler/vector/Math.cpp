@@ -15,23 +15,16 @@ namespace fractile {
 
 using namespace arith;
 
-/// ln 2 in two parts. The first has so few bits that its multiples are exact.
-constexpr float kLn2High = 0.693359375F;
-constexpr auto kLn2Low = static_cast<float>(std::numbers::ln2 - kLn2High);
-
 /// Below this, the first factor of e^x is no normal number.
 constexpr float kLeastPlainExp = -86.98F;
-
-constexpr int kMantissaBits = 23;
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 Value Math::multiplyAdd(Value x, Value y, Value z) {
   return LLVM::FMulAddOp::create(b, x, y, z);
 }
 
-Value Math::polynomial(Value x, ArrayRef<float> coefficients) {
+Value Math::polynomial(Value x, ArrayRef<double> coefficients) {
   Value sum = real(coefficients.back());
-  for (float coefficient : llvm::reverse(coefficients.drop_back()))
+  for (double coefficient : llvm::reverse(coefficients.drop_back()))
     sum = multiplyAdd(sum, x, real(coefficient));
   return sum;
 }
@@ -40,15 +33,15 @@ Value Math::polynomial(Value x, ArrayRef<float> coefficients) {
 // first factor keeps it finite where n is 128.
 Math::Factors Math::factorsOfExp(Value x) {
   // Adding this leaves n - 1 in the low bits, with the bias of an exponent.
-  constexpr float shifter = 0x1.8p23F + 126;
+  constexpr float biased = 0x1.8p23F + 126;
   Value clamped = atMost(x, real(89));
   Value shifted =
-      multiplyAdd(clamped, real(std::numbers::log2e_v<float>), real(shifter));
-  Value n = op<SubFOp>(shifted, real(shifter));
-  Value r =
-      multiplyAdd(n, real(-kLn2Low), multiplyAdd(n, real(-kLn2High), clamped));
+      multiplyAdd(clamped, real(std::numbers::log2e_v<float>), real(biased));
+  Value n = op<SubFOp>(shifted, real(biased));
+  Value r = multiplyAdd(n, real(-ln2Low()),
+                        multiplyAdd(n, real(-ln2High()), clamped));
   return {
-      op<ShLIOp>(asBits(shifted), kMantissaBits),
+      op<ShLIOp>(asBits(shifted), mantissaBits()),
       polynomial(r, {2, 2 * 0.999999702F, 2 * 0.499991477F, 2 * 0.166676372F,
                      2 * 0.0418980978F, 2 * 0.00829028338F})};
 }
@@ -87,46 +80,81 @@ Value Math::any(Value lanes) {
 // computed in units of 2^-149, and that whole number is its bits. Masked scores
 // lie below all that, and do not take the branch.
 Value Math::exp(Value x) {
+  if (isDouble)
+    return doubleExp(x);
   Value isTiny = isInBand(x, kLeastPlainExp, -104);
   Factors factors = factorsOfExp(x);
-  Value plain = flushedProduct(x, factors);
-  auto branch =
-      scf::IfOp::create(b, x.getType(), any(isTiny), /*withElseRegion=*/true);
+  return unlessRare(flushedProduct(x, factors), isTiny, [&] {
+    Value power = asFloat(op<AddIOp>(factors.power, 149 << mantissaBits()));
+    return asFloat(cast<FPToSIOp>(b.getI32Type(),
+                                  multiplyAdd(factors.rest, power, real(0.5))));
+  });
+}
+
+Value Math::unlessRare(Value usual, Value isRare, function_ref<Value()> rare) {
+  auto branch = scf::IfOp::create(b, usual.getType(), any(isRare),
+                                  /*withElseRegion=*/true);
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(branch.thenBlock());
-  Value power = asFloat(op<AddIOp>(factors.power, 149 << kMantissaBits));
-  Value units = cast<FPToSIOp>(b.getI32Type(),
-                               multiplyAdd(factors.rest, power, real(0.5F)));
-  scf::YieldOp::create(b, select(isTiny, asFloat(units), plain));
+  scf::YieldOp::create(b, select(isRare, rare(), usual));
   b.setInsertionPointToStart(branch.elseBlock());
-  scf::YieldOp::create(b, plain);
+  scf::YieldOp::create(b, usual);
   return branch.getResult(0);
 }
 
-// x = 2^n (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
-Value Math::log(Value x) {
-  constexpr int32_t rootOfHalf = 0x3f3504f3;
-  Value isTiny = test(FloatTest::OLT, x, real(0x1p-126F));
-  Value bits = asBits(op<MulFOp>(x, select(isTiny, real(0x1p23F), real(1))));
-  Value exponent = op<ShRSIOp>(op<SubIOp>(bits, rootOfHalf), kMantissaBits);
+// 1 + f is between sqrt(1/2) and sqrt(2).
+Math::Logarithm Math::partsOfLog(Value x) {
+  int64_t rootOfHalf = isDouble ? 0x3fe6a09e667f3bcd : 0x3f3504f3;
+  Value isTiny = test(FloatTest::OLT, x, real(std::ldexp(1.0, 1 - bias())));
+  Value bits = asBits(op<MulFOp>(
+      x, select(isTiny, real(std::ldexp(1.0, mantissaBits())), real(1))));
+  Value exponent, n;
+  if (isDouble) {
+    // Most CPUs neither shift nor convert a signed 64-bit lane.
+    exponent = op<SubIOp>(
+        op<ShRUIOp>(op<AddIOp>(bits, (int64_t{1} << 62) - rootOfHalf), 52),
+        1024);
+    n = op<SubFOp>(
+        asFloat(op<AddIOp>(exponent, std::bit_cast<int64_t>(shifter()))),
+        real(shifter()));
+  } else {
+    exponent = op<ShRSIOp>(op<SubIOp>(bits, rootOfHalf), 23);
+    n = cast<SIToFPOp>(realType(), exponent);
+  }
   Value f = op<SubFOp>(
-      asFloat(op<SubIOp>(bits, op<ShLIOp>(exponent, kMantissaBits))), real(1));
-  Value n = op<SubFOp>(cast<SIToFPOp>(b.getF32Type(), exponent),
-                       select(isTiny, real(23), real(0)));
-  Value rest = polynomial(f, {-0.499999881F, 0.333333254F, -0.250015825F,
-                              0.200019747F, -0.166090816F, 0.141818136F,
-                              -0.132429853F, 0.129044935F, -0.0762185603F});
-  Value small =
-      multiplyAdd(op<MulFOp>(f, f), rest, op<MulFOp>(n, real(kLn2Low)));
-  Value result = multiplyAdd(n, real(kLn2High), op<AddFOp>(f, small));
-  result = select(test(FloatTest::OLT, x, real(kInfinity)), result, x);
-  result = select(test(FloatTest::OEQ, x, real(0)), real(-kInfinity), result);
-  return select(test(FloatTest::OLT, x, real(0)),
-                real(std::numeric_limits<float>::quiet_NaN()), result);
+      asFloat(op<SubIOp>(bits, op<ShLIOp>(exponent, mantissaBits()))), real(1));
+  n = op<SubFOp>(n, select(isTiny, real(mantissaBits()), real(0)));
+  if (!isDouble)
+    return {n, f,
+            polynomial(f, {-0.499999881F, 0.333333254F, -0.250015825F,
+                           0.200019747F, -0.166090816F, 0.141818136F,
+                           -0.132429853F, 0.129044935F, -0.0762185603F})};
+  // The series of 2 atanh(s), with s = f / (2 + f).
+  SmallVector<double> coefficients;
+  for (int k = 1; k <= (isPrecise ? 10 : 6); ++k)
+    coefficients.push_back(2.0 / (2 * k + 1));
+  Value d = op<DivFOp>(real(1), op<AddFOp>(f, real(2)));
+  Value s = op<MulFOp>(f, d);
+  Value tail = polynomial(op<MulFOp>(s, s), coefficients);
+  return {n, f, op<MulFOp>(d, multiplyAdd(op<MulFOp>(d, s), tail, real(-1)))};
 }
 
-Value Math::saturating(Value x, float end, ArrayRef<float> p,
-                       ArrayRef<float> q) {
+Value Math::withLimitsOfLog(Value x, Value result) {
+  result = select(test(FloatTest::OLT, x, real(INFINITY)), result, x);
+  result = select(test(FloatTest::OEQ, x, real(0)), real(-INFINITY), result);
+  return select(test(FloatTest::OLT, x, real(0)), real(NAN), result);
+}
+
+Value Math::log(Value x) {
+  auto [n, f, rest] = partsOfLog(x);
+  Value small =
+      multiplyAdd(op<MulFOp>(f, f), rest, op<MulFOp>(n, real(ln2Low())));
+  return withLimitsOfLog(x,
+                         multiplyAdd(n, real(ln2High()), op<AddFOp>(f, small)));
+}
+
+Value Math::saturating(Value x, float end, ArrayRef<double> p,
+                       ArrayRef<double> q) {
   // Beyond the end only x grows, which takes the ratio past 1 for good.
   Value square = atMost(op<MulFOp>(x, x), real(end * end));
   Value ratio =
@@ -135,6 +163,8 @@ Value Math::saturating(Value x, float end, ArrayRef<float> p,
 }
 
 Value Math::tanh(Value x) {
+  if (isDouble)
+    return doubleTanh(x);
   return saturating(
       x, 9.02F,
       {1, 0.133826882F, 0.00349745783F, 2.06358254e-05F, 1.33842954e-08F},
@@ -142,6 +172,8 @@ Value Math::tanh(Value x) {
 }
 
 Value Math::erf(Value x) {
+  if (isDouble)
+    return doubleErf(x);
   return saturating(x, 3.92F,
                     {1.12837923F, 0.189879656F, 0.0526793264F, 0.00374284456F,
                      0.000284339359F, 2.05388437e-06F},

@@ -18,50 +18,146 @@ using namespace tile;
 /// A sum of more terms than this in turn would drift.
 constexpr int64_t kMostInTurn = 64;
 
-ReductionBuilder::ReductionBuilder(StatementOp statement, ReduceOp reduce)
-    : VectorBuilder(statement), reduce(reduce),
-      dest(Access::of(statement.getDest())), sizes(sizesOf(reduce.getSource())),
-      reduced(reduce.getAxes().front()), laneAxis(reduced),
-      index(sizes.size()) {
-  ensure(reduce.getAxes().size() == 1, "a reduction has one axis");
-  for (const Node &leaf : leavesOf(reduce.getSource()))
+ReductionBuilder::ReductionBuilder(StatementOp statement, Function function,
+                                   unsigned axis)
+    : VectorBuilder(statement), function(function),
+      source(statement.getCore()->getOperand(0)),
+      dest(Access::of(statement.getDest())), sizes(sizesOf(source)),
+      reduced(axis), laneAxis(reduced), index(sizes.size()) {
+  for (const Node &leaf : leavesOf(source))
     leaves.push_back(Access::of(leaf.tile));
-  for (unsigned axis : llvm::seq(dest.rank()))
-    if (!provablyAtMost(sizes[axis], 1) && meritOf(axis) > meritOf(laneAxis))
-      laneAxis = axis;
+  for (unsigned other : llvm::seq(dest.rank()))
+    if (!provablyAtMost(sizes[other], 1) &&
+        costAlong(other) < costAlong(laneAxis))
+      laneAxis = other;
   width = widthAlong(laneAxis);
+  if (!provablyAtMost(sizes[reduced], 1))
+    mlir::emitRemark(statement.getCore().getLoc())
+        << "the " << (statement.getReduction() ? "reduction" : "scan")
+        << " of axis " << reduced
+        << (width == 1 ? " runs as scalar code"
+                       : " has vectors along axis " + std::to_string(laneAxis));
 }
 
 int64_t ReductionBuilder::widthAlong(unsigned axis) const {
-  int64_t most = axis == reduced ? isa.lanes : widestAlong(dest, axis);
+  int64_t most = dest.sizes[axis] == 1 ? isa.lanes : widestAlong(dest, axis);
   for (const Access &leaf : leaves)
     most = std::gcd(most, widestAlong(leaf, axis));
   return most;
 }
 
-int64_t ReductionBuilder::meritOf(unsigned axis) const {
-  int64_t lanes =
-      std::min(widthAlong(axis), upperBound(sizes[axis]).value_or(isa.lanes));
-  int64_t merit = 0;
+double ReductionBuilder::costOfAccess(const Access &access,
+                                      unsigned axis) const {
+  if (!isStridedAlong(access, axis))
+    return 1;
+  if (isShuffledAlong(access, axis))
+    return 2 * std::abs(static_cast<double>(access.strideAlong(axis).value()));
+  // Each lane of a far stride takes a cache line of its own.
+  return static_cast<double>(widthAlong(axis)) *
+         (access.pitchAlong(axis) >= 256 ? 4 : 1.5);
+}
+
+double ReductionBuilder::costAlong(unsigned axis) const {
+  double cycles = 1 + static_cast<double>(costOfMaps(source)) / 2;
   for (const Access &leaf : leaves)
-    if (leaf.rootAxisOf(axis))
-      merit += isStridedAlong(leaf, axis) ? 1 : lanes;
-  return merit;
+    cycles += costOfAccess(leaf, axis);
+  auto size = std::max(guessSize<double>(sizes[axis]), 1.0);
+  double vectors = std::ceil(size / static_cast<double>(widthAlong(axis)));
+  if (dest.sizes[reduced] != 1)
+    return (cycles + costOfAccess(dest, axis) + (axis == reduced ? 4 : 0)) *
+           vectors / size;
+  // A row ends by folding its lanes, and a vector of results by its store.
+  if (axis == reduced)
+    return (cycles * vectors + (batchAxis() ? 3 : 10)) / size;
+  return (cycles + costOfAccess(dest, axis) /
+                       std::max(guessSize<double>(sizes[reduced]), 1.0)) *
+         vectors / size;
+}
+
+std::optional<unsigned> ReductionBuilder::batchAxis() const {
+  constexpr int64_t mostUnrolled = 48;
+  int64_t lanes = widthAlong(reduced);
+  int64_t vectors =
+      llvm::divideCeilSigned(sizes[reduced].asConstant().value_or(0), lanes);
+  if (lanes == 1 || vectors < 1 ||
+      vectors > mostUnrolled / (5 + costOfMaps(source) + std::ssize(leaves)))
+    return std::nullopt;
+  for (unsigned axis : llvm::reverse(llvm::seq(dest.rank())))
+    if (dest.runAlong(axis) % lanes == 0 &&
+        !provablyAtMost(dest.sizes[axis], lanes - 1))
+      return axis;
+  return std::nullopt;
+}
+
+void ReductionBuilder::forEachOther(function_ref<void()> body,
+                                    std::optional<unsigned> spared,
+                                    unsigned from) {
+  if (from == dest.rank())
+    body();
+  else if (from == reduced || from == laneAxis || from == spared)
+    forEachOther(body, spared, from + 1);
+  else
+    loop(dest.sizes[from], [&](const LinearForm &i) {
+      index[from] = i;
+      forEachOther(body, spared, from + 1);
+    });
+}
+
+void ReductionBuilder::forEachColumns(
+    const Span &span, function_ref<void(const Columns &)> body) {
+  SmallVector<int64_t> steps{kAccumulators * width};
+  if (knownDivisor(span.size) % steps.back() != 0)
+    steps.push_back(width);
+  if (knownDivisor(span.size) % width != 0)
+    steps.push_back(0);
+  cover(span.size, steps, 1,
+        [&](const LinearForm &start, const LinearForm &length) {
+          int64_t vectors =
+              std::max<int64_t>(length.asConstant().value_or(0) / width, 1);
+          body({span.offset + start,
+                vectors,
+                {width, vectors > 1 ? width : length}});
+        });
+}
+
+void ReductionBuilder::forEachVector(const Columns &columns, Carried &sums,
+                                     function_ref<void(Value &)> visit) {
+  for (auto [number, sum] : llvm::enumerate(sums)) {
+    index[laneAxis] = columns.start + static_cast<int64_t>(number) * width;
+    visit(sum);
+  }
+}
+
+void ReductionBuilder::forEachRun(function_ref<void(const Span &)> body) {
+  const LinearForm &height = sizes[reduced];
+  loop(max(ceilDivide(height, kRun), 1), [&](const LinearForm &run) {
+    body({run * kRun, min(kRun, height - run * kRun)});
+  });
+}
+
+void ReductionBuilder::joinEarlier(const Span &rows, const Columns &columns,
+                                   Carried &sums,
+                                   function_ref<void(Value &)> join) {
+  sums = fold(min(rows.offset, 1), sums,
+              [&](Carried &partial, const LinearForm &) {
+                forEachVector(columns, partial, join);
+              });
 }
 
 Value ReductionBuilder::neutral(int64_t lanes) {
-  return splatConstant(reduce.getNeutralElement(), lanes);
+  return splatConstant(neutralElementOf(function, dest.elementType()), lanes);
 }
 
 Value ReductionBuilder::combine(Value sum, Value more) {
-  return applyFunction(*this, reduce.getFunction(),
-                       dest.elementType().isUnsignedInteger(), {sum, more});
+  return applyFunction(*this, function, dest.elementType().isUnsignedInteger(),
+                       {sum, more});
 }
 
 Value ReductionBuilder::read(const Lanes &lanes) {
-  return evaluate(*this, reduce.getSource(), lanes.width, [&](Value leaf) {
-    return readAlong(Access::of(leaf), index, laneAxis, lanes);
-  });
+  return evaluate(
+      *this, source, lanes.width, [&](Value leaf, ArrayRef<Value> picks) {
+        return readAlong(Access::of(leaf), index, laneAxis, lanes, picks);
+      });
 }
 
 Forms ReductionBuilder::resultIndex() const {
@@ -76,16 +172,18 @@ void ReductionBuilder::write(Value sum, const Lanes &lanes) {
 }
 
 bool ReductionBuilder::wouldDrift(const LinearForm &terms) {
-  return reduce.getFunction() == Function::Add && dest.elementType().isF32() &&
+  return function == Function::Add && dest.elementType().isF32() &&
          !provablyAtMost(terms, kMostInTurn);
 }
 
 Value ReductionBuilder::widened(Value sum) {
-  return arith::ExtFOp::create(*this, withWidth(getF64Type(), width), sum);
+  return arith::ExtFOp::create(*this, withWidth(getF64Type(), widthOf(sum)),
+                               sum);
 }
 
 Value ReductionBuilder::narrowed(Value total) {
-  return arith::TruncFOp::create(*this, withWidth(getF32Type(), width), total);
+  return arith::TruncFOp::create(*this, withWidth(getF32Type(), widthOf(total)),
+                                 total);
 }
 
 VectorBuilder::Carried

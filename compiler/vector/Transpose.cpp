@@ -28,9 +28,33 @@ static Value shuffleParts(VectorBuilder &builder, Value a, Value b,
   return builder.shuffle(a, b, picks);
 }
 
+/// The same for elements of 8 bytes, which are two to a part.
+static SmallVector<Value> loadPairsTransposed(VectorBuilder &builder,
+                                              const Access &access, Forms index,
+                                              unsigned laneAxis,
+                                              int64_t width) {
+  LinearForm firstLane = index[laneAxis];
+  std::array<SmallVector<Value>, 2> parts;
+  std::array<SmallVector<int64_t>, 2> picks;
+  for (int64_t lane = 0; lane < width; ++lane) {
+    index[laneAxis] = firstLane + lane;
+    parts[lane % 2].push_back(
+        builder.loadBits(builder.address(access, index),
+                         storageType(access.elementType()), Lanes::full(2)));
+    for (int64_t column : {0, 1})
+      picks[column].push_back(lane % 2 * width + lane / 2 * 2 + column);
+  }
+  Value even = builder.concatenate(parts[0]);
+  Value odd = builder.concatenate(parts[1]);
+  return {builder.shuffle(even, odd, picks[0]),
+          builder.shuffle(even, odd, picks[1])};
+}
+
 SmallVector<Value> loadTransposed(VectorBuilder &builder, const Access &access,
                                   Forms index, unsigned laneAxis,
                                   int64_t width) {
+  if (access.elementBytes() == 8)
+    return loadPairsTransposed(builder, access, index, laneAxis, width);
   Type stored = storageType(access.elementType());
   Type word = stored.isF32() ? stored : builder.getI32Type();
   LinearForm firstLane = index[laneAxis];

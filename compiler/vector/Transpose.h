@@ -12,8 +12,7 @@ inline constexpr int64_t kTransposedBytes = 16;
 
 /// Reads `kTransposedBytes` from each of `width` rows of `access`, which start
 /// at `index` and follow on along `laneAxis`. Gives one vector of stored bits
-/// for each element of a row. Elements take at most 4 bytes, and the width is a
-/// multiple of 4.
+/// for each element of a row. The width is a multiple of 4.
 llvm::SmallVector<mlir::Value> loadTransposed(VectorBuilder &builder,
                                               const Access &access, Forms index,
                                               unsigned laneAxis, int64_t width);

@@ -22,22 +22,30 @@ struct Lanes {
 const VectorIsa &isaOf(mlir::Operation *op);
 
 /// Reaches the elements of tiles by byte address, at any alignment. In
-/// registers every float is an `f32`; see Conversions.h.
+/// registers every float but an `f64` is an `f32`; see Conversions.h.
 class VectorBuilder : public AddressBuilder {
 public:
   explicit VectorBuilder(mlir::Operation *op);
+  /// With as many lanes as a register has of `element`.
+  VectorBuilder(mlir::Operation *op, mlir::Type element);
 
-  const VectorIsa &isa;
+  const VectorIsa isa;
 
   /// Touches only the lanes in use. A load gives zero in the others.
   mlir::Value loadBits(mlir::Value pointer, mlir::Type scalar,
                        const Lanes &lanes);
   void storeBits(mlir::Value bits, mlir::Value pointer, const Lanes &lanes);
 
+  /// Stores the first lane of each, then the second of each, and so on.
+  void storeWoven(llvm::ArrayRef<mlir::Value> parts, mlir::Value pointer,
+                  const Lanes &lanes);
+
   /// The stored bits of the elements from `index` on along `axis`, at any
-  /// stride. The lanes are at most `widestAlong` it.
+  /// stride. The lanes are at most `widestAlong` it. `picks` are each lane's
+  /// indices on the last axes of a table.
   mlir::Value readAlong(const Access &access, llvm::ArrayRef<LinearForm> index,
-                        unsigned axis, const Lanes &lanes);
+                        unsigned axis, const Lanes &lanes,
+                        llvm::ArrayRef<mlir::Value> picks = {});
   void writeAlong(mlir::Value bits, const Access &access,
                   llvm::ArrayRef<LinearForm> index, unsigned axis,
                   const Lanes &lanes);
@@ -74,18 +82,30 @@ public:
   mlir::Value mask(const Lanes &lanes);
 
 private:
-  mlir::Value loadAlternate(mlir::Value pointer, mlir::Type scalar,
-                            const Lanes &lanes);
+  mlir::Value readFrom(mlir::Value first, const Access &access, unsigned axis,
+                       const Lanes &lanes);
+  mlir::Value loadStrided(mlir::Value pointer, mlir::Type scalar,
+                          int64_t stride, const Lanes &lanes);
+  mlir::Value pickAlong(const Access &table, llvm::ArrayRef<LinearForm> index,
+                        unsigned axis, const Lanes &lanes,
+                        llvm::ArrayRef<mlir::Value> picks);
+  mlir::Value bytesTo(const Access &table, unsigned axis, mlir::Value picked);
+  mlir::Value gather(mlir::Value first, mlir::Value bytes, mlir::Type scalar,
+                     const Lanes &lanes);
   /// `first + lane * step`, as `i64`.
   mlir::Value ramp(const LinearForm &first, const LinearForm &step,
                    int64_t width);
-  mlir::Value laneAddresses(const Access &access,
-                            llvm::ArrayRef<LinearForm> index, unsigned axis,
-                            int64_t width);
+  mlir::Value laneAddresses(mlir::Value first, mlir::Value bytes);
 };
 
-/// Whether it takes every second element, which two loads and a shuffle give.
-bool alternatesAlong(const Access &access, unsigned axis);
+/// The longest stride at which loads and shuffles beat a gather.
+inline constexpr int64_t kMostShuffledStride = 4;
+
+/// Whether it runs backwards, or at such a stride.
+bool isShuffledAlong(const Access &access, unsigned axis);
+
+/// The vectors of `isaOf`, as a matmul or a sort of such elements uses them.
+VectorIsa isaFor(mlir::Operation *op, mlir::Type element);
 
 /// Whether no one load gives the lanes.
 bool isStridedAlong(const Access &access, unsigned axis);

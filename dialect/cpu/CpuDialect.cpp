@@ -74,7 +74,8 @@ IndexLimits ParallelOp::getLimits(unsigned argument) {
 
 LogicalResult MmaOp::verify() {
   TileType acc = getAcc().getType();
-  if (acc.getRank() != 2 || acc.getElementBytes() != 4)
+  if (acc.getRank() != 2 ||
+      (acc.getElementBytes() != 4 && !acc.getElementType().isF64()))
     return emitOpError("needs a matrix of 32-bit sums to accumulate into");
   if (!llvm::all_of(getUpcoming(), [](Value tile) {
         return typeOf(tile).getRank() == 2 && typeOf(tile).hasStaticShape();

@@ -260,10 +260,11 @@ LogicalResult ApplyOp::verify() {
 
 LogicalResult ReduceOp::verify() {
   using fractile::tile::Function;
-  if (!llvm::is_contained({Function::Add, Function::Min, Function::Max},
-                          getFunction()) ||
+  if (!llvm::is_contained(
+          {Function::Add, Function::Mul, Function::Min, Function::Max},
+          getFunction()) ||
       scalarOf(getSource()) != scalarOf(getAcc()))
-    return emitOpError("takes add, min or max, within one type");
+    return emitOpError("takes add, mul, min or max, within one type");
   return verifyInUb(*this);
 }
 

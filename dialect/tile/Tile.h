@@ -105,6 +105,14 @@ inline const runtime::FunctionInfo &infoOf(Function function) {
   return infoOf(toRuntime(function));
 }
 
+/// The signless scalar that changes no result of `add`, `mul`, `min` or `max`.
+mlir::TypedAttr neutralElementOf(Function function, mlir::Type element);
+
+/// Whether it is a float that is computed in `f32`, and rounded.
+inline bool isNarrowFloat(mlir::Type type) {
+  return llvm::isa<mlir::FloatType>(type) && type.getIntOrFloatBitWidth() < 32;
+}
+
 /// Whether `op` is a view, a reshape or an unfold.
 bool isAlias(mlir::Operation *op);
 

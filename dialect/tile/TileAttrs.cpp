@@ -56,7 +56,10 @@ std::optional<fractile::runtime::DType> fractile::tile::findDType(Type type) {
   if (type.isSignlessInteger() || type.isUnsignedInteger())
     return findDType(type.isUnsignedInteger() ? Unsigned : Signed,
                      type.getIntOrFloatBitWidth());
-  if (isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type))
+  if (isa<Float8E4M3FNType>(type))
+    return findDType(FiniteFloat, 8);
+  if (isa<Float8E5M2Type, Float16Type, BFloat16Type, Float32Type, Float64Type>(
+          type))
     return findDType(type.isBF16() ? BFloat : Float,
                      type.getIntOrFloatBitWidth());
   return std::nullopt;

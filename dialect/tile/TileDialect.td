@@ -25,7 +25,7 @@ def Tile_Dialect : Dialect {
     | `tile.target` | module | The target that passes plan for. |
     | `tile.tiling` | module | The fields of an `ft.Tiling`, which planning obeys. |
 
-    `statement`, `address`, `stride` and `bail` belong to the compiler's later
+    `statement`, `pick`, `address`, `stride` and `bail` belong to the compiler's later
     stages, and are never stored. The other ops may appear in a kernel, as may
     `scf.if` without results, and the `cube` dialect on its targets.
   }];
@@ -57,7 +57,7 @@ def Tile_Tile : TypeDef<Tile_Dialect, "Tile", [ShapedTypeInterface]> {
   let mnemonic = "tile";
   let summary = "An array of up to 16 axes";
   let description = [{
-    Elements are `f32`, `f16`, `bf16`, `i1`, `i8`, `ui8`, `i16`, `i32`, `ui32`,
+    Elements are `f64`, `f32`, `f16`, `bf16`, `f8E4M3FN`, `f8E5M2`, `i1`, `i8`, `ui8`, `i16`, `ui16`, `i32`, `ui32`,
     `i64` or `ui64`. A size written `?` is an SSA value held by the op that
     defines the tile, or an argument's `dim`. Ops leave the `!tile.tile` prefix out.
 

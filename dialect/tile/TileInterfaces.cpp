@@ -36,7 +36,11 @@ static Axes sameAxes(Value input) {
   return axes;
 }
 
-Axes MapOp::getAxisMap(unsigned input) { return sameAxes(getOperand(input)); }
+Axes MapOp::getAxisMap(unsigned input) {
+  Axes axes = sameAxes(getOperand(input));
+  std::fill(axes.begin() + getType().getRank(), axes.end(), kContracted);
+  return axes;
+}
 
 bool MapOp::isElementwise() { return true; }
 
@@ -54,6 +58,26 @@ Axes ReduceOp::getAxisMap(unsigned) {
 }
 
 bool ReduceOp::takesEpilogue() { return false; }
+
+Axes ScanOp::getAxisMap(unsigned) {
+  Axes axes = sameAxes(getSource());
+  axes[getAxis()] = kContracted;
+  return axes;
+}
+
+bool ScanOp::takesEpilogue() { return false; }
+
+bool ScanOp::keepsItsShape() { return true; }
+
+Axes SortOp::getAxisMap(unsigned) {
+  Axes axes = sameAxes(getSource());
+  axes.back() = kContracted;
+  return axes;
+}
+
+bool SortOp::takesEpilogue() { return false; }
+
+bool SortOp::keepsItsShape() { return true; }
 
 //===----------------------------------------------------------------------===//
 // LoopOpInterface
@@ -86,6 +110,12 @@ LogicalResult UnfoldOp::verifyInKernel() {
 
 LogicalResult MatmulOp::verifyInKernel() {
   return refuseIf(getPlan().has_value(), *this);
+}
+
+LogicalResult MapOp::verifyInKernel() {
+  return refuseIf(
+      llvm::any_of(getBody()->getArgumentTypes(), llvm::IsaPred<TileType>),
+      *this);
 }
 
 LogicalResult MoveOp::verifyInKernel() {

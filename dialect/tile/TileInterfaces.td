@@ -34,7 +34,10 @@ def Tile_ComputedOpInterface : Tile_OpInterface<"ComputedOpInterface"> {
     InterfaceMethod<[{
         Whether maps and a conversion may come between it and the move of its
         statement.
-      }], "bool", "takesEpilogue", (ins), "", "return true;">
+      }], "bool", "takesEpilogue", (ins), "", "return true;">,
+    InterfaceMethod<[{
+      Whether the result has the sizes of its one input, also where it contracts.
+    }], "bool", "keepsItsShape", (ins), "", "return false;">
   ];
   let extraClassDeclaration = [{
     ::mlir::OperandRange getInputTiles();

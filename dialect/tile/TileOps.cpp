@@ -106,13 +106,19 @@ SmallVector<OpFoldResult> UnfoldOp::getMixedCounts() {
 //===----------------------------------------------------------------------===//
 
 TypedAttr ReduceOp::getNeutralElement() {
-  Type element = getType().getElementType();
+  return neutralElementOf(getFunction(), getType().getElementType());
+}
+
+TypedAttr tile::neutralElementOf(Function function, Type element) {
   Type type = getSignless(element);
-  if (getFunction() == Function::Add)
-    return Builder(getContext()).getZeroAttr(type);
-  bool isMax = getFunction() == Function::Max;
-  if (element.isF32())
-    return FloatAttr::get(type, APFloat::getInf(APFloat::IEEEsingle(), isMax));
+  if (Builder builder(type.getContext());
+      function == Function::Add || function == Function::Mul)
+    return function == Function::Add ? builder.getZeroAttr(type)
+                                     : builder.getOneAttr(type);
+  bool isMax = function == Function::Max;
+  if (auto real = dyn_cast<FloatType>(type))
+    return FloatAttr::get(type,
+                          APFloat::getInf(real.getFloatSemantics(), isMax));
   unsigned bits = type.getIntOrFloatBitWidth();
   bool isUnsigned = element.isUnsignedInteger() || bits == 1;
   return IntegerAttr::get(type, isMax ? APSInt::getMinValue(bits, isUnsigned)

@@ -75,7 +75,8 @@ def Tile_ReshapeOp : Tile_Op<"reshape", [Pure, Tile_InKernel]> {
     The result cannot be written. As in NumPy, it aliases the source if the
     strides allow, and is otherwise a copy. `sizes` holds the `?` sizes. The
     compiler sets `along`, the axis of the source that each axis steps along, and
-    `repeats`, the elements for which it stays at each step.
+    `repeats`, the elements for which it stays at each step or, if negative, the
+    steps after which it starts again.
 
     ```mlir
     %heads = tile.reshape %x [%n] : <?x768xf32> -> <?x12x64xf32>
@@ -161,7 +162,7 @@ def Tile_MatmulOp : Tile_Op<"matmul", [Tile_Computed<>, Tile_InKernelIf]> {
   let summary = "Multiplies matrices";
   let description = [{
     `result[..., m, n] = sum over k of lhs[..., m, k] * rhs[..., k, n]`. The
-    operands are floats of any width, whose sum is kept in `f32` and rounded once,
+    operands are all `f64`, or floats of 16 or 32 bits, whose sum is kept in `f32` and rounded once,
     or 8-bit integers of either sign, whose sum is an exact `i32` or `i64`. A sum
     that does not fit `i32` is an error, unless the result is only ever converted.
     Leading axes are equal on both sides: broadcasts and transposes are views.
@@ -206,7 +207,7 @@ def Tile_MoveOp : Tile_Op<"move", [Tile_InKernelIf]> {
 
 def Tile_MapOp : Tile_Op<"map", [
     SingleBlock, AttrSizedOperandSegments, Tile_Computed<["isElementwise"]>,
-    Tile_InKernel]> {
+    Tile_InKernelIf]> {
   let summary = "Computes each element from the same element of its inputs";
   let description = [{
     `result[i] = body(inputs[i]...)`. The body works on signless scalars, with
@@ -270,10 +271,10 @@ def Tile_ApplyOp : Tile_Op<"apply", [Pure, Tile_InKernel]> {
 
 def Tile_ReduceOp : Tile_Op<"reduce", [
     Tile_Computed<["takesEpilogue"]>, Tile_InKernel]> {
-  let summary = "Adds along some axes, or takes the least or greatest";
+  let summary = "Adds or multiplies along some axes, or takes the least or greatest";
   let description = [{
-    The function is `add`, `min` or `max`, taken in any order, and the result has
-    size 1 on those axes. Floats are `f32`. `min` or `max` of nothing is an error.
+    The function is `add`, `mul`, `min` or `max`, taken in any order, and the result has
+    size 1 on those axes. Floats are `f32` or `f64`. `min` or `max` of nothing is an error.
 
     ```mlir
     %sums = tile.reduce add %x along [1] : <?x99xf32> -> <?x1xf32>
@@ -288,7 +289,62 @@ def Tile_ReduceOp : Tile_Op<"reduce", [
   let extraClassDeclaration = [{
     /// The element that changes no result, as a signless scalar.
     ::mlir::TypedAttr getNeutralElement();
+    /// Whether an empty axis is an error.
+    bool needsElements() {
+      return getFunction() == Function::Min || getFunction() == Function::Max;
+    }
   }];
+  let hasVerifier = 1;
+}
+
+def Tile_ScanOp : Tile_Op<"scan", [
+    Tile_Computed<["takesEpilogue", "keepsItsShape"]>, Tile_InKernel]> {
+  let summary = "The running sums or products along an axis";
+  let description = [{
+    Element `i` is the `add` or `mul` of the source's elements up to `i`, taken in
+    any order. Floats are `f32` or `f64`. The cube has no such op.
+
+    ```mlir
+    %sums = tile.scan add %x along 1 : <?x99xf32> -> <?x99xf32>
+    ```
+  }];
+  let arguments = (ins Tile_Function:$function, Tile_Read:$source, I64Attr:$axis);
+  let results = (outs Tile_New:$result);
+  let assemblyFormat = [{
+    $function $source `along` $axis attr-dict `:` type($source) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_SortOp : Tile_Op<"sort", [
+    Tile_Computed<["takesEpilogue", "keepsItsShape"]>, Tile_InKernel]> {
+  let summary = "Puts integers in rising order along the last axis";
+  let description = [{
+    The keys are `i32` or `i64`. A position is sorted along with its key by
+    packing both into one. The cube has no such op.
+
+    ```mlir
+    %sorted = tile.sort %keys : <?x99xi64> -> <?x99xi64>
+    ```
+  }];
+  let arguments = (ins Tile_Read:$source);
+  let results = (outs Tile_New:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def Tile_DataOp : Tile_Op<"data", [Pure, Tile_InKernel]> {
+  let summary = "A constant tile, which cannot be written";
+  let description = [{
+    The string has the bytes of its elements in hexadecimal, row-major and little-endian.
+
+    ```mlir
+    %weights = tile.data "0100ff00" : <2xi16>
+    ```
+  }];
+  let arguments = (ins StrAttr:$digits);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$digits attr-dict `:` type($result)";
   let hasVerifier = 1;
 }
 
@@ -412,11 +468,11 @@ def Tile_StatementOp : Tile_Op<"statement", [
   let summary = "A move, with the tiles that are computed for it alone";
   let description = [{
     The unit of fusion: it becomes one loop nest, and none of the tiles inside is
-    ever stored. The body is computed ops (`map`, `matmul`, `reduce`) and then one
+    ever stored. The body is computed ops (such as `map`, `matmul` and `reduce`) and then one
     `move`, which needs them all. Views and indices stay outside.
 
     At most one op is not elementwise. The maps before it give its operands, and
-    those after it are its epilogue; a `reduce` has none. A statement that `adds`
+    those after it are its epilogue; only a `matmul` has one. A statement that `adds`
     has the sums of a matmul, and adds them to its destination instead of replacing it.
 
     ```mlir
@@ -442,6 +498,27 @@ def Tile_StatementOp : Tile_Op<"statement", [
     ReduceOp getReduction();
   }];
   let hasRegionVerifier = 1;
+}
+
+def Tile_PickOp : Tile_Op<"pick", [Pure, HasParent<"MapOp">]> {
+  let summary = "One element of a table, in the body of a map";
+  let description = [{
+    An input of a map that has more axes than the result is a *table*. For each
+    element, the body gets the tile of those last axes, and picks from it by `i64`
+    indices that are known to be in range. So a gather fuses as any map does.
+
+    ```mlir
+    %y = tile.map(%table, %ids : !tile.tile<8x64x1000xf32>, !tile.tile<8x64xi64>) -> <8x64xf32> {
+    ^bb0(%column: !tile.tile<1000xf32>, %id: i64):
+      %x = tile.pick %column[%id] : <1000xf32> -> f32
+      tile.yield %x : f32
+    }
+    ```
+  }];
+  let arguments = (ins Tile_Tile:$table, Variadic<I64>:$indices);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$table `[` $indices `]` attr-dict `:` type($table) `->` type($result)";
+  let hasVerifier = 1;
 }
 
 def Tile_AddressOp : Tile_Op<"address", [Pure]> {

@@ -1,6 +1,7 @@
 //===- TileVerifiers.cpp - What makes each op well formed -----------------===//
 
 #include "dialect/tile/Tile.h"
+#include "llvm/ADT/StringExtras.h"
 
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"
@@ -42,7 +43,9 @@ LogicalResult fractile::tile::verifyProduct(Operation *op, TileType lhs,
   auto fits = [&](TileType operand) {
     Type element = operand.getElementType();
     return holdsFloats(result)
-               ? holdsFloats(operand)
+               ? holdsFloats(operand) && operand.getElementBytes() > 1 &&
+                     result.getElementBytes() > 1 &&
+                     element.isF64() == result.getElementType().isF64()
                : element.isInteger(8) || (isPlanned && element.isInteger());
   };
   Type sum = result.getElementType();
@@ -169,12 +172,22 @@ LogicalResult MapOp::verifyRegions() {
     return failure();
   SmallVector<Type> scalars;
   for (Value input : getInputs()) {
-    if (failed(verifyCompatibleShape(typeOf(input).getShape(),
+    TileType type = typeOf(input);
+    int64_t rank = getType().getRank();
+    if (failed(verifyCompatibleShape(type.getShape().take_front(rank),
                                      getType().getShape())))
       return emitOpError("needs inputs of its result's shape");
-    scalars.push_back(getSignless(typeOf(input).getElementType()));
+    scalars.push_back(type.getRank() == rank
+                          ? getSignless(type.getElementType())
+                          : TileType::get(type.getShape().drop_front(rank),
+                                          type.getElementType()));
   }
-  if (!llvm::equal(getBody()->getArgumentTypes(), scalars))
+  if (!llvm::equal(getBody()->getArgumentTypes(), scalars,
+                   [](Type own, Type given) {
+                     return own == given ||
+                            (isa<TileType>(own) &&
+                             succeeded(verifyCompatibleShape(own, given)));
+                   }))
     return emitOpError("needs a body that takes one element of each input");
   auto yield = dyn_cast<YieldOp>(getBody()->back());
   if (!yield || yield.getNumOperands() != 1 ||
@@ -224,14 +237,55 @@ LogicalResult ApplyOp::verify() {
                         getType());
 }
 
+static bool canAccumulate(Function function, TileType type) {
+  return infoOf(function).takes(toDType(type.getElementType())) &&
+         (!holdsFloats(type) || type.getElementBytes() >= 4);
+}
+
+LogicalResult ScanOp::verify() {
+  if ((getFunction() != Function::Add && getFunction() != Function::Mul) ||
+      !canAccumulate(getFunction(), getType()))
+    return emitOpError("takes add or mul of f32, f64 or integers");
+  if (getType() != getSource().getType() ||
+      std::cmp_greater_equal(getAxis(), getType().getRank()))
+    return emitOpError("needs an axis of its source, and gives that type");
+  return success();
+}
+
+LogicalResult SortOp::verify() {
+  Type element = getType().getElementType();
+  if (getType() != getSource().getType() || getType().getRank() == 0 ||
+      !(element.isSignlessInteger(32) || element.isSignlessInteger(64)))
+    return emitOpError("takes i32 or i64 with an axis, and gives that type");
+  return success();
+}
+
+LogicalResult DataOp::verify() {
+  if (!getType().hasStaticShape() ||
+      !llvm::all_of(getDigits(), llvm::isHexDigit) ||
+      std::cmp_not_equal(getDigits().size(), 2 * getType().getNumElements() *
+                                                 getType().getElementBytes()))
+    return emitOpError(
+        "needs static sizes, and two hexadecimal digits for each byte");
+  return success();
+}
+
+LogicalResult PickOp::verify() {
+  TileType table = getTable().getType();
+  if (std::cmp_not_equal(getIndices().size(), table.getRank()) ||
+      getType() != getSignless(table.getElementType()))
+    return emitOpError("takes an index for each axis, and gives an element");
+  return success();
+}
+
 LogicalResult ReduceOp::verify() {
   TileType source = getSource().getType();
   Type element = source.getElementType();
-  if (!llvm::is_contained({Function::Add, Function::Min, Function::Max},
-                          getFunction()) ||
-      !infoOf(getFunction()).takes(toDType(element)) ||
-      (holdsFloats(source) && !element.isF32()))
-    return emitOpError("takes add, min or max of f32 or of integers");
+  if (!llvm::is_contained(
+          {Function::Add, Function::Mul, Function::Min, Function::Max},
+          getFunction()) ||
+      !canAccumulate(getFunction(), source))
+    return emitOpError("takes add, mul, min or max of f32, f64 or integers");
   SmallVector<int64_t> shape(source.getShape());
   int64_t least = 0;
   for (int64_t axis : getAxes()) {

@@ -32,6 +32,7 @@ class Kind:
 class NumberKind:
     FLOAT: ClassVar[NumberKind]
     BFLOAT: ClassVar[NumberKind]
+    FINITE_FLOAT: ClassVar[NumberKind]
     SIGNED: ClassVar[NumberKind]
     UNSIGNED: ClassVar[NumberKind]
     BOOL: ClassVar[NumberKind]

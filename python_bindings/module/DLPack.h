@@ -17,7 +17,15 @@ inline constexpr int32_t kCpu = 1;
 inline constexpr uint64_t kReadOnly = 1;
 inline constexpr uint64_t kIsCopy = 2;
 
-enum class TypeCode : uint8_t { Int, UInt, Float, BFloat = 4, Bool = 6 };
+enum class TypeCode : uint8_t {
+  Int,
+  UInt,
+  Float,
+  BFloat = 4,
+  Bool = 6,
+  E4M3 = 10,
+  E5M2 = 12
+};
 
 struct Tensor {
   void *data;

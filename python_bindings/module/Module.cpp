@@ -167,6 +167,7 @@ static void bindTables(py::module_ &module) {
   py::enum_<runtime::NumberKind>(module, "NumberKind")
       .value("FLOAT", runtime::NumberKind::Float)
       .value("BFLOAT", runtime::NumberKind::BFloat)
+      .value("FINITE_FLOAT", runtime::NumberKind::FiniteFloat)
       .value("SIGNED", runtime::NumberKind::Signed)
       .value("UNSIGNED", runtime::NumberKind::Unsigned)
       .value("BOOL", runtime::NumberKind::Bool);

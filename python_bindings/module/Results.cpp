@@ -13,7 +13,7 @@ namespace fractile::python {
 using runtime::Result;
 using Sizes = std::vector<int64_t>;
 
-using ByDType = std::array<PyObject *, 11>;
+using ByDType = std::array<PyObject *, runtime::kDTypes.size()>;
 
 /// What a hook gives for the dtype, asked for once.
 static py::handle remember(ByDType &known, const char *name,

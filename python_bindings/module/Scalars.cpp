@@ -24,24 +24,14 @@ static std::optional<uint64_t> integerBits(py::handle number, DType dtype) {
   return value;
 }
 
-/// An fp32 from which a half float rounds as it would from `real` itself.
-static float roundToOdd(double real) {
-  auto near = static_cast<float>(real);
-  if (near == real || !std::isfinite(near) ||
-      std::bit_cast<uint32_t>(near) % 2 != 0)
-    return near;
-  return std::nextafter(near, real > near ? INFINITY : -INFINITY);
-}
-
 uint64_t scalarBits(py::handle number, DType dtype, py::handle name) {
   std::optional<uint64_t> bits;
   if (!runtime::isFloat(dtype)) {
     bits = integerBits(number, dtype);
   } else if (double real = PyFloat_AsDouble(number.ptr());
              PyErr_Occurred() == nullptr) {
-    runtime::storeFloat(reinterpret_cast<std::byte *>(&bits.emplace(0)), dtype,
-                        dtype == DType::F32 ? static_cast<float>(real)
-                                            : roundToOdd(real));
+    runtime::storeDouble(reinterpret_cast<std::byte *>(&bits.emplace(0)), dtype,
+                         real);
   }
   if (bits)
     return *bits;

@@ -26,6 +26,10 @@ static std::optional<DType> findDType(TypeCode code, int64_t bytes) {
     return findDType(NumberKind::Signed, 8 * bytes);
   case TypeCode::UInt:
     return findDType(NumberKind::Unsigned, 8 * bytes);
+  case TypeCode::E4M3:
+    return findDType(NumberKind::FiniteFloat, 8 * bytes);
+  case TypeCode::E5M2:
+    return bytes == 1 ? std::optional(DType::E5M2) : std::nullopt;
   case TypeCode::Bool:
     return bytes == 1 ? std::optional(DType::Bool) : std::nullopt;
   default:
@@ -41,10 +45,12 @@ static std::optional<DType> findDType(const py::dtype &dtype) {
   auto *scalar = reinterpret_cast<PyTypeObject *>(
       py::detail::array_descriptor_proxy(dtype.ptr())->typeobj);
   constexpr int firstUserType = 256;
-  if (dtype.num() >= firstUserType)
-    return std::string_view(scalar->tp_name).ends_with("bfloat16")
-               ? std::optional(DType::BF16)
-               : std::nullopt;
+  if (dtype.num() >= firstUserType) {
+    for (DType own : {DType::BF16, DType::E4M3, DType::E5M2})
+      if (std::string_view(scalar->tp_name).ends_with(runtime::nameOf(own)))
+        return own;
+    return std::nullopt;
+  }
   switch (dtype.kind()) {
   case 'f':
     return findDType(TypeCode::Float, dtype.itemsize());

@@ -17,7 +17,14 @@ enum class DType : int32_t {
 };
 
 /// With a width, it names one dtype.
-enum class NumberKind : uint8_t { Float, BFloat, Signed, Unsigned, Bool };
+enum class NumberKind : uint8_t {
+  Float,
+  BFloat,
+  FiniteFloat,
+  Signed,
+  Unsigned,
+  Bool
+};
 
 struct DTypeInfo {
   DType dtype;
@@ -54,7 +61,8 @@ constexpr std::string_view nameOf(DType dtype) { return infoOf(dtype).name; }
 
 constexpr bool isFloat(DType dtype) {
   NumberKind kind = infoOf(dtype).kind;
-  return kind == NumberKind::Float || kind == NumberKind::BFloat;
+  return kind == NumberKind::Float || kind == NumberKind::BFloat ||
+         kind == NumberKind::FiniteFloat;
 }
 
 constexpr bool isSignedInteger(DType dtype) {

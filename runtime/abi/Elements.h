@@ -44,14 +44,55 @@ inline uint32_t shiftToEven(uint32_t bits, int shift) {
   return (bits + (1U << (shift - 1)) - 1 + (bits >> shift & 1)) >> shift;
 }
 
+/// A float with fewer exponents than fp32 has.
+struct SmallFloat {
+  int bits, mantissa, bias;
+  /// The least code that is no finite number, which overflow gives, and that of
+  /// NaN.
+  uint32_t special, nan;
+
+  constexpr uint32_t sign() const { return 1U << (bits - 1); }
+  /// What takes its exponent to an fp32's, in place there.
+  constexpr uint32_t rebias() const { return (127U - bias) << 23; }
+  /// The least subnormal.
+  constexpr float unit() const {
+    return std::bit_cast<float>((128U - bias - mantissa) << 23);
+  }
+
+  float widen(uint32_t code) const {
+    uint32_t magnitude = code & (sign() - 1);
+    uint32_t shifted = magnitude << (23 - mantissa);
+    float size =
+        magnitude >> mantissa == 0
+            ? static_cast<float>(magnitude) * unit()
+            : std::bit_cast<float>(magnitude >= special ? shifted | 0x7f800000U
+                                                        : shifted + rebias());
+    return (code & sign()) != 0 ? -size : size;
+  }
+
+  uint32_t narrow(float value) const {
+    float units = std::abs(value) / unit();
+    uint32_t magnitude =
+        std::isnan(value) ? nan
+        : units < static_cast<float>(1 << mantissa)
+            ? static_cast<uint32_t>(std::nearbyint(units))
+            : std::min(shiftToEven(std::bit_cast<uint32_t>(std::abs(value)) -
+                                       rebias(),
+                                   23 - mantissa),
+                       special);
+    return magnitude | (std::signbit(value) ? sign() : 0);
+  }
+};
+
+constexpr SmallFloat smallFloatOf(DType dtype) {
+  if (dtype == DType::F16)
+    return {16, 10, 15, 0x7c00, 0x7e00};
+  return dtype == DType::E5M2 ? SmallFloat{8, 2, 15, 0x7c, 0x7e}
+                              : SmallFloat{8, 3, 7, 0x7f, 0x7f};
+}
+
 inline uint16_t narrowF16(float value) {
-  float size = std::abs(value);
-  uint32_t magnitude = std::isnan(value) ? 0x7e00 : 0x7c00;
-  if (size < 0x1p-14F)
-    magnitude = static_cast<uint32_t>(std::nearbyint(size * 0x1p24F));
-  else if (size < 0x1p16F)
-    magnitude = shiftToEven(std::bit_cast<uint32_t>(size) - (112U << 23), 13);
-  return static_cast<uint16_t>(magnitude | (std::signbit(value) ? 0x8000 : 0));
+  return static_cast<uint16_t>(smallFloatOf(DType::F16).narrow(value));
 }
 
 inline uint16_t narrowBF16(float value) {
@@ -60,9 +101,12 @@ inline uint16_t narrowBF16(float value) {
                                                  : shiftToEven(bits, 16));
 }
 
+/// For any float but `F64`.
 inline float loadFloat(const std::byte *address, DType dtype) {
   if (dtype == DType::F32)
     return loadAs<float>(address);
+  if (byteSize(dtype) == 1)
+    return smallFloatOf(dtype).widen(loadAs<uint8_t>(address));
   auto half = loadAs<uint16_t>(address);
   return dtype == DType::F16 ? widenF16(half) : widenBF16(half);
 }
@@ -70,9 +114,34 @@ inline float loadFloat(const std::byte *address, DType dtype) {
 inline void storeFloat(std::byte *address, DType dtype, float value) {
   if (dtype == DType::F32)
     storeAs(address, value);
+  else if (byteSize(dtype) == 1)
+    storeAs(address, static_cast<uint8_t>(smallFloatOf(dtype).narrow(value)));
   else
     storeAs(address,
             dtype == DType::F16 ? narrowF16(value) : narrowBF16(value));
+}
+
+/// An fp32 from which a narrower float rounds as it would from `real` itself.
+inline float roundToOdd(double real) {
+  auto near = static_cast<float>(real);
+  if (near == real || !std::isfinite(near) ||
+      std::bit_cast<uint32_t>(near) % 2 != 0)
+    return near;
+  return std::nextafter(near, real > near ? INFINITY : -INFINITY);
+}
+
+inline double loadDouble(const std::byte *address, DType dtype) {
+  return dtype == DType::F64 ? loadAs<double>(address)
+                             : loadFloat(address, dtype);
+}
+
+inline void storeDouble(std::byte *address, DType dtype, double value) {
+  if (dtype == DType::F64)
+    storeAs(address, value);
+  else
+    storeFloat(address, dtype,
+               dtype == DType::F32 ? static_cast<float>(value)
+                                   : roundToOdd(value));
 }
 
 inline int64_t loadInteger(const std::byte *address, DType dtype) {

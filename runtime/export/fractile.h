@@ -31,7 +31,11 @@ typedef enum {
   FRACTILE_UINT32,
   FRACTILE_INT64,
   FRACTILE_UINT64,
-  FRACTILE_BOOL
+  FRACTILE_BOOL,
+  FRACTILE_FP64,
+  FRACTILE_UINT16,
+  FRACTILE_FP8_E4M3,
+  FRACTILE_FP8_E5M2
 } fractile_dtype;
 
 typedef struct {
@@ -47,9 +51,9 @@ typedef struct {
 static inline fractile_tensor fractile_dense(const void *data,
                                              fractile_dtype dtype, int32_t rank,
                                              const int64_t *shape) {
-  static const uint64_t bytes[] = {4, 2, 2, 1, 1, 2, 4, 4, 8, 8, 1};
+  static const uint64_t bytes[] = {4, 2, 2, 1, 1, 2, 4, 4, 8, 8, 1, 8, 2, 1, 1};
   fractile_tensor tensor = {(void *)data, dtype, rank, {0}, {0}};
-  uint64_t stride = (unsigned)dtype <= FRACTILE_BOOL ? bytes[dtype] : 0;
+  uint64_t stride = (unsigned)dtype <= FRACTILE_FP8_E5M2 ? bytes[dtype] : 0;
   for (int32_t i = rank <= FRACTILE_MAX_RANK ? rank : 0; i-- > 0;) {
     tensor.shape[i] = shape[i];
     tensor.strides[i] = (int64_t)stride;

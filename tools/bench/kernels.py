@@ -36,7 +36,7 @@ def fused_linear(a: Any, w: Any, bias: Any, c: Any, out: Any) -> None:
 
 
 @ft.jit
-def integer_matmul(a: Any, b: Any, out: Any) -> None:
+def own_dtype_matmul(a: Any, b: Any, out: Any) -> None:
     out[...] = a @ b
 
 

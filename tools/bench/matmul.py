@@ -76,6 +76,23 @@ def cases(threads: int) -> Iterator[Case]:
     return _cases(SHAPES, (False, True), DTYPES)
 
 
+def _float64_contest(m: int, k: int, n: int, transposed: bool) -> Contest:
+    a, b = operand(m, k), operand(n, k).T if transposed else operand(k, n)
+    a, b, out = a.astype(np.float64), b.astype(np.float64), np.empty((m, n))
+    ours = partial(kernels.own_dtype_matmul, a, b, out)
+    ours()
+    check("float64", out, a @ b, 1e-13)
+    return Contest({"float64": timer(ours)}, {"NumPy": timer(partial(np.matmul, a, b, out=out))})
+
+
+def float64_cases(threads: int) -> Iterator[Case]:
+    for m, k, n in SHAPES:
+        for transposed in (False, True):
+            yield Case(
+                f"{m}x{k}x{n}{' B^T' * transposed}", partial(_float64_contest, m, k, n, transposed)
+            )
+
+
 def deepbench_cases(threads: int) -> Iterator[Case]:
     listed = json.loads(
         Path(__file__).with_name("shapes").joinpath("deepbench-gemm.json").read_text()

@@ -31,10 +31,10 @@ def _product(a: Array, b: Array) -> Array:
 
 def _ours(a: Array, b: Any, expected: Array) -> "partial[None]":
     out = np.empty_like(expected)
-    kernels.integer_matmul(a, b, out)
+    kernels.own_dtype_matmul(a, b, out)
     if not np.array_equal(out, expected):
         raise SystemExit("the integer matmul is wrong")
-    return partial(kernels.integer_matmul, a, b, out)
+    return partial(kernels.own_dtype_matmul, a, b, out)
 
 
 def _against_fp32(m: int, k: int, n: int) -> Contest:

@@ -20,8 +20,14 @@ using runtime::DType;
 static const fltSemantics *semanticsOf(DType dtype) {
   if (dtype == DType::F32)
     return &APFloat::IEEEsingle();
+  if (dtype == DType::F64)
+    return &APFloat::IEEEdouble();
   if (dtype == DType::F16)
     return &APFloat::IEEEhalf();
+  if (dtype == DType::E4M3)
+    return &APFloat::Float8E4M3FN();
+  if (dtype == DType::E5M2)
+    return &APFloat::Float8E5M2();
   return dtype == DType::BF16 ? &APFloat::BFloat() : nullptr;
 }
 

@@ -34,6 +34,10 @@ static StringRef spellingsOf(const Array &array) {
   case U32: return "u4 I uint32 uintc";
   case I64: return "i8 l q n p int64 int int_ intp long longlong";
   case U64: return "u8 L Q N P uint64 uint uintp ulong ulonglong";
+  case F64: return "f8 d float64 double float";
+  case U16: return "u2 H uint16 ushort";
+  case E4M3: return "V1 float8_e4m3fn";
+  case E5M2: return "f1 float8_e5m2";
   case Bool: return "b1 ? bool bool_";
     // clang-format on
   }

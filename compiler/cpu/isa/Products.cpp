@@ -12,7 +12,7 @@ namespace fractile {
 ProductForm ProductForm::of(Type lhs, Type rhs, const VectorIsa &isa) {
   Builder builder(lhs.getContext());
   if (!lhs.isInteger())
-    return {builder.getF32Type()};
+    return {lhs.isF64() ? lhs : builder.getF32Type()};
   if (!isa.pairsIntrinsic.empty())
     return {builder.getI16Type(), 2};
   if (isa.hasByteDots && lhs == rhs && lhs.isInteger(8))
@@ -21,14 +21,14 @@ ProductForm ProductForm::of(Type lhs, Type rhs, const VectorIsa &isa) {
 }
 
 ProductForm ProductForm::ungrouped() const {
-  return element.isF32()
+  return !element.isInteger()
              ? *this
              : ProductForm{IntegerType::get(element.getContext(), 32)};
 }
 
 Value ProductForm::multiplyAdd(VectorBuilder &builder, Value lhs, Value rhs,
                                Value sum) const {
-  if (element.isF32())
+  if (!element.isInteger())
     return vector::FMAOp::create(builder, lhs, rhs, sum);
   if (group == 1 && builder.isa.pairsIntrinsic.empty())
     return arith::AddIOp::create(builder, sum,

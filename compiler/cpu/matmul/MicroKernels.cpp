@@ -56,16 +56,17 @@ struct Column {
 class MicroKernels : VectorBuilder {
 public:
   explicit MicroKernels(MmaOp mma)
-      : VectorBuilder(mma), right(mma.getRhs()), plan(mma.getPlan()),
-        lhs(Access::of(mma.getLhs())), rhs(Access::of(mma.getRhs())),
-        acc(Access::of(mma.getAcc())), accumulate(mma.getAccumulate()),
-        isDot(plan.getScheme() == Scheme::Dot), form(chooseForm()),
-        prefetcher(*this, mma.getUpcoming(), countTurns()) {}
+      : VectorBuilder(mma, mma.getAcc().getType().getElementType()),
+        right(mma.getRhs()), plan(mma.getPlan()), lhs(Access::of(mma.getLhs())),
+        rhs(Access::of(mma.getRhs())), acc(Access::of(mma.getAcc())),
+        accumulate(mma.getAccumulate()), isDot(plan.getScheme() == Scheme::Dot),
+        form(chooseForm()), prefetcher(*this, mma.getUpcoming(), countTurns()) {
+  }
 
   void generate() {
     for (const Node &leaf : leavesOf(right))
       if (Access access = Access::of(leaf.tile);
-          plan.getRhs() == Packing::InPlace &&
+          plan.getRhs() == Packing::InPlace && access.rank() == 2 &&
           access.layoutAlong(1).isBlocked() && access.repeatAlong(0) == 1)
         streamed.push_back(access);
     cover(acc.sizes[0], plan.getRows(), 1,
@@ -93,9 +94,12 @@ private:
   Value read(const Access &operand, const Forms &index, unsigned axis,
              const Lanes &lanes) {
     bool isTree = isComputed(operand.root);
-    Value values = evaluate(*this, operand.root, lanes.width, [&](Value leaf) {
-      return readAlong(isTree ? Access::of(leaf) : operand, index, axis, lanes);
-    });
+    Value values =
+        evaluate(*this, operand.root, lanes.width,
+                 [&](Value leaf, ArrayRef<Value> picks) {
+                   return readAlong(isTree ? Access::of(leaf) : operand, index,
+                                    axis, lanes, picks);
+                 });
     // Maps may make something of the zeros in the lanes that are not in use.
     if (isTree && !lanes.isFull())
       values = arith::SelectOp::create(*this, mask(lanes), values,

@@ -56,7 +56,8 @@ void replaceOperand(OpOperand &operand, Value packed) {
 
 RhsPacker::RhsPacker(StatementBuilder &builder, PlanAttr plan, Value lhs,
                      Value rhs)
-    : isa(isaOf(builder.getInsertionBlock()->getParentOp())),
+    : isa(isaFor(builder.getInsertionBlock()->getParentOp(),
+                 typeOf(rhs).getElementType())),
       form(ProductForm::of(typeOf(lhs).getElementType(),
                            typeOf(rhs).getElementType(), isa)),
       builder(builder), plan(plan) {}
@@ -106,7 +107,7 @@ Value RhsPacker::pack(Value rhs, Value buffer) {
   };
   // Stale lanes would never reach the result, but a subnormal in one would slow
   // every multiply. Zeros in the last group cancel whatever A has there.
-  if (form.element.isF32())
+  if (!form.element.isInteger())
     clearLast(1, isa.lanes);
   clearLast(0, form.group);
   Value packed = builder.corner(buffer, sizes);
@@ -126,8 +127,9 @@ Value RhsPacker::pack(Value rhs, Value buffer) {
         SmallVector<Value> ahead;
         for (const Node &leaf : leavesOf(source))
           if (Access access = Access::of(leaf.tile);
-              plan.getScheme() == Scheme::Outer && access.runAlong(1) > 1 &&
-              access.repeatAlong(0) == 1 && isFar(access)) {
+              plan.getScheme() == Scheme::Outer && access.rank() == 2 &&
+              access.runAlong(1) > 1 && access.repeatAlong(0) == 1 &&
+              isFar(access)) {
             access.slice(0, isInPanels ? kPanelRowsAhead : kRowsAhead,
                          sizes[0]);
             access.padded = true;

@@ -34,7 +34,7 @@ public:
   /// later.
   mlir::Value pack(mlir::Value rhs, mlir::Value buffer);
 
-  const VectorIsa &isa;
+  const VectorIsa isa;
   const ProductForm form;
 
 private:

@@ -103,7 +103,7 @@ struct Estimator {
     // Nothing hides the wait for a distant B in the first strip of dot
     // products, or in a pack that transposes.
     bool waits = c.scheme == Scheme::Dot ? m > c.rows.front()
-                                         : !rhs.loadsAlongOwn && rhs.isPlainF32;
+                                         : !rhs.loadsAlongOwn && rhs.isPlain;
     if (waits && n > isa.l2 / kFloatBytes / k)
       cycles += vectorsIn(k, n) * 4;
     if (c.rhs == Packing::PerBlock)

@@ -115,15 +115,14 @@ private:
     const Problem::Operand &rhs = problem.rhs;
     bool rhsStays =
         m <= 2 * mr || keepsPanelsInL1(vectors * isa.lanes) ||
-        (rhs.isPlainF32 && (isa.fitsL1(k, n) || n <= vectors * isa.lanes)) ||
+        (rhs.isPlain && (isa.fitsL1(k, n) || n <= vectors * isa.lanes)) ||
         (rhs.panel == vectors * isa.lanes && (rhs.widening == 0 || m <= 16));
     // For so few rows memory is the limit, and a pack would not overlap with
     // it.
     bool isLight = rhs.widening <= 2 && !problem.isInteger;
     bool streams = m <= 4 && rhs.widening < 8;
     bool isCheapInPlace = isLight && (rhsStays || (rhs.panel > 0 && m <= 16));
-    for (Packing left :
-         packings("pack_lhs", lhs.isPlainF32, !lhsStays, lhsStays))
+    for (Packing left : packings("pack_lhs", lhs.isPlain, !lhsStays, lhsStays))
       for (Packing right : packings("pack_rhs", rhs.loadsAlongOwn,
                                     !streams && !isCheapInPlace, rhsStays)) {
         c.lhs = left;
@@ -147,7 +146,7 @@ private:
   /// a time while A passes by from L2. Some pitches would use few sets of L1.
   bool keepsPanelsInL1(int64_t nr) const {
     const Problem::Operand &rhs = problem.rhs;
-    return rhs.isPlainF32 && problem.lhs.isPlainF32 && rhs.pitch < 4096 &&
+    return rhs.isPlain && problem.lhs.isPlain && rhs.pitch < 4096 &&
            rhs.pitch % 1024 != 0 && m <= 256 &&
            m <= isa.l2 / 4 / kFloatBytes / k &&
            isa.fitsL1(k, divideCeilSigned(nr * 3, 4));
@@ -199,7 +198,7 @@ private:
     // sums is cheap to go over again.
     else if (c.rhs == Packing::InPlace && m == 1 && n > c.columns.front() &&
              k > 2 * budget / n)
-      depth = problem.rhs.isPlainF32 ? 8 : 16;
+      depth = problem.rhs.isPlain ? 8 : 16;
     else if (c.rhs == Packing::InPlace && n > c.columns.front() &&
              k > 4 * budget / n)
       depth = 32;

@@ -42,8 +42,8 @@ struct Problem {
 
   /// An operand has two axes: K, and its own (M or N).
   struct Operand {
-    /// Whether it is stored, not blocked, and as the sums are: 32-bit floats.
-    bool isPlainF32;
+    /// Whether it is stored, not blocked, and in the floats of the sums.
+    bool isPlain;
     /// The instructions that bring one vector of it into that form.
     double widening;
     bool runsAlongK;

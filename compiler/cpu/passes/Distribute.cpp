@@ -12,11 +12,12 @@
 //===----------------------------------------------------------------------===//
 
 #include "compiler/analysis/Bounds.h"
+#include "compiler/builders/Blocks.h"
 #include "compiler/builders/StatementBuilder.h"
 #include "compiler/cpu/Passes.h"
+#include "compiler/cpu/passes/Cycles.h"
 #include "compiler/target/Choices.h"
 #include "compiler/vector/VectorBuilder.h"
-#include "runtime/threads/Partition.h"
 
 using namespace mlir;
 
@@ -28,60 +29,14 @@ using namespace tile;
 #define GEN_PASS_DEF_DISTRIBUTE
 #include "compiler/cpu/Passes.h.inc"
 
-constexpr double kWorthThreads = 2 * runtime::kWakeCost;
-
 /// Inside a loop that is shared already, threads seldom need to share more.
 constexpr double kWorthNesting = 10 * kWorthThreads;
 
 /// With this many iterations, threads need no finer work inside them.
 constexpr int64_t kPlenty = 256;
 
-/// The cycles to bring one vector in from a distant cache.
-constexpr double kFetchCycles = 6;
-
 static int64_t asCost(double cycles) {
   return static_cast<int64_t>(std::clamp(cycles, 1.0, 1e15));
-}
-
-/// The cycles that one element of the statement's result takes.
-static double elementCycles(StatementOp statement, const VectorIsa &isa) {
-  auto lanes = static_cast<double>(isa.lanes);
-  double cycles = 0;
-  for (const Node &node : nodesOf(statement.getSource()))
-    if (auto map = node.tile.getDefiningOp<MapOp>())
-      cycles += static_cast<double>(costOf(map)) / 2;
-    else
-      cycles += isComputed(node.tile) ? 0 : 1;
-  cycles = (cycles + 1) / lanes;
-  if (auto reduce = statement.getReduction())
-    cycles *= guessSize<double>(
-        sizesOf(reduce.getSource())[reduce.getAxes().front()]);
-  if (MatmulOp matmul = statement.getMatmul()) {
-    // Narrow products are bound by loads, not by FMAs.
-    Forms sizes = sizesOf(statement.getDest());
-    double fetch = kFetchCycles / std::min(guessSize<double>(sizes[0]),
-                                           guessSize<double>(sizes[1]));
-    cycles += guessSize<double>(sizesOf(matmul.getLhs())[1]) *
-              std::max(0.5, fetch / 2) / lanes;
-  }
-  return cycles;
-}
-
-static double cyclesOf(Operation *op, const VectorIsa &isa) {
-  if (auto statement = dyn_cast<StatementOp>(op)) {
-    double cycles = elementCycles(statement, isa);
-    for (const LinearForm &size : sizesOf(statement.getDest()))
-      cycles *= guessSize<double>(size);
-    return cycles;
-  }
-  double cycles = 0;
-  if (llvm::isa<LoopOp, scf::IfOp>(op))
-    for (Region &region : op->getRegions())
-      for (Operation &inner : region.getOps())
-        cycles += cyclesOf(&inner, isa);
-  if (auto loop = dyn_cast<LoopOp>(op))
-    return (cycles + 2) * guessSize<double>(LinearForm::of(loop.getCount()));
-  return cycles;
 }
 
 /// Where a move may be cut along `axis` without splitting a vector or a block.
@@ -122,12 +77,14 @@ static void distributeStatement(StatementOp statement, const VectorIsa &isa,
             asCost(mr * fetch / 4), asCost(nr * fetch)};
   } else {
     auto pieces = [&](unsigned axis) {
-      return dest.sizes[axis] == 1
+      ComputedOpInterface core = statement.getCore();
+      return dest.sizes[axis] == 1 || (core && !core.findInputAlong(axis))
                  ? 0
                  : guessSize<double>(dest.sizes[axis]) /
                        static_cast<double>(granuleOf(statement, axis));
     };
-    if (dest.rank() == 0 || dest.sizes == Forms(dest.rank(), 1) ||
+    if (llvm::all_of(llvm::seq(dest.rank()),
+                     [&](unsigned axis) { return pieces(axis) == 0; }) ||
         keepsToOneThread(choices))
       return;
     axes = {
@@ -219,6 +176,56 @@ static void distributeLoop(LoopOp loop, const VectorIsa &isa,
   emitRemark(loop.getLoc()) << describeLoop(loop) << " is shared among threads";
 }
 
+/// Gives each thread its own part of one axis for all of a serial loop, as of
+/// the channels of a recurrence or the columns of indexed adds.
+static bool distributeAcross(LoopOp loop, const VectorIsa &isa) {
+  DenseSet<Value> written = rootsWrittenBy(loop);
+  if (!collect<CheckOp>(loop).empty() || !collect<MatmulOp>(loop).empty() ||
+      llvm::any_of(collect<LoadOp>(loop), [&](LoadOp load) {
+        return written.contains(rootOf(load.getSource()));
+      }))
+    return false;
+  UseCache uses;
+  Group group = uses.group(loop.getOperation());
+  // What lives across the loop stays outside it.
+  group.locals.remove_if(
+      [&](Value local) { return !isDefinedIn(local, loop); });
+  for (const Cut &cut : group.findCuts()) {
+    int64_t granule = 16;
+    for (const Uses *member : group.members)
+      for (const Uses::Use &use : member->all)
+        if (const auto *own = llvm::find(
+                use.axes, cut.axisOf(member->statement).value_or(kMaxRank));
+            own != use.axes.end())
+          granule = std::lcm(
+              granule,
+              use.access.runAlong(own - use.axes.begin()) > 1
+                  ? 64
+                  : use.access.layoutAlong(own - use.axes.begin()).block);
+    const LinearForm &size = cut.sizes.front();
+    if (!cut.isEven || cut.axes.size() != group.members.size() ||
+        provablyAtMost(size, 2 * granule - 1))
+      continue;
+    IndexBuilder builder(loop);
+    LinearForm pieces = builder.ceilDivide(size, granule);
+    auto parallel = ParallelOp::create(
+        builder, builder.value(pieces), builder.value(1),
+        ArrayRef<int64_t>{
+            asCost(cyclesOf(loop, isa) / guessSize<double>(pieces)), 0,
+            asCost(20 * guessSize<double>(LinearForm::of(loop.getCount())))});
+    builder.setInsertionPoint(parallel.getBody()->getTerminator());
+    LinearForm begin = LinearForm::ofAtom(parallel.getBegin(0)) * granule;
+    LinearForm end =
+        builder.min(LinearForm::ofAtom(parallel.getEnd(0)) * granule, size);
+    emitRemark(loop.getLoc()) << "threads each run " << describeLoop(loop)
+                              << " on their own part of an axis";
+    moveIntoBlock(group, Slab{&cut, {begin, end - begin}},
+                  builder.saveInsertionPoint());
+    return true;
+  }
+  return false;
+}
+
 static void distribute(Block &block, const VectorIsa &isa,
                        const Choices &choices, double leastCycles) {
   auto worthy = llvm::filter_to_vector(
@@ -230,7 +237,8 @@ static void distribute(Block &block, const VectorIsa &isa,
       distributeStatement(statement, isa, choices);
     else if (loop && loop.getParallel() && !keepsToOneThread(choices))
       distributeLoop(loop, isa, choices);
-    else
+    else if (!loop || leastCycles > kWorthThreads ||
+             keepsToOneThread(choices) || !distributeAcross(loop, isa))
       for (Region &region : op->getRegions())
         for (Block &inner : region)
           distribute(inner, isa, choices, leastCycles);

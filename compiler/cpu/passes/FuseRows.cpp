@@ -3,7 +3,9 @@
 // Needs statements. Where consecutive statements without matmuls pass a large
 // temporary along or read the same large tile, and each row of theirs depends
 // on that row alone, they go into one loop over blocks of rows. The temporaries
-// shrink to a block, and stay in the cache.
+// shrink to a block, and stay in the cache. A reduction across the rows joins
+// in too, by adding up the blocks' results; `cpu-share-sums` then frees the
+// loop.
 //
 //   m = amax(x, 1)             tile.loop parallel %i in %blocks {
 //   e = exp(x - m)       ->      m = amax(x[block i], 1)
@@ -34,6 +36,7 @@ constexpr size_t kMostStatements = 64;
 /// The bytes of a block along an axis on which memory is contiguous.
 constexpr int64_t kLeastRun = 256;
 
+constexpr int64_t kLeastSummedRows = 4;
 /// A buffer larger than this is gone from the nearer caches when it is used
 /// again.
 constexpr double kFarBytes = 256 << 10;
@@ -46,11 +49,19 @@ static int64_t guess(const LinearForm &size) {
   return std::max<int64_t>(upperBound(size).value_or(kGuess), 1);
 }
 
-static double bytesOf(Value tile) {
+/// Without a table's last axes, if `rank` is that of its statement.
+static double bytesOf(Value tile, size_t rank = kMaxRank) {
   auto bytes = static_cast<double>(typeOf(tile).getElementBytes());
-  for (const LinearForm &size : sizesOf(tile))
+  Forms sizes = sizesOf(tile);
+  for (const LinearForm &size : ArrayRef(sizes).take_front(rank))
     bytes *= static_cast<double>(guess(size));
   return bytes;
+}
+
+/// The sizes of a statement's loops.
+static Forms domainOf(StatementOp statement) {
+  ReduceOp reduce = statement.getReduction();
+  return sizesOf(reduce ? reduce.getSource() : statement.getDest());
 }
 
 namespace {
@@ -59,14 +70,23 @@ namespace {
 struct Member {
   StatementOp statement;
   unsigned axis;
+
+  /// Whether it reduces that axis, and so adds up the blocks' results.
+  bool crosses() {
+    ReduceOp reduce = statement.getReduction();
+    return reduce && std::cmp_equal(reduce.getAxes().front(), axis);
+  }
 };
 
 /// How the accesses to one buffer move from row to row.
 struct Use {
-  std::optional<unsigned> rootAxis;
-  Access::Coordinate coordinate;
+  /// The root, or the reshape of it, that they go through.
+  Value through = {};
+  std::optional<unsigned> rootAxis = {};
+  Access::Coordinate coordinate = {};
   bool isUniform = true;
   bool isWritten = false;
+  bool isSummed = false;
   bool isTemporary = false;
   double bytes = 0;
 };
@@ -80,16 +100,27 @@ public:
   /// Adds the statement, if blocks stay independent with it. That costs in
   /// proportion to the statement, not to the chain.
   bool add(StatementOp statement, unsigned axis) {
-    SmallVector<Node, 4> nodes = nodesOf(statement.getSource());
-    nodes.push_back({statement.getDest(), ownAxes(statement.getDest())});
+    bool crosses = Member{statement, axis}.crosses();
+    SmallVector<Node, 4> nodes = nodesOf(
+        crosses ? statement.getReduction().getSource() : statement.getSource());
     Uses changed;
+    if (!crosses)
+      nodes.push_back({statement.getDest(), ownAxes(statement.getDest())});
+    else if (Value sums = rootOf(statement.getDest());
+             uses.contains(sums) ||
+             bytesOf(statement.getDest()) > kFarBytes / 4 ||
+             Access::of(statement.getDest()).root != sums ||
+             statement.getDest().getType().getElementType().isInteger(1))
+      return false;
+    else
+      changed[sums] = {.isUniform = false, .isWritten = true, .isSummed = true};
     bool hasRows = false;
     for (const Node &node : nodes) {
       if (node.axes[axis] == kContracted)
         return false;
       hasRows |= sizesOf(node.tile)[axis] == rows;
       if (!isComputed(node.tile) &&
-          !note(changed, node.tile, axis, &node == &nodes.back()))
+          !note(changed, node.tile, axis, !crosses && &node == &nodes.back()))
         return false;
     }
     if (!hasRows)
@@ -128,7 +159,8 @@ private:
   bool isTemporary(Value root, const Use &use) const {
     auto alloc = root.getDefiningOp<AllocOp>();
     return alloc && !alloc.getResultNumber() && use.isWritten &&
-           use.coordinate.offset == 0 && use.coordinate.walk.step == 1 &&
+           !use.isSummed && use.coordinate.offset == 0 &&
+           use.coordinate.walk.step == 1 &&
            alloc->getBlock() == members.front().statement->getBlock() &&
            isOnlyUsedHere(alloc);
   }
@@ -143,7 +175,7 @@ private:
   bool note(Uses &changed, Value tile, unsigned axis, bool writes) const {
     Access access = Access::of(tile);
     Value root = rootOf(tile);
-    Use now{access.rootAxisOf(axis), {}};
+    Use now{access.root, access.rootAxisOf(axis), {}};
     if (now.rootAxis)
       now.coordinate = access.coordinates[*now.rootAxis];
     const auto *known = uses.find(root);
@@ -151,7 +183,7 @@ private:
         changed.try_emplace(root, known != uses.end() ? known->second : now)
             .first->second;
     use.isUniform &= now.rootAxis && now.rootAxis == use.rootAxis &&
-                     access.root == root &&
+                     access.root == use.through && !goesThroughUnfold(tile) &&
                      now.coordinate.offset == use.coordinate.offset &&
                      now.coordinate.walk.step == use.coordinate.walk.step;
     use.isWritten |= writes;
@@ -173,8 +205,17 @@ public:
   /// Gives the loop's body if it takes a single row.
   Block *fuse() {
     int64_t height = chooseHeight();
+    SmallVector<Member> sums = llvm::filter_to_vector(
+        chain.members, [](Member member) { return member.crosses(); });
+    for (auto [statement, axis] : sums) {
+      Value neutral = constant(statement.getReduction().getNeutralElement());
+      assign(map({}, sizesOf(statement.getDest()),
+                 statement.getDest().getType().getElementType(),
+                 [&](ValueRange) { return neutral; }),
+             statement.getDest());
+    }
     auto blocks = LoopOp::create(*this, value(ceilDivide(chain.rows, height)));
-    blocks.setParallel(true);
+    blocks.setParallel(sums.empty());
     blocks.setLabel("rows");
     setInsertionPoint(blocks.getBody()->getTerminator());
     top = LinearForm::ofAtom(blocks.getIndex()) * height;
@@ -190,14 +231,9 @@ public:
       shrunk[buffer] = small;
     }
     SmallVector<Member> block;
-    for (auto [statement, axis] : chain.members)
-      block.push_back({rebuild(statement, {[&](Access &access, const Axes &) {
-                                 Value small = shrunk.lookup(access.root);
-                                 access.slice(axis, small ? 0 : top, size);
-                                 if (small)
-                                   access.root = small;
-                               }}),
-                       axis});
+    for (Member member : chain.members)
+      block.push_back({narrow(member), member.axis});
+
     prefetch(block, height);
     emitRemark() << chain.members.size() << " statements run together on "
                  << height << (height > 1 ? " rows" : " row")
@@ -210,6 +246,30 @@ public:
   }
 
 private:
+  StatementOp narrow(Member member) {
+    auto edit = [&](Access &access, const Axes &) {
+      Value small = shrunk.lookup(access.root);
+      access.slice(member.axis, small ? 0 : top, size);
+      if (small)
+        access.root = small;
+    };
+    if (!member.crosses())
+      return rebuild(member.statement, {edit});
+    Value dest = member.statement.getDest();
+    Type element = typeOf(dest).getElementType();
+    Value own = alloc(sizesOf(dest), element);
+    StatementOp partial = assign(rebuild(member.statement.getSource(), {edit}),
+                                 own, member.statement);
+    assign(map({dest, own}, sizesOf(dest), element,
+               [&](ValueRange x) {
+                 return ApplyOp::create(*this, x.front().getType(),
+                                        partial.getReduction().getFunction(),
+                                        element.isUnsignedInteger(), x);
+               }),
+           dest);
+    return partial;
+  }
+
   /// One statement waits for the inputs and another for the outputs, so the one
   /// that computes most fetches them meanwhile: the next block's inputs, and
   /// this block's outputs.
@@ -256,9 +316,14 @@ private:
     for (auto [statement, axis] : chain.members) {
       SmallVector<Node, 4> nodes = leavesOf(statement.getSource());
       nodes.push_back({statement.getDest(), {}});
+      // Each block's results are added to the others'.
+      if (Member{statement, axis}.crosses())
+        least = std::max(least, kLeastSummedRows);
       for (const Node &node : nodes) {
         Access access = Access::of(node.tile);
-        widest = std::max(widest, bytesOf(node.tile) / rows);
+        widest = std::max(
+            widest,
+            bytesOf(node.tile, statement.getDest().getType().getRank()) / rows);
         least = std::max(least, access.layoutAlong(axis).block);
         if (access.runAlong(axis) > 1 &&
             std::min(bytesOf(access.root), bytesOf(node.tile)) >
@@ -288,7 +353,7 @@ static std::optional<Chain> findChain(ArrayRef<StatementOp> run,
                                       double leastBytes) {
   std::optional<Chain> best;
   StatementOp first = run.front();
-  for (auto [axis, rows] : llvm::enumerate(sizesOf(first.getDest()))) {
+  for (auto [axis, rows] : llvm::enumerate(domainOf(first))) {
     Chain chain(rows);
     if (provablyAtMost(rows, 1) || !chain.add(first, axis))
       continue;

@@ -5,7 +5,7 @@
 // contiguous on another axis is transposed in registers, and a destination that
 // keeps a few rows side by side gets them interleaved. Any other stride is
 // gathered if there is arithmetic to gain from it, and else makes the nest
-// scalar.
+// scalar. Statements that write alternate elements share one nest.
 //
 //   tile.move %x to %y   ->   tile.loop %i ... tile.loop %j ...
 //                               %v = llvm.load ... : vector<16xi16>
@@ -16,6 +16,7 @@
 #include "compiler/analysis/Bounds.h"
 #include "compiler/analysis/Statement.h"
 #include "compiler/cpu/Passes.h"
+#include "compiler/cpu/passes/Siblings.h"
 #include "compiler/target/Choices.h"
 #include "compiler/vector/Conversions.h"
 #include "compiler/vector/Elementwise.h"
@@ -43,13 +44,26 @@ namespace {
 
 class MoveLoops : VectorBuilder {
 public:
-  MoveLoops(StatementOp statement, const Choices &choices)
-      : VectorBuilder(statement), statement(statement), choices(choices),
+  MoveLoops(const Siblings &siblings, const Choices &choices)
+      : VectorBuilder(siblings.statements.back()), parts(siblings.statements),
+        statement(parts.front()), choices(choices),
         dest(Access::of(statement.getDest())), index(dest.rank()) {
-    for (const Node &leaf : leavesOf(statement.getSource()))
-      leaves[leaf.tile] = Access::of(leaf.tile);
+    for (StatementOp part : parts)
+      for (const Node &leaf : leavesOf(part.getSource()))
+        leaves[leaf.tile] = Access::of(leaf.tile);
     orderAxes();
-    chooseVectors();
+    if (parts.size() > 1)
+      weaveAlong(siblings.axis);
+    else
+      chooseVectors();
+    if (!laneAxis && llvm::any_of(dest.sizes, [](const LinearForm &size) {
+          return !provablyAtMost(size, 15);
+        }))
+      mlir::emitRemark(statement.getLoc())
+          << "a loop runs as scalar code, since "
+          << (picks(statement.getSource())
+                  ? "each element is looked up by itself"
+                  : "its elements are not side by side in memory");
   }
 
   void generate() {
@@ -75,7 +89,8 @@ private:
   /// away; if in doubt, the destination.
   void orderAxes() {
     const Access *guide = &dest;
-    if (leaves.size() == 1 && !llvm::isa<BlockArgument>(dest.root))
+    if (leaves.size() == 1 && !llvm::isa<BlockArgument>(dest.root) &&
+        !picks(statement.getSource()))
       guide = &leaves.front().second;
     order = llvm::to_vector(llvm::seq(dest.rank()));
     std::ranges::sort(order, {}, [&](unsigned axis) {
@@ -95,9 +110,34 @@ private:
   std::optional<unsigned> transposableGrain(const Access &leaf) {
     std::optional<unsigned> grain = grainOf(leaf);
     int64_t elements = kTransposedBytes / leaf.elementBytes();
-    return grain && elements >= 4 && leaf.runAlong(*grain) % elements == 0
+    return grain && leaf.runAlong(*grain) % elements == 0 &&
+                   !picks(statement.getSource())
                ? grain
                : std::nullopt;
+  }
+
+  bool hasLongGrain(const Access &leaf) {
+    std::optional<unsigned> grain = grainOf(leaf);
+    return grain && !provablyAtMost(dest.sizes[*grain],
+                                    kTransposedBytes / leaf.elementBytes() - 1);
+  }
+
+  /// Whether neighbours along `axis` are picked by indices of their own.
+  bool picksAlong(unsigned axis) {
+    return llvm::any_of(nodesOf(statement.getSource()), [&](const Node &node) {
+      auto map = node.tile.getDefiningOp<MapOp>();
+      return map && !map.getOps<PickOp>().empty() &&
+             llvm::any_of(map.getInputs().drop_front(), [&](Value indices) {
+               return llvm::any_of(leavesOf(indices), [&](const Node &leaf) {
+                 return Access::of(leaf.tile).rootAxisOf(axis).has_value();
+               });
+             });
+    });
+  }
+
+  void weaveAlong(unsigned axis) {
+    laneAxis = axis;
+    width = isa.lanes;
   }
 
   /// Notes the leaves that can be transposed into vectors along `along`. Gives
@@ -106,7 +146,7 @@ private:
     SmallVector<const Access *> others;
     for (const auto &[tile, leaf] : leaves) {
       if (!isStridedAlong(leaf, along) ||
-          (alternatesAlong(leaf, along) && !grainOf(leaf)))
+          (isShuffledAlong(leaf, along) && !hasLongGrain(leaf)))
         continue;
       std::optional<unsigned> grain = transposableGrain(leaf);
       if (!grain || crossAxis.value_or(*grain) != grain) {
@@ -150,7 +190,7 @@ private:
         along = axis;
     if (!along)
       return;
-    bool transposes = chooseTransposed(*along);
+    bool transposes = chooseTransposed(*along) && !picksAlong(*along);
     if (!transposes)
       transposed.clear();
     width = group > 1 ? isa.lanes : widestAlong(dest, *along);
@@ -186,16 +226,23 @@ private:
     });
   }
 
-  Value read(Value leaf, const Lanes &lanes) {
+  Value read(Value leaf, const Lanes &lanes, ArrayRef<Value> picked = {}) {
     return readAlong(leaves.find(leaf)->second, index, laneAxis.value_or(0),
-                     lanes);
+                     lanes, picked);
   }
 
   /// Moves one vector at `index`.
   void copy(const Lanes &lanes) {
-    Value bits = evaluateMove(*this, statement, lanes.width,
-                              [&](Value leaf) { return read(leaf, lanes); });
-    writeAlong(bits, dest, index, laneAxis.value_or(0), lanes);
+    auto bits = llvm::map_to_vector(parts, [&](StatementOp part) {
+      return evaluateMove(*this, part, lanes.width,
+                          [&](Value leaf, ArrayRef<Value> picked) {
+                            return read(leaf, lanes, picked);
+                          });
+    });
+    if (parts.size() == 1)
+      writeAlong(bits.front(), dest, index, laneAxis.value_or(0), lanes);
+    else
+      storeWoven(bits, address(dest, index), lanes);
     if (lanes.isFull() && lanes.width > 1)
       prefetch(lanes.width);
   }
@@ -228,7 +275,8 @@ private:
       return !isStridedAlong(access, axis) &&
              !access.layoutAlong(axis).isBlocked();
     };
-    return cost <= kMostWidened && widening() > 1 && allows(dest) &&
+    return cost <= kMostWidened && widening() > 1 && !picksAlong(axis) &&
+           allows(dest) &&
            llvm::all_of(llvm::make_second_range(leaves), allows) &&
            !provablyAtMost(dest.sizes[axis], widening() * width - 1);
   }
@@ -303,8 +351,8 @@ private:
                             ? std::min(widening(), depth)
                             : 1);
     for (int64_t first = 0; first < depth; first += together) {
-      Value bits =
-          evaluateMove(*this, statement, together * width, [&](Value tile) {
+      Value bits = evaluateMove(
+          *this, statement, together * width, [&](Value tile, ArrayRef<Value>) {
             return concatenate(ArrayRef(blocks[tile]).slice(first, together));
           });
       for (int64_t at = 0; at < together; at += group) {
@@ -353,6 +401,8 @@ private:
       copyEdge({vectors * width, length - vectors * width}, {0, breadth});
   }
 
+  /// The statements of the nest, and the first of them.
+  SmallVector<StatementOp> parts;
   StatementOp statement;
   const Choices &choices;
   Access dest;
@@ -382,15 +432,19 @@ struct LowerMoves : ChoosingPass<impl::LowerMovesBase<LowerMoves>> {
 
   void runOnOperation() override {
     Choices choices = readChoices();
-    for (StatementOp statement : collect<StatementOp>(getOperation())) {
-      if (!statement.isElementwise()) {
+    SmallVector<StatementOp> statements = collect<StatementOp>(getOperation());
+    for (ArrayRef<StatementOp> rest = statements; !rest.empty();) {
+      if (StatementOp statement = rest.front(); !statement.isElementwise()) {
         statement.emitOpError(
             "still has a matmul or a reduction; run "
             "cpu-tile-matmuls and cpu-lower-reductions first");
         return signalPassFailure();
       }
-      MoveLoops(statement, choices).generate();
-      statement.erase();
+      Siblings siblings = Siblings::startOf(rest);
+      rest = rest.drop_front(siblings.statements.size());
+      MoveLoops(siblings, choices).generate();
+      for (StatementOp statement : siblings.statements)
+        statement.erase();
     }
   }
 };

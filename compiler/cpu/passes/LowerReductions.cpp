@@ -16,6 +16,7 @@
 #include "compiler/analysis/Statement.h"
 #include "compiler/cpu/Passes.h"
 #include "compiler/vector/Conversions.h"
+#include "compiler/vector/LaneSums.h"
 #include "compiler/vector/ReductionBuilder.h"
 
 using namespace mlir;
@@ -26,9 +27,6 @@ using namespace tile;
 
 #define GEN_PASS_DEF_LOWERREDUCTIONS
 #include "compiler/cpu/Passes.h.inc"
-
-/// Independent sums, to hide the latency of each step.
-constexpr int64_t kAccumulators = 4;
 
 /// Rows that are this far apart are taken a run at a time, so that the
 /// hardware's prefetcher can follow each.
@@ -43,17 +41,19 @@ class ReductionLoops : ReductionBuilder {
 public:
   using ReductionBuilder::ReductionBuilder;
 
-  void generate(unsigned axis = 0) {
-    if (axis == dest.rank()) {
-      laneAxis == reduced ? foldRow() : foldColumns();
-    } else if (axis == reduced || axis == laneAxis) {
-      generate(axis + 1);
-    } else {
-      loop(dest.sizes[axis], [&](const LinearForm &i) {
-        index[axis] = i;
-        generate(axis + 1);
-      });
-    }
+  void generate() {
+    std::optional<unsigned> batch =
+        laneAxis == reduced ? batchAxis() : std::nullopt;
+    forEachOther(
+        [&] {
+          if (batch)
+            foldShortRows(*batch);
+          else if (laneAxis == reduced)
+            foldRow();
+          else
+            foldColumns();
+        },
+        batch);
   }
 
 private:
@@ -77,6 +77,41 @@ private:
         index[reduced] += width;
       }
     });
+  }
+
+  /// Several rows share the shuffles that fold their lanes.
+  void foldShortRows(unsigned axis) {
+    int64_t size = sizes[reduced].constantTerm();
+    auto sumOfRow = [&](const LinearForm &row) {
+      index[axis] = row;
+      Value sum;
+      for (int64_t at = 0; at < size; at += width) {
+        index[reduced] = at;
+        Lanes lanes{width, std::min(width, size - at)};
+        Value terms = read(lanes);
+        if (!lanes.isFull())
+          terms = arith::SelectOp::create(*this, mask(lanes), terms,
+                                          neutral(width));
+        sum = sum ? combine(sum, terms) : terms;
+      }
+      return sum;
+    };
+    SmallVector<int64_t> steps{width};
+    if (knownDivisor(dest.sizes[axis]) % width != 0)
+      steps.push_back(1);
+    cover(dest.sizes[axis], steps, 1,
+          [&](const LinearForm &first, const LinearForm &count) {
+            SmallVector<Value> rows;
+            for (int64_t row = 0; row < count.constantTerm(); ++row)
+              rows.push_back(sumOfRow(first + row));
+            Lanes lanes = Lanes::full(count.constantTerm());
+            Value totals = LaneSums(*this, rows, function,
+                                    dest.elementType().isUnsignedInteger())
+                               .take(0, lanes);
+            index[axis] = first;
+            writeAlong(toStorage(*this, totals, dest.elementType()), dest,
+                       resultIndex(), axis, lanes);
+          });
   }
 
   void foldRow() {
@@ -114,38 +149,6 @@ private:
     write(foldLanes(sum), Lanes::full(1));
   }
 
-  /// Neighbouring vectors of results, which are folded together.
-  struct Columns {
-    LinearForm start;
-    int64_t vectors;
-    Lanes lanes;
-  };
-
-  void forEachColumns(const Span &span,
-                      function_ref<void(const Columns &)> body) {
-    SmallVector<int64_t> steps{kAccumulators * width};
-    if (knownDivisor(span.size) % steps.back() != 0)
-      steps.push_back(width);
-    if (knownDivisor(span.size) % width != 0)
-      steps.push_back(0);
-    cover(span.size, steps, 1,
-          [&](const LinearForm &start, const LinearForm &length) {
-            int64_t vectors =
-                std::max<int64_t>(length.asConstant().value_or(0) / width, 1);
-            body({span.offset + start,
-                  vectors,
-                  {width, vectors > 1 ? width : length}});
-          });
-  }
-
-  void forEachVector(const Columns &columns, Carried &sums,
-                     function_ref<void(Value &)> visit) {
-    for (auto [number, sum] : llvm::enumerate(sums)) {
-      index[laneAxis] = columns.start + static_cast<int64_t>(number) * width;
-      visit(sum);
-    }
-  }
-
   Carried takeRows(const Span &rows, const Columns &columns) {
     return fold(rows.size, Carried(columns.vectors, neutral(width)),
                 [&](Carried &partial, const LinearForm &row) {
@@ -153,24 +156,6 @@ private:
                   forEachVector(columns, partial, [&](Value &sum) {
                     sum = combine(sum, read(columns.lanes));
                   });
-                });
-  }
-
-  /// Builds `body` for each run of rows. With no rows there is still one, which
-  /// stores the neutral element.
-  void forEachRun(function_ref<void(const Span &)> body) {
-    const LinearForm &height = sizes[reduced];
-    loop(max(ceilDivide(height, kRun), 1), [&](const LinearForm &run) {
-      body({run * kRun, min(kRun, height - run * kRun)});
-    });
-  }
-
-  /// Applies `join` to each sum, unless its rows are the first.
-  void joinEarlier(const Span &rows, const Columns &columns, Carried &sums,
-                   function_ref<void(Value &)> join) {
-    sums = fold(min(rows.offset, 1), sums,
-                [&](Carried &partial, const LinearForm &) {
-                  forEachVector(columns, partial, join);
                 });
   }
 
@@ -190,9 +175,8 @@ private:
 
   /// The same for a long sum, whose totals wait in a buffer of their own.
   void addUpFarRows(const Span &panel) {
-    // No tile holds `f64`.
     Access waiting = Access::of(
-        AllocOp::create(*this, TileType::get({kMostWaiting}, getI64Type()),
+        AllocOp::create(*this, TileType::get({kMostWaiting}, getF64Type()),
                         ValueRange(), nullptr, nullptr, nullptr, nullptr));
     auto slot = [&] {
       return address(waiting, {index[laneAxis] - panel.offset});
@@ -256,7 +240,8 @@ struct LowerReductions : impl::LowerReductionsBase<LowerReductions> {
             "still has several axes; run tile-split-reductions first");
         return signalPassFailure();
       }
-      ReductionLoops(statement, reduce).generate();
+      ReductionLoops(statement, reduce.getFunction(), reduce.getAxes().front())
+          .generate();
       statement.erase();
     }
   }

@@ -97,12 +97,13 @@ static Problem::Operand describeOperand(IndexBuilder &builder, Value tile,
                                         int64_t group) {
   constexpr double conversion = 1.5;
   Access access = Access::of(tile);
-  bool isF32 = !isComputed(tile) && access.elementType().isF32();
+  bool hasSumType = !isComputed(tile) &&
+                    llvm::isa<Float32Type, Float64Type>(access.elementType());
   bool isBlocked =
       access.layoutAlong(0).isBlocked() || access.layoutAlong(1).isBlocked();
   SmallVector<Stretch, 4> stretches = stretchesOf(builder, tile);
-  return {isF32 && !isBlocked && !access.isUnfolded(),
-          isF32 ? 0 : conversion + static_cast<double>(costOfMaps(tile)),
+  return {hasSumType && !isBlocked && !access.isUnfolded(),
+          hasSumType ? 0 : conversion + static_cast<double>(costOfMaps(tile)),
           stretches.empty() ? runsAlong(tile, kAxis, 2)
                             : stretches[kAxis].pitch != 0,
           runsAlong(tile, kAxis, 2) &&
@@ -113,7 +114,7 @@ static Problem::Operand describeOperand(IndexBuilder &builder, Value tile,
           {copyCycles(tile, stretches, kAxis, isa.lanes),
            copyCycles(tile, stretches, 1 - kAxis, isa.lanes)},
           stripOf(stretches, 1 - kAxis),
-          isF32 ? access.pitchAlong(kAxis) : 0};
+          hasSumType ? access.pitchAlong(kAxis) : 0};
 }
 
 static Problem describe(StatementOp statement, MatmulOp matmul,
@@ -164,7 +165,7 @@ static void splitOffEdge(StatementOp statement, int64_t columns,
 static LogicalResult plan(StatementOp statement, const Choices &choices,
                           const Fields &forced) {
   MatmulOp matmul = statement.getMatmul();
-  const VectorIsa &isa = isaOf(statement);
+  VectorIsa isa = isaFor(statement, sumTypeOf(matmul));
   if (readsUnfolded(statement.getSource())) {
     StatementBuilder builder(statement);
     StatementOp longer =

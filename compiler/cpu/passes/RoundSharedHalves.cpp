@@ -35,7 +35,7 @@ static bool isShared(Value tile) {
 static void roundSteps(MapOp map) {
   for (ApplyOp step : collect<ApplyOp>(map)) {
     Type type = step.getType();
-    if ((!type.isF16() && !type.isBF16()) || infoOf(step.getFunction()).isExact)
+    if (!isNarrowFloat(type) || infoOf(step.getFunction()).isExact)
       continue;
     OpBuilder builder(step->getNextNode());
     auto rounded =

@@ -155,8 +155,8 @@ private:
   /// A row or a column that is broadcast stays in the cache by itself.
   void addUpcoming(SmallVectorImpl<Value> &upcoming, Access access,
                    const Span &rows, const Span &columns) {
-    if (access.isIota() || access.isUnfolded() || !access.rootAxisOf(0) ||
-        !access.rootAxisOf(1))
+    if (access.isIota() || access.isUnfolded() || access.rank() != 2 ||
+        !access.rootAxisOf(0) || !access.rootAxisOf(1))
       return;
     access.slice(0, rows.offset, rows.size);
     access.slice(1, columns.offset, columns.size);

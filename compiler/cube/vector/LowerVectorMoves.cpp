@@ -239,9 +239,8 @@ private:
              [&] { llvm::for_each(llvm::drop_begin(accs), visit); });
     };
     // Least and greatest are of one element or more.
-    bool isOneStrip =
-        provablyAtMost(length, step) &&
-        (provablyAtMost(1, length) || reduction.getFunction() != Function::Add);
+    bool isOneStrip = provablyAtMost(length, step) &&
+                      (provablyAtMost(1, length) || reduction.needsElements());
     if (!isOneStrip)
       clear(accs.front());
     forEachCarry(clear);

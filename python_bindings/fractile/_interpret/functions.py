@@ -1,4 +1,4 @@
-"""The functions of ``tile.apply`` on NumPy arrays, whose floats are fp32."""
+"""The functions of ``tile.apply`` on NumPy arrays, whose floats are fp32 or float64."""
 
 from collections.abc import Callable
 from typing import Any

@@ -9,10 +9,10 @@ import numpy as np
 
 from fractile._interpret.functions import FUNCTIONS, convert
 from fractile._interpret.unfolds import Unfolds
-from fractile._language.backend import Digit, from_another_kernel
+from fractile._language.backend import Choices, Digit, from_another_kernel
 from fractile._language.integers import RunTimeInt
 from fractile._language.tile import Operand, Shape, Tile
-from fractile._types.dtypes import DataType, is_float, name_of
+from fractile._types.dtypes import DataType, is_float, name_of, working_dtype
 from fractile._types.errors import CompileError, ExecutionError, OperandError, SizeError
 from fractile._types.halves import from_storage, storage_dtype, to_storage
 from fractile._types.storage import Array, Format, Storage
@@ -106,16 +106,32 @@ class Interpreter:
 
     def reduce(self, function: str, x: Tile, axes: Sequence[int]) -> Tile:
         values = self.peek(x).astype(np.float64 if is_float(x.dtype) else name_of(x.dtype))
-        if function != "add" and 0 in (values.shape[axis] for axis in axes):
+        if function in ("min", "max") and 0 in (values.shape[axis] for axis in axes):
             raise SizeError._at("an empty axis has no least or greatest element")
         result = FUNCTIONS[function].reduce(values, tuple(axes))  # type: ignore[attr-defined]
         shape = [size for axis, size in enumerate(x.shape) if axis not in axes]
         return _new(to_storage(np.asarray(result), x.dtype), shape, x.dtype)
 
+    def scan(self, function: str, x: Tile, axis: int) -> Tile:
+        values = self.peek(x).astype(np.float64 if is_float(x.dtype) else name_of(x.dtype))
+        totals = FUNCTIONS[function].accumulate(values, axis)  # type: ignore[attr-defined]
+        return _new(to_storage(totals, x.dtype), x.shape, x.dtype)
+
+    def sort(self, keys: Tile) -> Tile:
+        return _new(np.sort(self.peek(keys)), keys.shape, keys.dtype)
+
+    def constant(self, stored: Array, dtype: DataType) -> Tile:
+        return _new(stored.view(storage_dtype(dtype)), stored.shape, dtype)
+
+    def narrow(self, x: Tile) -> Tile:
+        return self.apply("copy", [(x, DataType.DT_FP32)], x.shape, DataType.DT_FP32)
+
     def matmul(self, a: Tile, b: Tile, dtype: DataType) -> Tile:
         # Sums of bytes are exact in float64 too.
         sums = self.peek(a).astype(np.float64) @ self.peek(b)
-        sums = np.asarray(sums).astype(np.float32 if is_float(dtype) else np.int64)
+        sums = np.asarray(sums).astype(
+            name_of(working_dtype(dtype)) if is_float(dtype) else np.int64
+        )
         if dtype is DataType.DT_INT32 and (sums != sums.astype(np.int32)).any():
             raise ExecutionError._at(
                 "a sum of this product does not fit int32; ask for int64 or a float with out_dtype"
@@ -170,12 +186,39 @@ class Interpreter:
             shape.append(_length(entry, size) if entry else 1)
         return _view(x, x._value.array[(*entries, ...)], tuple(shape))
 
-    def gather(self, x: Tile, axis: int, indices: Tile) -> Tile:
-        chosen, size = self.peek(indices), x._value.array.shape[axis]
-        for extreme in (chosen.min(), chosen.max()) if chosen.size else ():
-            _check_index(extreme, size)
-        shape = x.shape[:axis] + indices.shape + x.shape[axis + 1 :]
-        return _new(np.take(x._value.array, chosen.astype(np.int64), axis), shape, x.dtype)
+    def _chosen(self, x: Tile, choices: Choices) -> tuple[Array, tuple[Any, ...]]:
+        """A view of ``x`` with the chosen axes side by side, and NumPy's subscript for them."""
+        shape: Any = choices.shape
+        first, positions = min(choices.indices), np.indices(shape, sparse=True)
+        key: list[Any] = [slice(None)] * first
+        for axis, indices in choices.indices.items():
+            chosen = (
+                np.broadcast_to(positions[indices], shape)
+                if isinstance(indices, int)
+                else self.peek(indices)
+            )
+            for extreme in (chosen.min(), chosen.max()) if chosen.size else ():
+                _check_index(extreme, x._value.array.shape[axis])
+            key.append(chosen.astype(np.int64))
+        places = range(first, first + len(choices.indices))
+        return np.moveaxis(x._value.array, list(choices.indices), places), tuple(key)
+
+    def gather(self, x: Tile, choices: Choices) -> Tile:
+        array, key = self._chosen(x, choices)
+        return _new(array[key], choices.shape_from(x.shape), x.dtype)
+
+    def scatter(self, values: Tile, x: Tile, choices: Choices, adds: bool) -> None:
+        array, key = self._chosen(x, choices)
+        before = key[: min(choices.indices)]
+        shape: Any = choices.shape
+        for position in np.ndindex(shape):
+            at = (*before, *(indices[position] for indices in key[len(before) :]), ...)
+            dest, own = (
+                _view(x, array[at]),
+                _view(values, values._value.array[(*before, *position, ...)]),
+            )
+            self.move(dest + own if adds else own, dest)
+        x._value.buffer.is_written = True
 
     def permute(self, x: Tile, order: Sequence[int]) -> Tile:
         return _view(x, x._value.array.transpose(order), tuple(x.shape[axis] for axis in order))

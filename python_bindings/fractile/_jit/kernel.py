@@ -36,7 +36,7 @@ from fractile._language.backend import backend
 from fractile._language.calls import Parameter
 from fractile._language.elementwise import apply_in
 from fractile._language.index import RunTime
-from fractile._language.promotion import as_term, dtype_of
+from fractile._language.promotion import as_term, dtype_of, is_weak
 from fractile._language.tile import Tile
 from fractile._profile.report import Report
 from fractile._targets.choice import checked_target, resolve_target
@@ -49,7 +49,7 @@ from fractile._tuning.space import Space
 from fractile._tuning.trials import Job
 from fractile._tuning.tuner import Tuner
 from fractile._types.annotations import is_number, read_annotations, signature_of
-from fractile._types.dtypes import DataType, is_float
+from fractile._types.dtypes import DataType, is_float, working_dtype
 from fractile._types.errors import ArgumentError, CompileError, Place, user_frame, user_place
 from fractile._types.tiling import Tiling
 
@@ -276,10 +276,14 @@ class Kernel(Cached):
         ):
             term = as_term(value)
             dtype = annotation.scalar_dtype(name, is_float(dtype_of(term)))
+            # A tile has no more digits to keep.
+            if is_tile and dtype is DataType.DT_FP64 and is_float(value.dtype):
+                dtype = working_dtype(value.dtype)
             # An integer stays as it is, so that it can still be a compile-time index.
             if dtype is dtype_of(term) and (is_tile or dtype is DataType.DT_INT64):
                 return argument
-            number = apply_in(dtype, "copy", term)
+            is_narrowed = is_weak(term) and dtype is DataType.DT_FP32
+            number = backend().narrow(value) if is_narrowed else apply_in(dtype, "copy", term)
             number._is_number = True
             return argument._replace(value=number)
         if is_tile:

@@ -12,9 +12,11 @@ from fractile._language.promotion import (
     Term,
     as_condition,
     as_term,
+    as_terms,
     dtype_of,
     is_inverted,
     is_number,
+    own_dtype,
     promote,
     promote_to_compare,
     promote_to_float,
@@ -35,7 +37,9 @@ def _loses_digits(term: Term, dtype: DataType) -> bool:
     if type(term) in (int, float):
         number = np.array(term, np.float64)
         return bool(from_storage(to_storage(number, dtype), dtype) != number)
-    return not isinstance(term, Tile) or (term.ndim == 0 and term.dtype is not dtype)
+    return not isinstance(term, Tile) or (
+        term.dtype is not dtype and (term.ndim == 0 or term._is_weak)
+    )
 
 
 def _calculate(dtype: DataType, function: str, terms: Sequence[Term]) -> Tile:
@@ -51,7 +55,7 @@ def _are_numbers(terms: Sequence[Term]) -> bool:
 
 def _numeric(function: str, on_bools: str | None = None) -> Binary:
     def operator(a: object, b: object) -> Tile:
-        terms = as_term(a), as_term(b)
+        terms = as_terms(a, b)
         dtype, are_numbers = promote(terms), _are_numbers(terms)
         # Python adds its booleans up, where NumPy takes their "or".
         if dtype is _BOOL and on_bools and not (are_numbers and function == "add"):
@@ -78,13 +82,14 @@ def _require_divisor(dividend: Term, divisor: Term) -> None:
 
 
 def _is_boolean(value: object) -> bool:
-    is_tile = isinstance(value, Tile) and value.dtype is _BOOL
+    is_tile = isinstance(value, Tile | np.ndarray) and value.dtype == _BOOL
     return is_tile or isinstance(value, bool | np.bool_ | Condition | RunTimeBool)
 
 
 def _bitwise(operator: Binary, symbol: str) -> Binary:
     def checked(a: object, b: object) -> Tile:
-        for dtype in (dtype_of(as_term(a)), dtype_of(as_term(b))):
+        a, b = as_terms(a, b)
+        for dtype in (own_dtype(a), own_dtype(b)):
             if is_float(dtype):
                 raise OperandError._at(
                     f"`{symbol}` takes integers or booleans, not {name_of(dtype)}",
@@ -113,7 +118,7 @@ def _logical(function: str, symbol: str) -> Binary:
 
 def _comparison(function: str) -> Binary:
     def operator(a: object, b: object) -> Tile:
-        terms = as_term(a), as_term(b)
+        terms = as_terms(a, b)
         dtype = promote_to_compare(terms)
         return apply(function, [(term, dtype) for term in terms], _BOOL)
 
@@ -140,12 +145,13 @@ def _refuse_bools(*terms: Term) -> None:
 
 
 def subtract(a: object, b: object) -> Tile:
-    _refuse_bools(as_term(a), as_term(b))
-    return _numeric("sub")(a, b)
+    terms = as_terms(a, b)
+    _refuse_bools(*terms)
+    return _numeric("sub")(*terms)
 
 
 def divide(a: object, b: object) -> Tile:
-    terms = as_term(a), as_term(b)
+    terms = as_terms(a, b)
     if _are_numbers(terms):
         numbers.require_divisor(terms[1])
     return _calculate(promote_to_float(terms), "div", terms)
@@ -169,10 +175,10 @@ def _power(base: Term, exponent: Term) -> Tile:
 
 
 def power(a: object, b: object) -> Tile:
-    base, exponent = as_term(a), as_term(b)
+    base, exponent = as_terms(a, b)
     if not is_float(promote([base, exponent])) and numbers.may_be_negative(exponent):
         if is_number(base) and isinstance(exponent, Index | int) and bounds(exponent)[1] <= 0:
-            base = apply_in(DataType.DT_FP32, "copy", base)
+            base = apply_in(DataType.DT_FP64, "copy", base)
         elif type(exponent) is int:
             raise OperandError._at(
                 "an integer has no negative powers", "Use ft.cast to make it a float first."
@@ -189,7 +195,7 @@ def power(a: object, b: object) -> Tile:
 def _unary(function: str, x: object) -> Tile:
     """A number that is a boolean counts as an integer, as in Python."""
     term = as_term(x)
-    dtype = DataType.DT_INT64 if dtype_of(term) is _BOOL and is_number(term) else dtype_of(term)
+    dtype = DataType.DT_INT64 if dtype_of(term) is _BOOL and is_number(term) else promote([term])
     result = apply_in(dtype, "copy" if dtype is _BOOL else function, term)
     if is_number(term):
         numbers.require_exact(function, [term], result)

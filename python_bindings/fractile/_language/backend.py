@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -14,7 +14,7 @@ from fractile._types.errors import CompileError
 if TYPE_CHECKING:
     from fractile._language.index import Index, Size
     from fractile._language.tile import Operand, Shape, Tile
-    from fractile._types.storage import Storage
+    from fractile._types.storage import Array, Storage
 
 
 class Digit(NamedTuple):
@@ -27,6 +27,22 @@ class Digit(NamedTuple):
     @staticmethod
     def product(digits: Iterable[Digit]) -> Size:
         return math.prod(digit.values for digit in digits)
+
+
+class Choices(NamedTuple):
+    """What a gather reads, or a scatter writes: a slice for each position in ``shape``."""
+
+    shape: Shape
+    # For some axes, a tile of that shape with the index, or the axis of the position that is it.
+    indices: Mapping[int, Tile | int]
+
+    def shape_from(self, source: Shape) -> Shape:
+        """The positions stand in place of the first chosen axis."""
+        first = min(self.indices)
+        rest = (
+            size for axis, size in enumerate(source) if axis > first and axis not in self.indices
+        )
+        return (*source[:first], *self.shape, *rest)
 
 
 class LoopOptions(NamedTuple):
@@ -81,7 +97,17 @@ class Backend(Protocol):
         """A function of ``tile.apply``. Each operand is first converted to the dtype beside it."""
 
     def reduce(self, function: str, x: Tile, axes: Sequence[int]) -> Tile:
-        """Adds, or takes the "min" or "max", and drops the axes."""
+        """Takes "add", "mul", "min" or "max", and drops the axes."""
+
+    def scan(self, function: str, x: Tile, axis: int) -> Tile: ...
+
+    def sort(self, keys: Tile) -> Tile:
+        """int32 or int64, along the last axis."""
+
+    def constant(self, stored: Array, dtype: DataType) -> Tile: ...
+
+    def narrow(self, x: Tile) -> Tile:
+        """A weak float64 in fp32. That has no part in a tuning record's key."""
 
     def matmul(self, a: Tile, b: Tile, dtype: DataType) -> Tile: ...
 
@@ -95,7 +121,10 @@ class Backend(Protocol):
     def subscript(self, x: Tile, entries: Sequence[Any]) -> Tile:
         """Entries are sizes, slices of sizes and None, and cover every axis."""
 
-    def gather(self, x: Tile, axis: int, indices: Tile) -> Tile: ...
+    def gather(self, x: Tile, choices: Choices) -> Tile: ...
+
+    def scatter(self, values: Tile, x: Tile, choices: Choices, adds: bool) -> None:
+        """The other way, position by position in row-major order."""
 
     def permute(self, x: Tile, order: Sequence[int]) -> Tile: ...
 

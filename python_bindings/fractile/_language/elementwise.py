@@ -7,10 +7,20 @@ import numpy as np
 from fractile._language.backend import backend
 from fractile._language.index import Condition, Index, bounds, require
 from fractile._language.integers import RunTimeInt
-from fractile._language.promotion import Term, as_term, dtype_of, fits, is_number
+from fractile._language.promotion import (
+    Term,
+    as_term,
+    dtype_of,
+    fits,
+    is_loose,
+    is_number,
+    is_weak,
+    own_dtype,
+    promote,
+)
 from fractile._language.sizes import as_size, broadcast_shapes, is_size
 from fractile._language.tile import Operand, Shape, Tile, show
-from fractile._types.dtypes import DataType, as_dtype, is_float, name_of, width_of
+from fractile._types.dtypes import DataType, as_dtype, is_float, is_fp8, name_of, width_of
 from fractile._types.errors import OperandError
 
 
@@ -20,6 +30,8 @@ def _operand(term: Term, dtype: DataType, shape: Shape) -> Operand:
     if isinstance(term, Index | RunTimeInt):
         term = backend().integers(term, ())
     if isinstance(term, Tile):
+        if is_weak(term) and term.dtype is DataType.DT_FP64 and dtype is not term.dtype:
+            term = backend().narrow(term) if is_float(dtype) else cast(term, dtype)
         return backend().broadcast(term, shape)
     if is_float(dtype):
         return float(term)
@@ -55,6 +67,7 @@ def apply(
     """Converts each operand to the dtype beside it, and gives a result of ``dtype``."""
     active = backend("an elementwise op")
     from_numbers = shape is None and all(is_number(term) for term, _ in operands)
+    is_constant = shape is None and is_float(dtype) and all(is_loose(term) for term, _ in operands)
     if shape is None:
         shapes = [term.shape for term, _ in operands if isinstance(term, Tile)]
         shape = broadcast_shapes(*shapes)
@@ -64,12 +77,18 @@ def apply(
                 "Add axes with None, or reduce with keepdim=True. Only a compile-time size of 1 "
                 "broadcasts.",
             )
+    if function not in ("copy", "convert", "select", "bitcast") and is_fp8(operands[0][1]):
+        raise OperandError._at(
+            f"{name_of(operands[0][1])} is only for storage",
+            "Convert it first: ft.cast(x, ft.DT_FP32).",
+        )
     if function not in ("copy", "convert"):
         for term, wanted in operands:
             require_fit(term, wanted)
     converted = [(_operand(term, wanted, shape), wanted) for term, wanted in operands]
     result = active.apply(function, converted, shape, dtype)
     result._is_number, result._is_computed = from_numbers, True
+    result._is_weak = is_constant and not from_numbers and function not in ("convert", "bitcast")
     return result
 
 
@@ -83,7 +102,7 @@ def cast(x: object, dtype: object) -> Tile:
     gives 0. Integers wrap."""
     term = as_term(x, "the operand of ft.cast")
     is_unsigned = isinstance(term, int) and not fits(term, DataType.DT_INT64)
-    source = DataType.DT_UINT64 if is_unsigned else dtype_of(term)
+    source = DataType.DT_UINT64 if is_unsigned else promote([term])
     result = apply("convert", [(term, source)], as_dtype(dtype))
     result._is_number = False
     return result
@@ -97,7 +116,7 @@ def in_dtype(x: Tile, dtype: DataType) -> Tile:
 def bitcast(x: object, dtype: object) -> Tile:
     """The same bits as another dtype of the same width."""
     term, wanted = as_term(x, "the operand of ft.bitcast"), as_dtype(dtype)
-    own = dtype_of(term)
+    own = promote([term]) if width_of(wanted) == 8 else own_dtype(term)
     if width_of(own) != width_of(wanted) or DataType.DT_BOOL in (own, wanted):
         raise OperandError._at(
             f"cannot bitcast {name_of(own)} to {name_of(wanted)}",

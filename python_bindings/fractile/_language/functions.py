@@ -7,20 +7,32 @@ from typing import Any
 from fractile._language import arithmetic, index
 from fractile._language.elementwise import apply, apply_in, in_dtype
 from fractile._language.index import Index
-from fractile._language.primitives import erf, exp, sqrt
-from fractile._language.promotion import as_condition, as_term, promote, promote_to_float
+from fractile._language.primitives import erf, exp, log1p, sqrt
+from fractile._language.promotion import (
+    as_condition,
+    as_term,
+    as_terms,
+    dtype_of,
+    is_loose,
+    promote,
+    promote_to_float,
+)
 from fractile._language.tile import Tile
-from fractile._types.dtypes import DataType
+from fractile._types.dtypes import DataType, is_float, is_signed, working_dtype
 from fractile._types.errors import OperandError
 
-_FP32 = DataType.DT_FP32
 
-
-def _in_fp32(formula: Callable[[Tile], Tile], x: object) -> Tile:
+def _widely(formula: Callable[[Tile], Tile], x: object) -> Tile:
     """A formula of several steps rounds to a half type only once."""
     term = as_term(x)
-    wide = term if isinstance(term, Tile) and term.dtype is _FP32 else apply_in(_FP32, "copy", term)
-    return in_dtype(formula(wide), promote_to_float([term]))
+    dtype = promote_to_float([term])
+    working = working_dtype(dtype)
+    wide = (
+        term
+        if isinstance(term, Tile) and term.dtype is working
+        else apply_in(working, "copy", term)
+    )
+    return in_dtype(formula(wide), dtype)
 
 
 def flushing_exp(x: Tile) -> Tile:
@@ -30,17 +42,17 @@ def flushing_exp(x: Tile) -> Tile:
 
 def rsqrt(x: object) -> Tile:
     """``1 / sqrt(x)``."""
-    return _in_fp32(lambda x: apply_in(_FP32, "div", 1, sqrt(x)), x)
+    return _widely(lambda x: apply_in(x.dtype, "div", 1, sqrt(x)), x)
 
 
 def sigmoid(x: object) -> Tile:
     """``1 / (1 + exp(-x))``."""
-    return _in_fp32(lambda x: 1 / (1 + exp(-x)), x)
+    return _widely(lambda x: 1 / (1 + exp(-x)), x)
 
 
 def silu(x: object) -> Tile:
     """``x * sigmoid(x)``."""
-    return _in_fp32(lambda x: x / (1 + exp(-x)), x)
+    return _widely(lambda x: x / (1 + exp(-x)), x)
 
 
 def gelu(x: object, approximate: bool | str = False) -> Tile:
@@ -48,10 +60,10 @@ def gelu(x: object, approximate: bool | str = False) -> Tile:
     if approximate not in (False, True, "none", "tanh"):
         raise OperandError._at(f"approximate is False or True, not {approximate!r}")
     if approximate in (False, "none"):
-        return _in_fp32(lambda x: 0.5 * x * (1 + erf(x * math.sqrt(0.5))), x)
+        return _widely(lambda x: 0.5 * x * (1 + erf(x * math.sqrt(0.5))), x)
     # (1 + tanh(u)) / 2 is sigmoid(2 u), which loses no digits below 0.
     slope = -2 * math.sqrt(2 / math.pi)
-    return _in_fp32(lambda x: x / (1 + exp(x * (slope + slope * 0.044715 * (x * x)))), x)
+    return _widely(lambda x: x / (1 + exp(x * (slope + slope * 0.044715 * (x * x)))), x)
 
 
 def relu(x: object) -> Tile:
@@ -66,7 +78,7 @@ def abs(x: object) -> Any:
 
 def minimum(a: object, b: object) -> Any:
     """The smaller of two indices, or of each pair of elements. A NaN wins."""
-    x, y = as_term(a), as_term(b)
+    x, y = as_terms(a, b)
     if isinstance(x, Index | int) and isinstance(y, Index | int):
         return index.minimum(x, y)
     return arithmetic.least(x, y)
@@ -74,7 +86,7 @@ def minimum(a: object, b: object) -> Any:
 
 def maximum(a: object, b: object) -> Any:
     """The larger of two indices, or of each pair of elements. A NaN wins."""
-    x, y = as_term(a), as_term(b)
+    x, y = as_terms(a, b)
     if isinstance(x, Index | int) and isinstance(y, Index | int):
         return index.maximum(x, y)
     return arithmetic.greatest(x, y)
@@ -90,7 +102,48 @@ def clip(x: object, min: object = None, max: object = None) -> Any:
 
 def where(condition: object, x: object, y: object) -> Tile:
     """``x`` where the condition is not 0, and ``y`` elsewhere."""
-    terms = as_term(x), as_term(y)
-    dtype = promote(terms)
+    terms = as_terms(x, y)
     test = as_condition(condition, "the condition of ft.where"), DataType.DT_BOOL
+    dtype = promote(terms)
+    # Two numbers meet the condition.
+    if dtype is DataType.DT_FP64 and all(map(is_loose, terms)) and not is_loose(test[0]):
+        dtype = DataType.DT_FP32
     return apply("select", [test, *((term, dtype) for term in terms)], dtype)
+
+
+def softplus(x: object, beta: float = 1.0, threshold: float = 20.0) -> Tile:
+    """``log(1 + exp(beta * x)) / beta``, or ``x`` where ``beta * x`` is past the threshold."""
+
+    def formula(x: Tile) -> Tile:
+        scaled = x if beta == 1 else x * beta
+        smooth = log1p(exp(scaled))
+        return where(scaled > threshold, x, smooth if beta == 1 else smooth / beta)
+
+    return _widely(formula, x)
+
+
+def sign(x: object) -> Tile:
+    """-1, 0 or 1. A NaN stays."""
+    own = arithmetic.positive(x)
+    rest = arithmetic.absolute(own)
+    return where(own > 0, 1, where(own < 0, -1, rest) if is_signed(own.dtype) else rest)
+
+
+def isnan(x: object) -> Tile:
+    """Whether each element is a NaN."""
+    term = as_term(x)
+    return arithmetic.not_equal(term, term)
+
+
+def isinf(x: object) -> Tile:
+    """Whether each element is infinite."""
+    term = as_term(x)
+    return arithmetic.equal(abs(term), math.inf) if is_float(dtype_of(term)) else isnan(term)
+
+
+def isfinite(x: object) -> Tile:
+    """Whether each element is neither infinite nor a NaN."""
+    term = as_term(x)
+    if is_float(dtype_of(term)):
+        return arithmetic.less(abs(term), math.inf)
+    return arithmetic.equal(term, term)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 from fractile._types.errors import BindingError
 
 _Op = TypeVar("_Op", bound=Callable[..., Any])
-_OURS = {"axis": "dim", "keepdims": "keepdim"}
+PYTORCH_KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
 
 
 def numpy_keywords(op: _Op) -> _Op:
@@ -15,9 +15,11 @@ def numpy_keywords(op: _Op) -> _Op:
 
     @functools.wraps(op)
     def renaming(*args: object, **keywords: object) -> object:
-        for theirs, ours in _OURS.items():
+        for theirs, ours in PYTORCH_KEYWORDS.items():
             if theirs in keywords and ours in keywords:
                 raise BindingError._at(f"ft.{op.__name__} takes {ours} or {theirs}, not both")
-        return op(*args, **{_OURS.get(name, name): value for name, value in keywords.items()})
+        return op(
+            *args, **{PYTORCH_KEYWORDS.get(name, name): value for name, value in keywords.items()}
+        )
 
     return cast(_Op, renaming)

@@ -15,7 +15,7 @@ from fractile._language.sizes import as_size
 from fractile._language.tile import Tile
 from fractile._types.dtypes import DataType, is_float, is_signed, name_of, width_of
 
-_FP32, _BOOL = DataType.DT_FP32, DataType.DT_BOOL
+_FP64, _BOOL = DataType.DT_FP64, DataType.DT_BOOL
 
 # For each function that can leave an integer type, the same on floats.
 _ESTIMATES: dict[str, Callable[..., Any]] = {
@@ -39,7 +39,7 @@ def _forbid(fault: Tile, message: str) -> None:
 
 def _real(term: Term) -> Tile:
     """No longer a number, so that nothing which is done with it is checked in turn."""
-    return cast(term, _FP32)
+    return cast(term, _FP64)
 
 
 def may_be_negative(term: Term) -> bool:
@@ -73,7 +73,7 @@ def require_exact(function: str, terms: Sequence[Term], result: Tile) -> None:
     if function != "shl" and all(dtype_of(term) is _BOOL for term in terms):
         return
     with backend().checking():
-        error = apply_in(_FP32, "sub", _ESTIMATES[function](*map(_real, terms)), _real(result))
+        error = apply_in(_FP64, "sub", _ESTIMATES[function](*map(_real, terms)), _real(result))
         _forbid(
             abs(error) >= 2.0 ** (8 * width_of(result.dtype) - 1),
             f"this number does not fit {name_of(result.dtype)}; compute with a float, or use "

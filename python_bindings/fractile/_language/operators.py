@@ -7,31 +7,6 @@ import numpy as np
 
 from fractile._types.errors import CompileError
 
-# What NumPy calls when the left operand is one of its scalars.
-_OPERATORS: dict[np.ufunc, str] = {
-    np.add: "add",
-    np.subtract: "sub",
-    np.multiply: "mul",
-    np.true_divide: "truediv",
-    np.floor_divide: "floordiv",
-    np.remainder: "mod",
-    np.power: "pow",
-    np.matmul: "matmul",
-    np.bitwise_and: "and",
-    np.bitwise_or: "or",
-    np.bitwise_xor: "xor",
-    np.left_shift: "lshift",
-    np.right_shift: "rshift",
-}
-_MIRRORED: dict[np.ufunc, str] = {
-    np.less: "gt",
-    np.less_equal: "ge",
-    np.greater: "lt",
-    np.greater_equal: "le",
-    np.equal: "eq",
-    np.not_equal: "ne",
-}
-
 
 def _operator(name: str, reflected: bool = False) -> Callable[..., Any]:
     def method(*operands: object) -> Any:
@@ -75,12 +50,13 @@ class Arithmetic:
         return self // other, self % other
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        name = f"r{_OPERATORS[ufunc]}" if ufunc in _OPERATORS else _MIRRORED.get(ufunc)
-        if name is None or method != "__call__" or options or inputs[-1] is not self:
-            raise CompileError._at(
-                f"NumPy's {ufunc.__name__} cannot run inside a kernel",
-                "Use Python's operators, and the functions in ft, such as ft.exp and ft.sum.",
-            )
-        # A comparison turns its scalar into an array first.
-        other = inputs[0][()] if isinstance(inputs[0], np.ndarray) else inputs[0]
-        return getattr(self, f"__{name}__")(other)
+        from fractile._language import numpy_calls
+
+        name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
+        return numpy_calls.call(name, inputs, options)
+
+    def __array_function__(self, function: Any, types: object, args: Any, keywords: Any) -> Any:
+        from fractile._language import numpy_calls
+
+        name = f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
+        return numpy_calls.call(name, args, keywords)

@@ -71,6 +71,30 @@ def log(x: Array) -> Any:
 
 
 @_real
+def exp2(x: Array) -> Any:
+    """2 to the power ``x``."""
+    return np.exp2(x)
+
+
+@_real
+def expm1(x: Array) -> Any:
+    """``exp(x) - 1``, with all its digits near 0."""
+    return np.expm1(x)
+
+
+@_real
+def log2(x: Array) -> Any:
+    """The logarithm to the base 2."""
+    return np.log2(x)
+
+
+@_real
+def log1p(x: Array) -> Any:
+    """``log(1 + x)``, with all its digits near 0."""
+    return np.log1p(x)
+
+
+@_real
 def sqrt(x: Array) -> Any:
     """The square root."""
     return np.sqrt(x)

@@ -1,7 +1,7 @@
 """The dtype in which operands meet."""
 
 import numbers
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 
 import numpy as np
@@ -17,6 +17,7 @@ from fractile._types.dtypes import (
     is_unsigned,
     name_of,
     width_of,
+    working_dtype,
 )
 from fractile._types.errors import OperandError
 
@@ -30,14 +31,19 @@ def is_inverted(value: object) -> bool:
     return isinstance(value, Tile | Condition | RunTimeBool) and value._is_inverted
 
 
-def as_term(value: object, what: str = "an operand") -> Term:
+def as_term(value: object, what: str = "an operand", beside: Iterable[object] = ()) -> Term:
     if is_inverted(value):
         raise OperandError._at(
             "`~` of a condition is its opposite only in ft.when and ft.where, and as a number it "
             "would be Python's -1 or -2",
             "Turn the comparison round, or write `condition ^ True`.",
         )
-    return _as_term(value, what)
+    return _as_term(value, what, beside)
+
+
+def as_terms(*values: object) -> tuple[Term, ...]:
+    """The operands of one op."""
+    return tuple(as_term(value, beside=values) for value in values)
 
 
 def refuse_inverted_bool(term: Term, numbers: tuple[int, ...]) -> None:
@@ -58,7 +64,9 @@ def as_condition(value: object, what: str = "an operand") -> Term:
     return term
 
 
-def _as_term(value: object, what: str) -> Term:
+def _as_term(value: object, what: str, beside: Iterable[object] = ()) -> Term:
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value[()]
     if isinstance(value, Tile | Index | Condition):
         return value
     if isinstance(value, bool | np.bool_ | RunTimeBool):
@@ -67,7 +75,7 @@ def _as_term(value: object, what: str) -> Term:
         return value if isinstance(value, RunTimeInt) else int(value)
     if isinstance(value, numbers.Real) or type(value).__name__ == "bfloat16":
         return float(value)  # type: ignore[arg-type]
-    return as_tile(value, what)
+    return as_tile(value, what, beside)
 
 
 def dtype_of(term: Term) -> DataType:
@@ -80,6 +88,30 @@ def dtype_of(term: Term) -> DataType:
 
 def is_number(term: Term) -> bool:
     return not isinstance(term, Tile) or term._is_number
+
+
+def is_weak(term: Term) -> bool:
+    """Whether it is a tile that keeps double precision only until it meets another."""
+    if not isinstance(term, Tile):
+        return False
+    return term._is_weak or (term._is_number and term.dtype is DataType.DT_FP64)
+
+
+def is_loose(term: Term) -> bool:
+    """Whether it is a number or a constant, with no say in the width of a float."""
+    is_typed = isinstance(term, Tile) and (is_float(term.dtype) or not term._is_number)
+    return is_weak(term) or not is_typed
+
+
+def own_dtype(term: Term) -> DataType:
+    """What it has once it is a tile."""
+    return DataType.DT_FP32 if is_weak(term) else dtype_of(term)
+
+
+def _float_for(terms: Sequence[Term]) -> DataType:
+    """The cube's weak tiles are fp32 from the start."""
+    keeps = all(is_loose(x) and not (is_weak(x) and dtype_of(x) is DataType.DT_FP32) for x in terms)
+    return DataType.DT_FP64 if keeps else DataType.DT_FP32
 
 
 def fits(number: int, dtype: DataType) -> bool:
@@ -98,9 +130,9 @@ def join(a: DataType, b: DataType) -> DataType:
     if a is b or _category(a) != _category(b):
         return max(a, b, key=_category)
     if is_float(a):
-        return DataType.DT_FP32
+        return working_dtype(a, b)
     name = np.promote_types(name_of(a), name_of(b)).name
-    if name not in BY_NAME:
+    if is_float(BY_NAME[name]):
         raise OperandError._at(
             f"no integer type holds both {name_of(a)} and {name_of(b)}", "Use ft.cast on one."
         )
@@ -115,14 +147,16 @@ def promote(terms: Sequence[Term]) -> DataType:
     has_unsigned = any(map(is_unsigned, stored))
 
     def rank(term: Term) -> int:
-        if not isinstance(term, Tile):
+        if not isinstance(term, Tile) or term._is_weak:
             return 0
         return 2 if term.ndim or (has_unsigned and not term._is_number) else 1
 
     highest = max(_category(dtype_of(term)) for term in terms)
     leaders = [term for term in terms if _category(dtype_of(term)) == highest]
     top = max(map(rank, leaders))
-    result = reduce(join, (dtype_of(term) for term in leaders if rank(term) == top))
+    result = reduce(join, (own_dtype(term) for term in leaders if rank(term) == top))
+    if result is DataType.DT_FP32:
+        return _float_for(terms)
     has_wide_integer = any(not is_float(dtype) and width_of(dtype) >= 4 for dtype in stored)
     return DataType.DT_FP32 if is_half(result) and has_wide_integer else result
 
@@ -130,7 +164,7 @@ def promote(terms: Sequence[Term]) -> DataType:
 def promote_to_float(terms: Sequence[Term]) -> DataType:
     if any(is_float(dtype_of(term)) for term in terms):
         return promote(terms)
-    return DataType.DT_FP32
+    return _float_for(terms)
 
 
 def promote_to_compare(terms: Sequence[Term]) -> DataType:

@@ -9,7 +9,16 @@ from fractile._language.elementwise import in_dtype
 from fractile._language.index import Size, require_equal
 from fractile._language.keywords import numpy_keywords
 from fractile._language.promotion import promote
-from fractile._language.sizes import as_axis, as_shape, can_broadcast, is_constant
+from fractile._language.sizes import (
+    Dims,
+    as_axes,
+    as_axis,
+    as_shape,
+    can_broadcast,
+    differ,
+    is_constant,
+    is_one,
+)
 from fractile._language.tile import Shape, Tile, as_tile, show
 from fractile._types.dtypes import DataType
 from fractile._types.errors import OperandError
@@ -25,6 +34,67 @@ def transpose(x: object, dim0: int, dim1: int) -> Tile:
     first, second = as_axis(dim0, tile.ndim), as_axis(dim1, tile.ndim)
     order[first], order[second] = second, first
     return backend().permute(tile, order)
+
+
+def swapaxes(x: object, axis1: int, axis2: int) -> Tile:
+    """The view with two axes swapped."""
+    return transpose(x, axis1, axis2)
+
+
+def permute(x: object, dims: Iterable[int]) -> Tile:
+    """The view whose axis ``i`` is axis ``dims[i]`` of ``x``."""
+    tile = as_tile(x, "the operand of ft.permute")
+    order = as_axes(dims, tile.ndim)
+    if len(order) != tile.ndim:
+        raise OperandError._at(f"{dims!r} is no order of the axes of shape {show(tile.shape)}")
+    return backend().permute(tile, order)
+
+
+def moveaxis(x: object, source: int, destination: int) -> Tile:
+    """The view with one axis in another place."""
+    tile = as_tile(x, "the operand of moveaxis")
+    order = list(range(tile.ndim))
+    order.insert(as_axis(destination, tile.ndim), order.pop(as_axis(source, tile.ndim)))
+    return tile if order == sorted(order) else backend().permute(tile, order)
+
+
+def along(x: Tile, axis: int, entry: object) -> Tile:
+    """``x`` with a subscript on one axis."""
+    return x[(*[slice(None)] * axis, entry, ...)]
+
+
+@numpy_keywords
+def squeeze(x: object, dim: Dims = None) -> Tile:
+    """The view without those axes of size 1, or without any."""
+    tile = as_tile(x, "the operand of ft.squeeze")
+    if dim is None and any(type(size) is not int for size in tile.shape):
+        raise OperandError._at("a run-time size may be 1", "Name the axes to squeeze.")
+    ones = [axis for axis, size in enumerate(tile.shape) if is_one(size)]
+    axes = ones if dim is None else as_axes(dim, tile.ndim)
+    for axis in axes:
+        if differ(tile.shape[axis], 1):
+            raise OperandError._at(f"axis {axis} of shape {show(tile.shape)} is not of size 1")
+        require_equal(tile.shape[axis], 1, "cannot squeeze an axis of size {0}, which is not {1}")
+    return tile[(*(0 if axis in axes else slice(None) for axis in range(tile.ndim)), ...)]
+
+
+@numpy_keywords
+def expand_dims(x: object, dim: int | Iterable[int]) -> Tile:
+    """The view with new axes of size 1 in those places."""
+    tile, dims = (
+        as_tile(x, "the operand of ft.expand_dims"),
+        dim if isinstance(dim, Iterable) else [dim],
+    )
+    rank = tile.ndim + len(dims := list(dims))
+    axes = as_axes(dims, rank)
+    return tile[(*(None if axis in axes else slice(None) for axis in range(rank)), ...)]
+
+
+def flattened(x: Tile, dim: int | None) -> tuple[Tile, int]:
+    """The tile and its axis. As in NumPy, no axis means all the elements in a row."""
+    if dim is None or x.ndim == 0:
+        return (x if x.ndim == 1 else reshape(x, (x.size,))), 0
+    return x, as_axis(dim, x.ndim)
 
 
 def _quotient(sizes: Shape, divisors: list[Size]) -> Size:
@@ -58,7 +128,7 @@ def reshape(x: object, shape: object) -> Tile:
     if is_known and math.prod(tile.shape) != math.prod(sizes):
         raise OperandError._at(f"{problem}: the numbers of elements differ")
     result = backend().reshape(tile, sizes)
-    result._why_read_only = "a reshape"
+    result._why_read_only, result._is_weak = "a reshape", tile._is_weak
     return result
 
 
@@ -84,7 +154,8 @@ def broadcast_to(x: object, shape: object) -> Tile:
 
 def _parts(tiles: Iterable[object], op: str) -> list[Tile]:
     is_list = isinstance(tiles, Iterable) and not isinstance(tiles, Tile)
-    parts = [as_tile(part, f"a part of {op}") for part in tiles] if is_list else []
+    given = list(tiles) if is_list else []
+    parts = [as_tile(part, f"a part of {op}", beside=given) for part in given]
     if not parts:
         raise OperandError._at(f"{op} takes a list of one tile or more")
     return parts

@@ -11,6 +11,8 @@ from fractile._language.tile import Shape, Tile
 from fractile._types.dtypes import DataType, is_float
 from fractile._types.errors import OperandError
 
+Dims = int | Iterable[int] | None
+
 
 def is_size(value: object) -> bool:
     if isinstance(value, Tile):
@@ -45,6 +47,13 @@ def as_axis(dim: object, rank: int) -> int:
     if not -rank <= int(dim) < rank:
         raise OperandError._at(f"axis {dim} is out of range for a tile of {rank} axes")
     return int(dim) % rank
+
+
+def as_axes(dims: int | Iterable[int], rank: int) -> list[int]:
+    axes = [as_axis(each, rank) for each in (dims if isinstance(dims, Iterable) else [dims])]
+    if len(set(axes)) < len(axes):
+        raise OperandError._at(f"dim={dims!r} names an axis twice")
+    return axes
 
 
 def is_constant(size: Size, number: int) -> bool:

@@ -1,6 +1,7 @@
 """Tiles: what tensors are inside a kernel."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -10,8 +11,9 @@ from fractile import _core
 from fractile._language.backend import active_backend, backend
 from fractile._language.index import Size
 from fractile._language.operators import Arithmetic
-from fractile._types.dtypes import DataType, name_of
+from fractile._types.dtypes import DataType, as_dtype, is_float, name_of, width_of
 from fractile._types.errors import MemberError, OperandError
+from fractile._types.halves import to_storage
 from fractile._types.storage import Format
 
 Shape = tuple[Size, ...]
@@ -20,18 +22,20 @@ Shape = tuple[Size, ...]
 _INSTEAD = {
     name: spelling
     for names, spelling in {
-        "astype to float half": "ft.cast(x, dtype)",
-        "copy clone contiguous": "+x, which is a copy",
-        "reshape view flatten ravel": "ft.reshape(x, shape)",
-        "max": "ft.amax(x, dim)",
-        "min": "ft.amin(x, dim)",
-        "any": "ft.amax(x != 0, dim)",
-        "all": "ft.amin(x != 0, dim)",
-        "split chunk": "slices, as in x[..., :half]",
-        "squeeze unsqueeze": "a subscript, as in x[:, 0] or x[:, None]",
+        "to float half": "x.astype(dtype)",
+        "clone contiguous": "x.copy()",
+        "view": "x.reshape(shape)",
+        "permute": "x.transpose(axes)",
+        "split chunk": "ft.split(x, parts, axis)",
+        "unsqueeze": "a subscript, as in x[:, None]",
+        "sort": "x[...] = ft.sort(x)",
+        "nonzero": "ft.where(mask, x, 0), since no shape may depend on values",
     }.items()
     for name in names.split()
 }
+
+# A larger array is not checked for changes from call to call.
+_MOST_CONSTANT_BYTES = 2**20
 
 
 def show(shape: Shape) -> str:
@@ -45,6 +49,19 @@ def _in_place(name: str) -> Callable[["Tile", object], "Tile"]:
             return result
         self.move(result)
         return self
+
+    return method
+
+
+def _method(name: str, is_spread: bool = False) -> Callable[..., Any]:
+    """NumPy's function of that name. If it ``is_spread``, a list may come as several arguments."""
+
+    def method(self: "Tile", /, *args: object, **keywords: object) -> Any:
+        # That module needs this one.
+        from fractile._language import numpy_calls
+
+        listed = (args,) if is_spread and len(args) > 1 else args
+        return numpy_calls.call(name, (self, *listed), keywords)
 
     return method
 
@@ -67,6 +84,8 @@ class Tile(Arithmetic):
     _is_computed: bool = False
     # Whether it is a condition with a `~` in it; see `as_condition`.
     _is_inverted: bool = False
+    # Whether it comes from a float64 constant, and has yet to meet a tile.
+    _is_weak: bool = False
 
     @property
     def shape(self) -> Shape:
@@ -88,8 +107,31 @@ class Tile(Arithmetic):
     def T(self) -> "Tile":
         return backend().permute(self, list(reversed(range(self.ndim))))
 
+    @property
+    def mT(self) -> "Tile":
+        swapped: Tile = self.swapaxes(-1, -2)
+        return swapped
+
+    @property
+    def size(self) -> Size:
+        return math.prod(self._shape)
+
+    sum, mean, max, min, prod = map(_method, ("sum", "mean", "max", "min", "prod"))
+    var, std, any, all, clip = map(_method, ("var", "std", "any", "all", "clip"))
+    argmax, argmin, argsort = map(_method, ("argmax", "argmin", "argsort"))
+    cumsum, cumprod, take, repeat = map(_method, ("cumsum", "cumprod", "take", "repeat"))
+    swapaxes, squeeze, ravel, round = map(_method, ("swapaxes", "squeeze", "ravel", "round"))
+    astype, copy, dot = map(_method, ("astype", "copy", "dot"))
+    reshape, transpose = (_method(name, is_spread=True) for name in ("reshape", "transpose"))
+
+    def flatten(self) -> "Tile":
+        flat: Tile = +self.ravel()
+        return flat
+
     def _alias(self, value: Any, shape: Shape) -> "Tile":
-        return Tile(value, shape, self._dtype, self._format, self._blocks, self._why_read_only)
+        alias = Tile(value, shape, self._dtype, self._format, self._blocks, self._why_read_only)
+        alias._is_weak = self._is_weak
+        return alias
 
     def __repr__(self) -> str:
         title = f"tile {name_of(self._dtype)}{show(self._shape)}"
@@ -134,7 +176,7 @@ class Tile(Arithmetic):
         return subscripts.read(self, key)
 
     def __setitem__(self, key: object, value: object) -> None:
-        writes.move(value, subscripts.view(self, key))
+        subscripts.write(self, key, value)
 
     def move(self, value: object) -> None:
         """Writes ``value`` to all of this tile, as ``t[...] = value`` does."""
@@ -157,9 +199,31 @@ class Tile(Arithmetic):
 Operand = Tile | bool | int | float
 
 
-def as_tile(value: Any, what: str) -> Tile:
+def _constant(array: Any, what: str, beside: Iterable[object]) -> Tile:
+    """float64 takes the floats of the tile that it meets, and is weak until it meets one."""
+    if array.nbytes > _MOST_CONSTANT_BYTES:
+        raise OperandError._at(
+            f"{what} is an array of {array.nbytes} bytes, too large for a constant",
+            "Pass it to the kernel as an argument of its own.",
+        )
+    active, dtype = backend(what), as_dtype(array.dtype)
+    tiles = [x for x in beside if isinstance(x, Tile) and not x._is_number and not x._is_weak]
+    is_weak = dtype is DataType.DT_FP64 and not tiles
+    if dtype is DataType.DT_FP64 and (tiles or active.target_kind == "cube"):
+        floats = [tile.dtype for tile in tiles if is_float(tile.dtype)]
+        dtype = max(floats, key=width_of, default=DataType.DT_FP32)
+        array = to_storage(array, dtype)
+    tile = active.constant(np.asarray(array, array.dtype.newbyteorder("="), "C"), dtype)
+    tile._why_read_only, tile._is_weak = "an array that NumPy made", is_weak
+    return tile
+
+
+def as_tile(value: Any, what: str, beside: Iterable[object] = ()) -> Tile:
+    """A NumPy array is a constant. ``beside`` are the other operands of the op."""
     if isinstance(value, Tile):
         return value
+    if isinstance(value, np.ndarray) and _core.is_tensor(value):
+        return _constant(value, what, beside)
     if isinstance(value, list | tuple):
         raise OperandError._at(
             f"{what} must be a tile, not a {type(value).__name__}",

@@ -13,6 +13,8 @@ from fractile._types.errors import OperandError
 # Keeps every index of an unfold far from overflow.
 _LIMIT = 2**24
 
+_AXES = ("depth", "height", "width")
+
 
 class Slide(NamedTuple):
     """How a window slides along one axis of an image."""
@@ -35,11 +37,17 @@ class Slide(NamedTuple):
         return (self.padded(size) - self.reach) // self.stride + 1
 
 
-def _spread(what: str, name: str, value: object, count: int, least: int) -> list[int]:
-    """``count`` integers, from one, two or all of them."""
+def spread(what: str, name: str, value: object, rank: int, least: int, sides: int = 1) -> list[int]:
+    """An integer for each side of each axis, from one, one for each axis, or all of them."""
     given: list[Any] = list(value) if isinstance(value, Sequence) else [value]
-    if len(given) not in (1, 2, count) or not all(isinstance(n, numbers.Integral) for n in given):
-        forms = "an integer or (h, w)" if count == 2 else "an integer, (h, w) or all four sides"
+    count = rank * sides
+    if len(given) not in (1, rank, count) or not all(
+        isinstance(n, numbers.Integral) for n in given
+    ):
+        axes = f"({', '.join(axis[0] for axis in _AXES[-rank:])})"
+        forms = (
+            f"an integer or {axes}" if sides == 1 else f"an integer, {axes} or all {count} sides"
+        )
         raise OperandError._at(f"{what}: {name} must be {forms} at compile time, not {value!r}")
     if not all(least <= n <= _LIMIT for n in given):
         raise OperandError._at(f"{what}: {name} must be from {least} to {_LIMIT}, not {value!r}")
@@ -54,19 +62,20 @@ def as_slides(
     padding: object,
     dilation: object,
 ) -> list[Slide]:
-    """Checks a geometry for an image of this height and width. ``what`` opens each message."""
-    sides = _spread(what, "padding", padding, 4, -_LIMIT)
+    """Checks a geometry for an image of these sizes. ``what`` opens each message."""
+    rank = len(image)
+    sides = spread(what, "padding", padding, rank, -_LIMIT, sides=2)
     slides = list(
         map(
             Slide,
-            _spread(what, "the kernel size", kernel_size, 2, 1),
-            _spread(what, "stride", stride, 2, 1),
-            _spread(what, "dilation", dilation, 2, 1),
+            spread(what, "the kernel size", kernel_size, rank, 1),
+            spread(what, "stride", stride, rank, 1),
+            spread(what, "dilation", dilation, rank, 1),
             sides[::2],
             sides[1::2],
         )
     )
-    for name, size, slide in zip(("height", "width"), image, slides, strict=True):
+    for name, size, slide in zip(_AXES[-rank:], image, slides, strict=True):
         problem = (
             f"{what}: the output is empty, since a window spans {slide.reach} and the padded "
             f"{name} is {{0}}"
@@ -78,6 +87,20 @@ def as_slides(
     return slides
 
 
+def windows_of(image: Tile, slides: Sequence[Slide]) -> Tile:
+    """``[..., C * taps, positions]``, where the slides go along the last axes."""
+    first = image.ndim - len(slides)
+    *whole, channel = [Digit(axis, 1, size) for axis, size in enumerate(image.shape[:first])]
+    plane = list(enumerate(slides, start=first))
+    taps = [Digit(axis, slide.dilation, slide.taps) for axis, slide in plane]
+    pixels = [Digit(axis, s.stride, s.positions(image.shape[axis])) for axis, s in plane]
+    offsets = [0] * first + [-slide.before for slide in slides]
+    axes = [*([digit] for digit in whole), [channel, *taps], pixels]
+    result = backend().unfold(image, offsets, axes, new_shape(map(Digit.product, axes)))
+    result._why_read_only = "an unfold"
+    return result
+
+
 def unfold(
     x: object, kernel_size: object, stride: object = 1, padding: object = 0, dilation: object = 1
 ) -> Tile:
@@ -86,17 +109,10 @@ def unfold(
 
     ``padding`` is a number, ``(h, w)`` or ``(top, bottom, left, right)``. If negative, it crops.
     """
-    active, image = backend("ft.unfold"), as_tile(x, "the operand of ft.unfold")
+    backend("ft.unfold")
+    image = as_tile(x, "the operand of ft.unfold")
     what = f"unfold of {show(image.shape)}"
     if image.ndim not in (3, 4):
         raise OperandError._at(f"{what}: the shape must be [N, C, H, W] or [C, H, W]")
     slides = as_slides(what, image.shape[-2:], kernel_size, stride, padding, dilation)
-    *whole, channel = [Digit(axis, 1, size) for axis, size in enumerate(image.shape[:-2])]
-    plane = list(enumerate(slides, start=image.ndim - 2))
-    taps = [Digit(axis, slide.dilation, slide.taps) for axis, slide in plane]
-    pixels = [Digit(axis, s.stride, s.positions(image.shape[axis])) for axis, s in plane]
-    offsets = [0] * (image.ndim - 2) + [-slide.before for slide in slides]
-    axes = [*([digit] for digit in whole), [channel, *taps], pixels]
-    result = active.unfold(image, offsets, axes, new_shape(map(Digit.product, axes)))
-    result._why_read_only = "an unfold"
-    return result
+    return windows_of(image, slides)

@@ -15,7 +15,6 @@ import torch
 import fractile as ft
 from fractile._language.elementwise import in_dtype
 from fractile._language.tile import Tile
-from fractile._torch.pooling import max_pool
 from fractile.ops._convolution import Convolution
 
 aten = torch.ops.aten
@@ -50,6 +49,12 @@ def _add(a: Any, b: Any, alpha: Any = 1) -> Any:
 
 def _subtract(a: Any, b: Any, alpha: Any = 1) -> Any:
     return a - _scaled(b, alpha)
+
+
+def _max_pool(x: Tile, kernel_size: object, stride: object = (), *rest: object) -> Any:
+    """PyTorch's own finds the indices too, and would take a fifth of a ResNet's time."""
+    pooled = ft.ops.max_pool(x[None] if x.ndim == 3 else x, kernel_size, stride or None, *rest)
+    return pooled[0] if x.ndim == 3 else pooled
 
 
 def _matmul(a: Tile, b: Tile) -> Tile:
@@ -138,7 +143,7 @@ _BY_ROLE: dict[Role, dict[Any, Any]] = {
         aten.baddbmm.default: _addmm,
         aten.convolution.default: _convolution,
         aten._scaled_dot_product_flash_attention_for_cpu.default: _attention,
-        aten.max_pool2d_with_indices.default: max_pool,
+        aten.max_pool2d_with_indices.default: _max_pool,
     },
     Role.NORM: {
         aten.native_layer_norm.default: _layer_norm,

@@ -58,6 +58,7 @@ class Trace:
         self.counter = 0
         self._ops = 0
         self._is_checking = False
+        self._original: Value | None = None
         # The values that checks have made since the last one that counts.
         self._checks = 0
         # The line of all that is emitted, while no line of the kernel is running.
@@ -72,6 +73,10 @@ class Trace:
         self.refusal: CompileError | None = None
 
     def new_value(self) -> Value:
+        if self._original:
+            self._checks += 1
+            name = f"%narrow{self.counter}_{self._checks}_{self._original.name[1:]}"
+            return Value(name, self.scopes[-1])
         if self._is_checking:
             self._checks += 1
             return Value(f"%check{self.counter}_{self._checks}", self.scopes[-1])
@@ -85,6 +90,15 @@ class Trace:
             yield
         finally:
             self._is_checking = was_checking
+
+    @contextlib.contextmanager
+    def standing_for(self, value: Value) -> Iterator[None]:
+        """A tuning record's key has ``value`` in place of the one that is defined here."""
+        self._original = value
+        try:
+            yield
+        finally:
+            self._original = None
 
     def note_op(self, name: str, revision: int) -> None:
         self.scopes[-1].lines.append(f"// ft.ops.{name}, revision {revision}")

@@ -4,6 +4,8 @@ import re
 import sys
 from collections.abc import Callable
 
+from fractile._types.dtypes import DataType
+from fractile._trace.kernel_text import if_only_narrowed
 from fractile import _core
 from fractile._guards.reads import Reads
 from fractile._language import index
@@ -93,9 +95,12 @@ def trace_function(
     finally:
         active_backend.reset(token)
 
+    lines = re.sub("(?m)^", "  ", "\n".join(body.lines))
+    for i, (parameter, tile) in enumerate(zip(parameters, tiles, strict=True)):
+        if parameter.is_scalar and (narrower := if_only_narrowed(lines, tile._value.name)):
+            lines, tiles[i] = narrower, Tile(tile._value, (), DataType.DT_FP32)
     arguments = ",".join(f"\n    {line}" for line in map(_declare, parameters, tiles))
     attributes = " attributes {tile.tuple}" if isinstance(returned, tuple | list) else ""
-    lines = re.sub("(?m)^", "  ", "\n".join(body.lines))
     return (
         f"func.func @{quote(name)}({arguments}){types and f' -> ({types})'}{attributes} {{\n"
         f"{lines}\n}} {location(place)}\n"

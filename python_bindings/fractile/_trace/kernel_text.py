@@ -3,18 +3,41 @@
 import json
 import re
 
+import numpy as np
+
 from fractile._trace.builder import quote
+from fractile._trace.text import constant
+from fractile._types.dtypes import DataType
 from fractile._types.tiling import Setting, Tiling
 
 _OP_NOTE = re.compile(r"^ *// ft\.ops\.(\w+), revision (\d+)\n", re.M)
 _CHECKING = re.compile(r"^ *(%check\w+ = |tile\.check \w+ %check).*\n", re.M)
 _ASIDE = re.compile(r' loc\("[^"]*":\d+:\d+\)| \{flushes\}')
+# The key has single numbers in fp32, whatever precision they are kept in.
+_NARROWING = re.compile(r"^ *%narrow\w+ = .*\n", re.M)
+_NARROWED = re.compile(r"%narrow\d+_\d+_")
+_NUMBERS = re.compile(r"0x(\w+) : f64\b|(?<=[<( ])f64\b")
+
+
+def _in_fp32(match: re.Match[str]) -> str:
+    if match[1] is None:
+        return "f32"
+    number = np.array(int(match[1], 16), np.uint64).view(np.float64)
+    return constant(float(number), DataType.DT_FP32).removeprefix("arith.constant ")
 
 
 def essence(text: str) -> str:
     """What a tuning record is keyed on. For a user's kernel it must never change: the ops and
     their order and names are a stored format, which tests/python/releases/test_stored.py pins."""
-    return _ASIDE.sub("", _CHECKING.sub("", _OP_NOTE.sub("", text)))
+    bare = _ASIDE.sub("", _CHECKING.sub("", _OP_NOTE.sub("", text)))
+    return _NUMBERS.sub(_in_fp32, _NARROWED.sub("%", _NARROWING.sub("", bare)))
+
+
+def if_only_narrowed(lines: str, name: str) -> str | None:
+    """The lines for that value in fp32, if they narrow it and have no other use for it."""
+    narrowed = rf"%narrow\d+_\d+_{name[1:]}\b"
+    rest, count = re.subn(rf"(?m)^ *{narrowed} = .*\n", "", lines)
+    return re.sub(narrowed, name, rest) if count and not re.search(rf"{name}\b", rest) else None
 
 
 def ops_in(text: str) -> dict[str, int]:

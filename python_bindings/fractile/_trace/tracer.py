@@ -7,7 +7,7 @@ import numpy as np
 
 from fractile import _core
 from fractile._language import index
-from fractile._language.backend import LoopOptions
+from fractile._language.backend import Choices, LoopOptions
 from fractile._language.index import Atom, Condition, Index, Size
 from fractile._language.tile import Operand, Shape, Tile
 from fractile._trace import state, text, views
@@ -18,7 +18,7 @@ from fractile._trace.text import dynamic_sizes, name_in_ir, scalar_type, tile_ty
 from fractile._trace.views import Walk
 from fractile._types.dtypes import DataType, name_of
 from fractile._types.errors import CompileError, source_place
-from fractile._types.storage import Format, Storage
+from fractile._types.storage import Array, Format, Storage
 
 
 class Tracer(Trace):
@@ -84,6 +84,27 @@ class Tracer(Trace):
         walks = [Walk(axis=kept.index(axis) if axis in kept else None) for axis in range(x.ndim)]
         return views.view(Tile(value, shape, x.dtype), walks, tuple(shape[axis] for axis in kept))
 
+    def scan(self, function: str, x: Tile, axis: int) -> Tile:
+        types = f"{type_in_ir(x)} -> {type_in_ir(x)}"
+        value = self.define(f"tile.scan {function} {name_in_ir(x)} along {axis} : {types}")
+        return Tile(value, x.shape, x.dtype)
+
+    def sort(self, keys: Tile) -> Tile:
+        value = self.define(
+            f"tile.sort {name_in_ir(keys)} : {type_in_ir(keys)} -> {type_in_ir(keys)}"
+        )
+        return Tile(value, keys.shape, keys.dtype)
+
+    def constant(self, stored: Array, dtype: DataType) -> Tile:
+        value = self.share(
+            f'tile.data "{stored.tobytes().hex()}" : {tile_type(stored.shape, dtype)}'
+        )
+        return Tile(value, stored.shape, dtype)
+
+    def narrow(self, x: Tile) -> Tile:
+        with self.standing_for(x._value):
+            return self.apply("copy", [(x, DataType.DT_FP32)], x.shape, DataType.DT_FP32)
+
     def matmul(self, a: Tile, b: Tile, dtype: DataType) -> Tile:
         shape = a.shape[:-1] + b.shape[-1:]
         # The compiler widens the sums by itself, when it sees that they are only converted.
@@ -116,26 +137,47 @@ class Tracer(Trace):
         every = Tile(value, (Index({}),), DataType.DT_INT64, _why_read_only="an index")
         return views.view(every, [Walk(start, 0 if shape else None)], shape)
 
-    def gather(self, x: Tile, axis: int, indices: Tile) -> Tile:
-        result = self.empty(x.shape[:axis] + indices.shape + x.shape[axis + 1 :], x.dtype)
-        before, after = [slice(None, None, 1)] * axis, [slice(None, None, 1)] * (x.ndim - 1 - axis)
+    def _for_each_slice(
+        self, label: str, x: Tile, other: Tile, choices: Choices, body: Callable[[Tile, Tile], None]
+    ) -> None:
+        """``body`` gets the slice of ``x`` that a position chooses, and its own of ``other``."""
+        whole = slice(None, None, 1)
 
-        def copy_slices(position: list[Size]) -> None:
-            if len(position) == indices.ndim:
-                chosen = self.index(self.subscript(indices, position), saturate=True)
-                source = self.subscript(x, [*before, chosen, *after])
-                self.move(source, self.subscript(result, [*before, *position, *after]))
+        def visit(position: list[Size]) -> None:
+            if len(position) == len(choices.shape):
+                entries: list[Any] = [whole] * x.ndim
+                for axis, indices in choices.indices.items():
+                    entries[axis] = (
+                        position[indices]
+                        if isinstance(indices, int)
+                        else self.index(self.subscript(indices, position), saturate=True)
+                    )
+                own = [*[whole] * min(choices.indices), *position]
+                body(
+                    self.subscript(x, entries),
+                    self.subscript(other, own + [whole] * (other.ndim - len(own))),
+                )
                 return
-            size = indices.shape[len(position)]
+            size = choices.shape[len(position)]
             count = emit_index(size)
             scope = self.open_scope(Scope(object(), source_place()))
             number = self.new_value()
-            copy_slices([*position, Index({Atom(number, 0, index.bounds(size)[1]): 1})])
-            head = f'tile.loop "gather" {number.name} in {count}'
+            visit([*position, Index({Atom(number, 0, index.bounds(size)[1]): 1})])
+            head = f"tile.loop {quote(label)} {number.name} in {count}"
             self.emit_region(head, self.close_scope(scope))
 
-        copy_slices([])
+        visit([])
+
+    def gather(self, x: Tile, choices: Choices) -> Tile:
+        result = self.empty(choices.shape_from(x.shape), x.dtype)
+        self._for_each_slice("gather", x, result, choices, self.move)
         return result
+
+    def scatter(self, values: Tile, x: Tile, choices: Choices, adds: bool) -> None:
+        def write(dest: Tile, own: Tile) -> None:
+            self.move(dest + own if adds else own, dest)
+
+        self._for_each_slice("add_at" if adds else "scatter", x, values, choices, write)
 
     def reshape(self, x: Tile, shape: Shape) -> Tile:
         value = self.define(
@@ -170,8 +212,8 @@ class Tracer(Trace):
     def peek(self, x: Tile) -> NoReturn:
         index.refuse_control_flow(
             "a tile's data",
-            " NumPy's functions cannot take a tile, so use those in ft. An array must be an "
-            "argument of its own, not part of one.",
+            " Nor can an array that NumPy made hold a tile: make it with ft.zeros, and look up in "
+            "it with ft.take.",
         )
 
     def loop(self, start: Size, stop: Size, step: Size, options: LoopOptions) -> Iterable[Size]:

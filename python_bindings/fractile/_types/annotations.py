@@ -78,7 +78,7 @@ class Tensor(_Option):
 
 
 class Scalar(_Option):
-    """Annotates a run-time number. Without a dtype it is int64 or fp32, by the value's type."""
+    """Annotates a run-time number. Without a dtype it is int64 or float64, by the value's type."""
 
     def __init__(self, dtype: object = None) -> None:
         self._dtype = None if dtype is None else as_dtype(dtype)
@@ -144,7 +144,7 @@ class Annotation:
 
     def scalar_dtype(self, name: str, is_real: bool) -> DataType:
         """The dtype in which an integer, or a real number, is passed."""
-        default = DataType.DT_FP32 if is_real else DataType.DT_INT64
+        default = DataType.DT_FP64 if is_real else DataType.DT_INT64
         dtypes = [scalar._dtype or default for scalar in self._scalars]
         dtype = min(dtypes, key=lambda dtype: is_float(dtype) != is_real)
         if is_real and not is_float(dtype):

@@ -37,6 +37,10 @@ class DataType(enum.Enum):
     DT_INT64 = _TABLE["INT64"].code
     DT_UINT64 = _TABLE["UINT64"].code
     DT_BOOL = _TABLE["BOOL"].code
+    DT_FP64 = _TABLE["FP64"].code
+    DT_UINT16 = _TABLE["UINT16"].code
+    DT_FP8_E4M3 = _TABLE["FP8_E4M3"].code
+    DT_FP8_E5M2 = _TABLE["FP8_E5M2"].code
 
     def __repr__(self) -> str:
         return f"ft.{self.name}"
@@ -63,12 +67,19 @@ def _kind_among(*kinds: NumberKind) -> frozenset[DataType]:
     return frozenset(dtype for dtype, row in _ROWS.items() if row.kind in kinds)
 
 
-_FLOATS = _kind_among(NumberKind.FLOAT, NumberKind.BFLOAT)
+_FLOATS = _kind_among(NumberKind.FLOAT, NumberKind.BFLOAT, NumberKind.FINITE_FLOAT)
 _UNSIGNED = _kind_among(NumberKind.UNSIGNED)
 _SIGNED = _FLOATS | _kind_among(NumberKind.SIGNED)
 
 # The error that a new order of the sums may make, relative to the largest element.
-_TOLERANCES = {DataType.DT_FP32: 1e-4, DataType.DT_FP16: 4e-3, DataType.DT_BF16: 3e-2}
+_TOLERANCES = {
+    DataType.DT_FP64: 1e-12,
+    DataType.DT_FP32: 1e-4,
+    DataType.DT_FP16: 4e-3,
+    DataType.DT_BF16: 3e-2,
+    DataType.DT_FP8_E4M3: 0.13,
+    DataType.DT_FP8_E5M2: 0.26,
+}
 
 
 def name_of(dtype: DataType) -> str:
@@ -80,10 +91,12 @@ def ir_type(dtype: DataType) -> str:
 
 
 def c_type_of(dtype: DataType) -> str:
-    """C has no half floats, so an exported header takes their bits."""
-    if is_half(dtype):
-        return "uint16_t"
-    return {"float32": "float", "bool": "bool"}.get(name_of(dtype), f"{name_of(dtype)}_t")
+    """C has no narrow floats, so an exported header takes their bits."""
+    if is_half(dtype) or is_fp8(dtype):
+        return f"uint{8 * width_of(dtype)}_t"
+    return {"float32": "float", "float64": "double", "bool": "bool"}.get(
+        name_of(dtype), f"{name_of(dtype)}_t"
+    )
 
 
 def width_of(dtype: DataType) -> int:
@@ -102,6 +115,20 @@ def is_float(dtype: DataType) -> bool:
 def is_half(dtype: DataType) -> bool:
     """Whether it is a float that is computed in fp32."""
     return dtype is DataType.DT_FP16 or dtype is DataType.DT_BF16
+
+
+def is_fp8(dtype: DataType) -> bool:
+    return is_float(dtype) and width_of(dtype) == 1
+
+
+def is_foreign(dtype: DataType) -> bool:
+    """Whether NumPy has it only from ``ml_dtypes``."""
+    return dtype is DataType.DT_BF16 or is_fp8(dtype)
+
+
+def working_dtype(*dtypes: DataType) -> DataType:
+    """The floats in which sums and formulas of these are computed."""
+    return DataType.DT_FP64 if DataType.DT_FP64 in dtypes else DataType.DT_FP32
 
 
 def is_unsigned(dtype: DataType) -> bool:
@@ -128,10 +155,6 @@ def as_dtype(dtype: object) -> DataType:
     if isinstance(dtype, DataType):
         return dtype
     name = foreign_name(dtype)
-    if name == "float64":
-        raise OperandError._at(
-            "float64 is not supported", "Use ft.DT_FP32, and cast data with x.astype(np.float32)."
-        )
     if name not in BY_NAME:
         raise OperandError._at(
             f"{name} is not a supported dtype", f"The dtypes are {', '.join(BY_NAME)}."
@@ -140,13 +163,13 @@ def as_dtype(dtype: object) -> DataType:
 
 
 def to_numpy(dtype: DataType) -> np.dtype[Any]:
-    if dtype is not DataType.DT_BF16:
+    if not is_foreign(dtype):
         return np.dtype(name_of(dtype))
     try:
         import ml_dtypes
     except ImportError:
         raise ArgumentError._at(
-            "NumPy has no bfloat16 of its own", "Install ml_dtypes, or pass torch tensors."
+            f"NumPy has no {name_of(dtype)} of its own", "Install ml_dtypes, or pass torch tensors."
         ) from None
-    bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
-    return bfloat16
+    foreign: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name_of(dtype)))
+    return foreign

@@ -1,20 +1,16 @@
 """The forward convolutions."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
 
 import fractile as ft
-from fractile._jit.operands import Choice
-from fractile._language.elementwise import in_dtype
 from fractile._language.index import Size
 from fractile._language.promotion import join
 from fractile._language.tile import Shape, Tile
-from fractile._types.dtypes import is_float
-from fractile._types.tensors import describe
-from fractile.ops._convolution import Convolution, require_multipliable
-from fractile.ops._define import Input, Term, op, require_floats, require_shape
-from fractile.ops._epilogue import Precision, activation, keeps_integers
+from fractile._types.dtypes import working_dtype
+from fractile.ops._conv import bias_policy, convolve, with_bias
+from fractile.ops._convolution import Convolution
+from fractile.ops._define import Input, Term, op, require_floats
+from fractile.ops._epilogue import Precision
 from fractile.ops._images import image_like
 
 # The sums that `conv2d_bn1` takes at a time fit in L2, unless that leaves the product so few
@@ -23,21 +19,7 @@ _MOST_SUMS = 2**17
 _LEAST_PIXELS = 400
 
 
-def _bias(ranks: Mapping[str, int], values: Mapping[str, Any]) -> Mapping[str, Choice]:
-    """Every size is static. Unless the result can be an integer, 2 and 2.5 share a compilation."""
-    is_real = "x" in ranks and is_float(describe("x", values["x"]).dtype)
-    return {"bias": ft.DT_FP32} if is_real and "bias" not in ranks else {}
-
-
-def _with_bias(y: Tile, depth: Size, bias: Any, precision: Precision) -> Tile:
-    y = precision.converted_sums(y, depth)
-    if isinstance(bias, Tile) and bias.ndim > 0:
-        require_shape("bias", bias.shape, y.shape[1:2])
-        bias = bias[:, None, None]
-    return y if bias is None else in_dtype(y + precision.converted(bias), precision.working)
-
-
-@op(_bias)
+@op(bias_policy)
 def conv2d(
     x: Input,
     w: Input,
@@ -56,14 +38,8 @@ def conv2d(
     ``(h, w)`` or ``(top, bottom, left, right)``. 8-bit integers give exact int32 if the bias is an
     integer and ``act`` is none or ReLU, and otherwise fp32.
     """
-    activate = activation(act)
-    require_multipliable(x=x, w=w)
     convolution = Convolution.check(x.shape, w.shape, stride, padding, dilation, groups)
-    precision = Precision.choose(join(x.dtype, w.dtype), [bias], keeps_integers(act), out_dtype)
-    sums = convolution.sums(x, w, is_wide=precision.is_wide)
-    y = image_like(x, sums.shape, precision.result)
-    y[...] = precision.storable(activate(_with_bias(sums, convolution.depth, bias, precision)))
-    return y
+    return convolve(convolution, x, w, bias, act, out_dtype)
 
 
 def _largest_divisor(size: Size, most: int) -> int:
@@ -80,7 +56,7 @@ def _chunk(shape: Shape) -> tuple[int, Size]:
     return _largest_divisor(images, rows // height), _largest_divisor(height, rows)
 
 
-@op(_bias)
+@op(bias_policy)
 def conv2d_bn1(
     x: Input,
     w: Input,
@@ -93,23 +69,23 @@ def conv2d_bn1(
 ) -> tuple[Tile, Tile, Tile]:
     """``conv2d``, and each output channel's mean of squares and mean.
 
-    Both are fp32, and are taken from the sums before those are rounded.
+    Both are fp32 or float64, and are taken from the sums before those are rounded.
     """
     require_floats(x=x, w=w)
     convolution = Convolution.check(x.shape, w.shape, stride, padding, dilation, groups)
     batch, channels, height, width = convolution.output_shape
     y = image_like(x, convolution.output_shape, join(x.dtype, w.dtype))
-    images, rows = _chunk(y.shape)
+    (images, rows), working = _chunk(y.shape), working_dtype(y.dtype)
     chunks = (batch // images, height // rows if isinstance(height, int) else 1)
-    squares, totals = (ft.zeros((*chunks, channels)) for _ in range(2))
+    squares, totals = (ft.zeros((*chunks, channels), working) for _ in range(2))
     for i in ft.loop(chunks[0], name="images"):
         for j in ft.loop(chunks[1], name="rows"):
             taken, top = slice(i * images, (i + 1) * images), j * rows if chunks[1] != 1 else 0
             sums = convolution.sums(x[taken], w, top, rows)
-            exact = image_like(x, sums.shape, ft.DT_FP32)
-            exact[...] = _with_bias(sums, convolution.depth, bias, Precision(ft.DT_FP32, y.dtype))
+            exact = image_like(x, sums.shape, working)
+            exact[...] = with_bias(sums, convolution.depth, bias, Precision(working, y.dtype))
             y[taken, :, top : top + rows] = exact
             squares[i, j] = ft.sum(exact * exact, (0, 2, 3))
             totals[i, j] = ft.sum(exact, (0, 2, 3))
-    count = ft.full((), math.prod((batch, height, width)), ft.DT_FP32)
+    count = ft.full((), math.prod((batch, height, width)), working)
     return y, ft.sum(squares, (0, 1)) / count, ft.sum(totals, (0, 1)) / count

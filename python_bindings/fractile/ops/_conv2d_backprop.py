@@ -1,49 +1,19 @@
 """The gradients of a convolution."""
 
 import functools
-import itertools
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
 
 import fractile as ft
 from fractile._language.creation import new_shape
-from fractile._language.index import Size
 from fractile._language.promotion import join
 from fractile._language.sizes import differ
 from fractile._language.tile import Tile, show
-from fractile._language.windows import Slide
+from fractile._types.dtypes import working_dtype
 from fractile._types.errors import OperandError
 from fractile.ops._convolution import Convolution, multiply
 from fractile.ops._define import Input, op, require_floats, require_shape, static
 from fractile.ops._images import filter_like, image_like
-
-
-class _Phase(NamedTuple):
-    """Every stride-th element along an axis of the input. They all meet the same taps, so their
-    gradient is a convolution of dy with stride 1, and no zeros are multiplied."""
-
-    elements: slice
-    taps: slice
-    # Over dy. Its taps run against the filter's.
-    slide: Slide
-
-
-def _phases(slide: Slide, size: Size) -> Iterator[_Phase]:
-    """Those that any tap meets."""
-    common = math.gcd(slide.stride, slide.dilation)
-    period, dilation = slide.stride // common, slide.dilation // common
-    for tap in range(min(period, slide.taps)):
-        shift, first = divmod(tap * slide.dilation - slide.before, slide.stride)
-        taps = len(range(tap, slide.taps, period))
-        # Element i reads dy from i - shift downwards. The last is at most this far beyond dy.
-        beyond = slide.reach - 1 - slide.before - slide.after + slide.stride - 1 - first
-        after = max(beyond // slide.stride, 0) - shift
-        if isinstance(size, int):
-            after = len(range(first, size, slide.stride)) - int(slide.positions(size)) - shift
-        if not isinstance(size, int) or first < size:
-            over_dy = Slide(taps, 1, dilation, (taps - 1) * dilation + shift, after)
-            yield _Phase(slice(first, None, slide.stride), slice(tap, None, period), over_dy)
+from fractile.ops._phases import Phase, phases_of
 
 
 def _require_gradient(dy: Tile, convolution: Convolution) -> None:
@@ -57,7 +27,7 @@ def _require_gradient(dy: Tile, convolution: Convolution) -> None:
     require_shape("dy", dy.shape, shape)
 
 
-def _write_phase(dx: Tile, dy: Tile, w: Tile, groups: int, rows: _Phase, columns: _Phase) -> None:
+def _write_phase(dx: Tile, dy: Tile, w: Tile, groups: int, rows: Phase, columns: Phase) -> None:
     part, taps = dx[:, :, rows.elements, columns.elements], w[:, :, rows.taps, columns.taps]
     shape = (dx.shape[1], w.shape[0] // groups, *taps.shape[2:])
     over_dy = Convolution(dy.shape, shape, (rows.slide, columns.slide), groups)
@@ -86,10 +56,10 @@ def conv2d_backprop_input(
     forward = Convolution.check(shape, w.shape, stride, padding, dilation, groups)
     _require_gradient(dy, forward)
     dx = image_like(dy, shape, join(dy.dtype, w.dtype))
-    phases = [list(each) for each in map(_phases, forward.slides, shape[2:])]
-    if any(len(own) < slide.stride for own, slide in zip(phases, forward.slides, strict=True)):
+    phases, is_covered = phases_of(forward.slides, shape[2:])
+    if not is_covered:
         dx[...] = 0
-    for rows, columns in itertools.product(*phases):
+    for rows, columns in phases:
         _write_phase(dx, dy, w, forward.groups, rows, columns)
     return dx
 
@@ -105,7 +75,7 @@ def conv2d_backprop_filter(
     dilation: object = 1,
     groups: int = 1,
 ) -> Tile:
-    """The gradient of ``conv2d``'s filter, in fp32. The keywords are ``conv2d``'s.
+    """The gradient of ``conv2d``'s filter, in fp32 or float64. The keywords are ``conv2d``'s.
 
     It is channels-last if ``x`` is, and FRACTAL_Z if ``x`` is NC1HWC0.
     """
@@ -121,6 +91,6 @@ def conv2d_backprop_filter(
         lambda tile, axis: ft.transpose(tile, axis, axis + 1), range(4), forward.windows(x)
     )
     windows = ft.reshape(windows, (groups, math.prod(shape[1:]), pixels))
-    dw = filter_like(x, shape, ft.DT_FP32)
-    dw[...] = ft.reshape(ft.matmul(gradients, windows, ft.DT_FP32, b_trans=True), shape)
+    dw = filter_like(x, shape, working_dtype(x.dtype, dy.dtype))
+    dw[...] = ft.reshape(ft.matmul(gradients, windows, dw.dtype, b_trans=True), shape)
     return dw

@@ -1,6 +1,7 @@
 """One convolution's geometry, and its sums as a product with unfolded windows."""
 
 import functools
+import math
 import numbers
 import operator
 from collections.abc import Sequence
@@ -12,8 +13,8 @@ from fractile._language.index import Size, require, require_equal
 from fractile._language.matmul import sums_of_products
 from fractile._language.sizes import differ, is_one
 from fractile._language.tile import Shape, Tile, show
-from fractile._language.windows import Slide, as_slides
-from fractile._types.dtypes import is_float, name_of
+from fractile._language.windows import Slide, as_slides, windows_of
+from fractile._types.dtypes import is_float, name_of, working_dtype
 from fractile._types.errors import OperandError
 from fractile.ops._images import is_channels_last
 
@@ -41,10 +42,17 @@ class Convolution:
 
     @classmethod
     def check(
-        cls, x: Shape, w: Shape, stride: object, padding: object, dilation: object, groups: object
+        cls,
+        x: Shape,
+        w: Shape,
+        stride: object,
+        padding: object,
+        dilation: object,
+        groups: object,
+        rank: int = 2,
     ) -> "Convolution":
         what = f"convolution of an input {show(x)} with a filter {show(w)}"
-        if len(x) != 4 or len(w) != 4:
+        if len(x) != rank + 2 or len(w) != rank + 2:
             raise OperandError._at(f"{what}: they must be [N, C, H, W] and [Co, Ci, Kh, Kw]")
         if not isinstance(groups, numbers.Integral) or groups < 1:
             raise OperandError._at(f"{what}: groups must be an integer from 1, not {groups!r}")
@@ -69,15 +77,14 @@ class Convolution:
     @property
     def depth(self) -> Size:
         """The products in each sum."""
-        rows, columns = self.slides
-        return self.filter_shape[1] * (rows.taps * columns.taps)
+        return self.filter_shape[1] * math.prod(slide.taps for slide in self.slides)
 
     @property
     def is_stencil(self) -> bool:
         """Whether each channel has a small filter of its own, and nothing to multiply by."""
-        rows, columns = self.slides
+        taps = math.prod(slide.taps for slide in self.slides)
         is_depthwise = is_one(self.filter_shape[1]) and is_one(self.filter_shape[0] // self.groups)
-        return is_depthwise and rows.taps * columns.taps <= _MOST_UNROLLED
+        return is_depthwise and len(self.slides) == 2 and taps <= _MOST_UNROLLED
 
     @property
     def _padding(self) -> list[int]:
@@ -94,6 +101,8 @@ class Convolution:
     ) -> Tile:
         """The output as ``sums_of_products`` gives it, or some rows of it. ``x`` may be some of
         the images."""
+        if len(self.slides) != 2:
+            return self._sums_in_any_rank(x, w, is_wide)
         height = self.output_shape[2] if height is None else height
         if self.is_stencil:
             return self._stencil(x, w, top, height)
@@ -101,9 +110,18 @@ class Convolution:
         filters = ft.reshape(w, by_group)
         return multiply(filters, self.windows(x)[..., top : top + height, :], is_wide)
 
+    def _sums_in_any_rank(self, x: Tile, w: Tile, is_wide: bool) -> Tile:
+        windows = windows_of(x, self.slides)
+        product = sums_of_products(
+            ft.reshape(w, (self.groups, w.shape[0] // self.groups, self.depth)),
+            ft.reshape(windows, (x.shape[0], self.groups, self.depth, windows.shape[-1])),
+            is_wide,
+        )
+        return ft.reshape(product, self.output_shape)
+
     def _stencil(self, x: Tile, w: Tile, top: Size, height: Size) -> Tile:
         (rows, columns), width = self.slides, self.output_shape[3]
-        dtype = ft.DT_FP32 if is_float(x.dtype) else ft.DT_INT32
+        dtype = working_dtype(x.dtype, w.dtype) if is_float(x.dtype) else ft.DT_INT32
         plane = map(Slide.padded, self.slides, x.shape[2:])
         whole = ft.reshape(ft.unfold(x, 1, padding=self._padding), (*x.shape[:2], *plane))
         first = top * rows.stride

@@ -18,7 +18,7 @@ from fractile._types.tensors import describe, stands_for_tensor
 
 Input = Annotated[Tile, Tensor]
 Optional = Annotated[Tile | None, Tensor | None]
-Real = Annotated[Any, Scalar(DataType.DT_FP32)]
+Real = Annotated[Any, Scalar(DataType.DT_FP64)]
 Term = Annotated[Any, Tensor | Scalar | None]
 
 # One compilation serves every size from 2 up. A size of 1 must stay static, to broadcast.

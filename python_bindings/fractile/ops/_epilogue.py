@@ -8,7 +8,7 @@ from fractile._language.elementwise import in_dtype
 from fractile._language.index import Size
 from fractile._language.promotion import as_term, dtype_of
 from fractile._language.tile import Tile
-from fractile._types.dtypes import DataType, as_dtype, is_float, name_of
+from fractile._types.dtypes import DataType, as_dtype, is_float, name_of, working_dtype
 from fractile._types.errors import OperandError
 
 # Integers that int32 does not hold.
@@ -49,7 +49,7 @@ class Precision(NamedTuple):
         """``terms`` are all that is applied to the sums."""
         given = [as_term(term) for term in terms if term is not None]
         is_exact = may_be_exact and not any(map(is_float, [operands, *map(dtype_of, given)]))
-        sums = ft.DT_INT32 if is_exact else ft.DT_FP32
+        sums = ft.DT_INT32 if is_exact else working_dtype(operands)
         default = operands if is_float(operands) else sums
         result = default if out_dtype is None else as_dtype(out_dtype)
         if not is_float(result) and not (is_exact and result in (ft.DT_INT32, ft.DT_INT64)):

@@ -3,11 +3,20 @@
 import fractile as ft
 from fractile._language.backend import backend
 from fractile._language.sizes import is_one
-from fractile._language.tile import Shape, Tile
+from fractile._language.tile import Shape, Tile, show
 from fractile._types.dtypes import DataType
+from fractile._types.errors import OperandError
 from fractile._types.storage import Format, Storage, usual_c0
 
 _CHANNELS_LAST = Storage((0, 2, 3, 1), (1, 1, 1, 1))
+
+
+def rank_of_image(x: Tile) -> int:
+    if not 3 <= x.ndim <= 5:
+        raise OperandError._at(
+            f"'x' has shape {show(x.shape)}, and must be [N, C] with one, two or three more axes"
+        )
+    return x.ndim - 2
 
 
 def is_channels_last(x: Tile) -> bool:

@@ -46,8 +46,8 @@ def _axes(ranks: Mapping[str, int], values: Mapping[str, Any]) -> Mapping[str, C
     variations["a"] = batch + matrix if ranks.get("a", 0) > 1 else None
     # Unless the result can be an integer, 2 and 2.5 share a compilation.
     if "a" in ranks and is_float(describe("a", values["a"]).dtype):
-        variations |= {name: ft.DT_FP32 for name in _TERMS if name not in ranks}
-    return variations | {name: ft.DT_FP32 for name in _SCALES if name not in ranks}
+        variations |= {name: ft.DT_FP64 for name in _TERMS if name not in ranks}
+    return variations | {name: ft.DT_FP64 for name in _SCALES if name not in ranks}
 
 
 @op(_axes)
@@ -95,7 +95,7 @@ def matmul(
     factor = None if alpha is _ONE or alpha is None else converted(alpha)
     for scale in (a_scale, b_scale):
         if scale is not None:
-            factor = (1.0 if factor is None else factor) / ft.cast(scale, ft.DT_FP32)
+            factor = (1.0 if factor is None else factor) / ft.cast(scale, working)
     if factor is not None:
         y = y * factor
     if bias is not None:

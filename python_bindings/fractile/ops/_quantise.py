@@ -14,6 +14,8 @@ from fractile.ops._define import ANY, Input, Optional, op, require_shape
 from fractile.ops._images import image_like, is_channels_last
 from fractile.ops._scale_words import is_marked, offset_of, scale_of, shift_of
 
+_FLOATS = (ft.DT_FP16, ft.DT_FP32, ft.DT_BF16, ft.DT_FP64)
+
 _Half = Annotated[Any, ft.Tensor | ft.Scalar(ft.DT_FP16)]
 _Scale = Annotated[Any, ft.Tensor | ft.Scalar]
 
@@ -117,13 +119,13 @@ def quant(
     axis: int = -1,
 ) -> Tile:
     """``x * scale + offset`` as int8, with each step rounded to fp16."""
-    _require_dtype("x", x, ft.DT_FP16, ft.DT_FP32, ft.DT_BF16)
+    _require_dtype("x", x, *_FLOATS)
     if not isinstance(round_mode, str) or round_mode not in _ROUNDINGS:
         raise OperandError._at(
             f"round_mode={round_mode!r} is not a mode", f"Use {', '.join(map(repr, _ROUNDINGS))}."
         )
     factor, shift = _per_channel("scale", scale, x, axis), _per_channel("offset", offset, x, axis)
-    _require_dtype("scale", factor, ft.DT_FP16, ft.DT_FP32, ft.DT_BF16)
+    _require_dtype("scale", factor, *_FLOATS)
     y = _half(_half(x) * _half(factor))
     if sqrt_mode:
         y = _half(y * _half(factor))
@@ -138,7 +140,7 @@ def dequant(
     """int32 times a float scale or a scale word, as fp16."""
     _require_dtype("x", x, ft.DT_INT32)
     factor = _per_channel("scale", scale, x, axis)
-    _require_dtype("scale", factor, ft.DT_FP16, ft.DT_FP32, ft.DT_BF16, *_WORDS)
+    _require_dtype("scale", factor, *_FLOATS, *_WORDS)
     if is_float(factor.dtype):
         factor = ft.cast(factor, ft.DT_FP32)
     elif not isinstance(scale, Tile) or scale._is_number:

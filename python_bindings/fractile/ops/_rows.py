@@ -6,8 +6,10 @@ from typing import Any
 import fractile as ft
 from fractile._language.elementwise import in_dtype
 from fractile._language.sizes import is_constant, is_one
-from fractile._language.tile import Tile
+from fractile._language.tile import Tile, show
 from fractile._types.annotations import Variation
+from fractile._types.dtypes import working_dtype
+from fractile._types.errors import OperandError
 from fractile.ops._define import (
     ANY,
     Input,
@@ -17,7 +19,9 @@ from fractile.ops._define import (
     op,
     require_floats,
     require_shape,
+    static,
 )
+from fractile.ops._images import image_like, is_channels_last
 
 # Softmax's rows often grow from call to call. A bound on their length sizes its blocks.
 _LENGTHS = (1, 128, 1024, 8192)
@@ -27,7 +31,7 @@ _LENGTHS = (1, 128, 1024, 8192)
 _NARROW = 512
 
 # That of the greatest variance which rounds to 0. It keeps 0 from meeting infinity if eps is 0.
-_GREATEST_SCALE = 2.0**75
+_GREATEST_SCALES = {ft.DT_FP32: 2.0**75, ft.DT_FP64: 2.0**538}
 
 
 def _any_shape(ranks: Mapping[str, int], values: Mapping[str, Any]) -> Mapping[str, Variation]:
@@ -39,13 +43,28 @@ def _axes(ranks: Mapping[str, int], values: Mapping[str, Any]) -> Mapping[str, V
     return {"x": leading(ranks.get("x", 0), static=1)}
 
 
+def _widened(x: Tile) -> Tile:
+    return in_dtype(x, working_dtype(x.dtype))
+
+
 @op(_any_shape)
-def softmax(x: Input, dim: int = -1) -> Tile:
-    """``exp(x)`` over its sum along ``dim``, taken in fp32."""
+def log_softmax(x: Input, dim: int = -1) -> Tile:
+    """The logarithm of ``softmax``, which does not underflow."""
     require_floats(x=x)
     if any(is_constant(size, 0) for size in x.shape):
         return ft.zeros(x.shape, x.dtype)
-    wide = in_dtype(x, ft.DT_FP32)
+    top = ft.amax(_widened(x), dim, keepdim=True)
+    total = ft.log(ft.sum(ft.exp(_widened(x) - top), dim, keepdim=True))
+    return in_dtype(_widened(x) - top - total, x.dtype)
+
+
+@op(_any_shape)
+def softmax(x: Input, dim: int = -1) -> Tile:
+    """``exp(x)`` over its sum along ``dim``, taken in fp32 or better."""
+    require_floats(x=x)
+    if any(is_constant(size, 0) for size in x.shape):
+        return ft.zeros(x.shape, x.dtype)
+    wide = _widened(x)
     powers = ft.exp(wide - ft.amax(wide, dim, keepdim=True))
     return in_dtype(powers * (1 / ft.sum(powers, dim, keepdim=True)), x.dtype)
 
@@ -72,9 +91,12 @@ def _row_means(x: Tile) -> Tile:
     return means
 
 
+def _scale(variance: Tile, eps: Real) -> Tile:
+    return ft.minimum(ft.rsqrt(variance + eps), _GREATEST_SCALES[variance.dtype])
+
+
 def _normalised(centred: Tile, eps: Real, weight: Optional) -> Tile:
-    scale = ft.rsqrt(ft.mean(centred * centred, -1, keepdim=True) + eps)
-    y: Tile = centred * ft.minimum(scale, _GREATEST_SCALE)
+    y: Tile = centred * _scale(ft.mean(centred * centred, -1, keepdim=True), eps)
     if weight is not None:
         require_shape("weight", weight.shape, y.shape[-1:])
         y = y * weight
@@ -83,9 +105,9 @@ def _normalised(centred: Tile, eps: Real, weight: Optional) -> Tile:
 
 @op(_axes, revision=2)
 def layer_norm(x: Input, weight: Optional = None, bias: Optional = None, eps: Real = 1e-5) -> Tile:
-    """``(x - mean) / sqrt(variance + eps) * weight + bias`` along the last axis, in fp32."""
+    """``(x - mean) / sqrt(variance + eps) * weight + bias`` along the last axis, in fp32 or better."""
     require_floats(x=x)
-    wide = in_dtype(x, ft.DT_FP32)
+    wide = _widened(x)
     y = _normalised(wide - _row_means(wide), eps, weight)
     if bias is not None:
         require_shape("bias", bias.shape, x.shape[-1:])
@@ -95,6 +117,58 @@ def layer_norm(x: Input, weight: Optional = None, bias: Optional = None, eps: Re
 
 @op(_axes, revision=2)
 def rms_norm(x: Input, weight: Optional = None, eps: Real = 1e-6) -> Tile:
-    """``x / sqrt(mean(x * x) + eps) * weight`` along the last axis, in fp32."""
+    """``x / sqrt(mean(x * x) + eps) * weight`` along the last axis, in fp32 or better."""
     require_floats(x=x)
-    return in_dtype(_normalised(in_dtype(x, ft.DT_FP32), eps, weight), x.dtype)
+    return in_dtype(_normalised(_widened(x), eps, weight), x.dtype)
+
+
+def _normalise_groups(x: Tile, y: Tile, groups: int, terms: list[Tile | None], eps: Real) -> None:
+    """``x`` is ``[C, ...]``. Each channel is summed first, which suits any order of the axes."""
+    wide, plane = _widened(x), tuple(range(1, x.ndim))
+    by_channel, shape = (slice(None), *[None] * len(plane)), (groups, x.shape[0] // groups)
+
+    def spread(each: Tile) -> Tile:
+        return (+ft.reshape(ft.broadcast_to(each, shape), x.shape[:1]))[by_channel]
+
+    def mean(values: Tile) -> Tile:
+        return ft.mean(ft.reshape(ft.mean(values, plane), shape), 1, keepdim=True)
+
+    pivot = _pivot(ft.reshape(wide[(slice(None), *[0] * len(plane))], shape))
+    means = spread(pivot + mean(wide - spread(pivot)))
+    scale = spread(_scale(mean((wide - means) * (wide - means)), eps))
+    weight, bias = terms
+    normalised = (wide - means) * (scale if weight is None else scale * weight[by_channel])
+    y[...] = normalised if bias is None else normalised + bias[by_channel]
+
+
+@op(static)
+def group_norm(
+    x: Input, groups: int, weight: Optional = None, bias: Optional = None, eps: Real = 1e-5
+) -> Tile:
+    """``layer_norm`` over each group of the channels of ``[N, C, ...]``, with a weight and a bias
+    for each channel."""
+    require_floats(x=x)
+    channels = x.shape[1] if x.ndim > 1 else None
+    if (
+        not isinstance(channels, int)
+        or not isinstance(groups, int)
+        or groups < 1
+        or channels % groups
+    ):
+        raise OperandError._at(
+            f"'x' has shape {show(x.shape)}, and must be [N, C, ...] with a compile-time C that "
+            f"groups={groups!r} divides"
+        )
+    for name, term in (("weight", weight), ("bias", bias)):
+        require_shape(name, (channels,) if term is None else term.shape, (channels,))
+    y = image_like(x, x.shape, x.dtype)
+    if any(is_constant(size, 0) for size in x.shape):
+        return y
+    together = groups if x.ndim == 2 or is_channels_last(x) else 1
+    step = channels // groups * together
+    for n in ft.loop(x.shape[0], name="images"):
+        for c in ft.loop(groups // together, name="groups"):
+            own = slice(c * step, c * step + step)
+            terms = [None if term is None else term[own] for term in (weight, bias)]
+            _normalise_groups(x[n, own], y[n, own], together, terms, eps)
+    return y

@@ -74,49 +74,58 @@ struct Integers {
     return 0;
   }
 
-  float toFloat(uint64_t x) const {
-    return isSigned ? static_cast<float>(static_cast<int64_t>(x))
-                    : static_cast<float>(x);
+  template <typename Real>
+  Real toFloat(uint64_t x) const {
+    return isSigned ? static_cast<Real>(static_cast<int64_t>(x))
+                    : static_cast<Real>(x);
   }
 
-  uint64_t fromFloat(float x) const {
+  template <typename Real>
+  uint64_t fromFloat(Real x) const {
     if (bits == 1 || std::isnan(x))
       return bits == 1 && x != 0 ? 1 : 0;
     uint64_t most = ~uint64_t{0} >> (64 - bits + (isSigned ? 1 : 0));
-    if (x >= static_cast<float>(most))
+    if (x >= static_cast<Real>(most))
       return most;
     if (!isSigned)
-      return static_cast<uint64_t>(std::max(x, 0.0F));
-    return static_cast<int64_t>(std::max(x, -static_cast<float>(most) - 1));
+      return static_cast<uint64_t>(std::max(x, Real{0}));
+    return static_cast<int64_t>(std::max(x, -static_cast<Real>(most) - 1));
   }
 };
 
 } // namespace
 
-static float modulo(float x, float y) {
-  float rest = std::fmod(x, y);
+template <typename Real>
+static Real modulo(Real x, Real y) {
+  Real rest = std::fmod(x, y);
   return std::copysign(rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest, y);
 }
 
-static float floorDivide(float x, float y) {
+template <typename Real>
+static Real floorDivide(Real x, Real y) {
   if (y == 0)
     return x / y;
-  float rest = std::fmod(x, y);
-  float nearly =
-      (x - rest) / y - (rest != 0 && (rest < 0) != (y < 0) ? 1.0F : 0.0F);
-  float below = std::floor(nearly);
-  return std::copysign(nearly - below > 0.5F ? below + 1 : below, x / y);
+  Real rest = std::fmod(x, y);
+  Real nearly =
+      (x - rest) / y - (rest != 0 && (rest < 0) != (y < 0) ? Real{1} : Real{0});
+  Real below = std::floor(nearly);
+  return std::copysign(nearly - below > Real{0.5} ? below + 1 : below, x / y);
 }
 
-static float least(float x, float y) { return std::isnan(y) || y < x ? y : x; }
-static float greatest(float x, float y) {
+template <typename Real>
+static Real least(Real x, Real y) {
+  return std::isnan(y) || y < x ? y : x;
+}
+template <typename Real>
+static Real greatest(Real x, Real y) {
   return std::isnan(y) || y > x ? y : x;
 }
 
 /// Sets each of `xs` to the function of it and of `ys`. A comparison gives 0
 /// or 1.
-static void applyToFloats(Function function, float *__restrict xs,
-                          const float *__restrict ys, int64_t count) {
+template <typename Real>
+static void applyToFloats(Function function, Real *__restrict xs,
+                          const Real *__restrict ys, int64_t count) {
   auto forEach = [&](auto compute) {
     for (int64_t i = 0; i < count; ++i)
       xs[i] = compute(xs[i], ys[i]);
@@ -127,7 +136,7 @@ static void applyToFloats(Function function, float *__restrict xs,
                           onFloats, onIntegers)                                \
   case Id:                                                                     \
     return forEach(                                                            \
-        []([[maybe_unused]] float x, [[maybe_unused]] float y) -> float {      \
+        []([[maybe_unused]] Real x, [[maybe_unused]] Real y) -> Real {         \
           return (onFloats);                                                   \
         });
 #include "runtime/abi/Functions.def"
@@ -173,10 +182,23 @@ struct Strip {
       forEach<uint16_t>([=](int64_t i, std::byte *x) {
         to[i] = widenF16(loadAs<uint16_t>(x));
       });
-    else
+    else if (dtype == DType::BF16)
       forEach<uint16_t>([=](int64_t i, std::byte *x) {
         to[i] = widenBF16(loadAs<uint16_t>(x));
       });
+    else
+      for (int64_t i = 0; i < count; ++i)
+        to[i] = loadFloat(at(i), dtype);
+  }
+
+  void load(double *to) const {
+    for (int64_t i = 0; i < count; ++i)
+      to[i] = loadDouble(at(i), dtype);
+  }
+
+  void store(const double *from) const {
+    for (int64_t i = 0; i < count; ++i)
+      storeDouble(at(i), dtype, from[i]);
   }
 
   void store(const float *__restrict from) const {
@@ -185,9 +207,12 @@ struct Strip {
     else if (dtype == DType::F16)
       forEach<uint16_t>(
           [=](int64_t i, std::byte *x) { storeAs(x, narrowF16(from[i])); });
-    else
+    else if (dtype == DType::BF16)
       forEach<uint16_t>(
           [=](int64_t i, std::byte *x) { storeAs(x, narrowBF16(from[i])); });
+    else
+      for (int64_t i = 0; i < count; ++i)
+        storeFloat(at(i), dtype, from[i]);
   }
 
   void load(const Integers &kind, uint64_t *to) const {
@@ -228,7 +253,10 @@ static void choose(const Strip &dest, const Strip *condition,
   });
 }
 
-void VectorUnit::execute(std::byte *ub, const Apply &apply) {
+template <typename Real>
+static void applyWith(std::byte *ub, const Apply &apply,
+                      std::vector<Real> &floats,
+                      std::vector<uint64_t> &integers) {
   constexpr std::array byWidth{choose<uint8_t>, choose<uint16_t>,
                                choose<uint32_t>, choose<uint64_t>};
   DType from = apply.inputs[0].dtype();
@@ -240,7 +268,7 @@ void VectorUnit::execute(std::byte *ub, const Apply &apply) {
     return;
   floats.resize(std::max<size_t>(floats.size(), 2 * count));
   integers.resize(std::max<size_t>(integers.size(), 2 * count));
-  float *reals = floats.data();
+  Real *reals = floats.data();
   uint64_t *bits = integers.data();
   for (int64_t row = 0; row < apply.rows; ++row) {
     auto input = [&](size_t i) {
@@ -262,18 +290,28 @@ void VectorUnit::execute(std::byte *ub, const Apply &apply) {
       applyToFloats(apply.function, reals, reals + count, count);
       if (!isFloat(to))
         std::transform(reals, reals + count, bits,
-                       [&](float real) { return results.fromFloat(real); });
+                       [&](Real real) { return results.fromFloat(real); });
     } else {
       x.load(inputs, bits);
       y.load(inputs, bits + count);
       for (int64_t i = 0; i < count; ++i)
         bits[i] = inputs.apply(apply.function, bits[i], bits[count + i]);
       if (isFloat(to))
-        std::transform(bits, bits + count, reals,
-                       [&](uint64_t number) { return inputs.toFloat(number); });
+        std::transform(bits, bits + count, reals, [&](uint64_t number) {
+          return inputs.toFloat<Real>(number);
+        });
     }
     isFloat(to) ? dest.store(reals) : dest.store(bits);
   }
+}
+
+void VectorUnit::execute(std::byte *ub, const Apply &apply) {
+  // Only single numbers have `F64` here.
+  if (std::vector<double> numbers;
+      apply.inputs[0].dtype() == DType::F64 || apply.dest.dtype() == DType::F64)
+    applyWith(ub, apply, numbers, integers);
+  else
+    applyWith(ub, apply, floats, integers);
 }
 
 /// `load(strip, to)` widens a row, and `combine(xs, ys, count)` folds `ys` into

@@ -155,7 +155,7 @@ def test_ops_matmul_gives_floats_otherwise(kind):
     ("call", "message"),
     [
         (lambda a: product(a.astype(np.float16), a), r"'b' is int8.*ft.cast\(b, ft.DT_FP16\)"),
-        (lambda a: product(a.astype(np.int16), a), "floats or 8-bit integers"),
+        (lambda a: product(a.astype(np.int16), a), "or 8-bit integers"),
         (lambda a: ops.matmul(a, a, out_dtype=np.int8), "cannot give int8.*requant"),
         (lambda a: ops.matmul(a, a, alpha=0.5, out_dtype=np.int32), "its sums are float32"),
         (lambda a: ops.matmul(a, a, bias=2**31), "does not fit int32"),

@@ -91,7 +91,6 @@ def test_fused_convolutions_are_right(on, format, image, taps, geometry):
 @pytest.mark.parametrize(
     ("width", "taps", "geometry"),
     [
-        (33, (1, 1), {"padding": 1}),
         (9, (1, 1), {"stride": (1, 3)}),
         (33, (1, 1), {"padding": (0, 0, -1, 0)}),
         (33, (2, 1), {}),

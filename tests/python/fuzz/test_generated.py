@@ -9,7 +9,7 @@ import random
 
 import pytest
 
-from support.generator import KERNELS, SEED, generate, pipeline
+from support.generator import KERNELS, SEED, generate, pipeline, plain
 from support.generator.trial import Trial
 from support.targets import WIDE_VECTORS, host_runs
 
@@ -19,23 +19,24 @@ CPUS = ["cpu", "cpu", "cpu:x86-64", "cpu:x86-64-v3", WIDE_VECTORS]
 CUBES = [["cube:910b"], ["cube:950"], [], []]
 
 
+@pytest.mark.parametrize("generate", [generate, plain])
 @pytest.mark.parametrize("shard", range(SHARDS))
-def test_targets_agree_with_numpy(shard):
+def test_targets_agree_with_numpy(shard, generate):
     cpus, verdicts, faults = list(filter(host_runs, CPUS)), collections.Counter(), []
     first = (SEED * SHARDS + shard) * 2**32
     with Trial() as trial:
         for number in range(first, first + KERNELS // SHARDS):
             case, choose = generate(number), random.Random(number).choice
-            targets = ["interpret", choose(cpus), *choose(CUBES)]
+            targets = ["interpret", choose(cpus), *choose(CUBES) * case.runs_on_the_cube]
             counts, fault = trial.judge(case, targets)
             verdicts += counts
             if fault:
-                faults.append(f"generate({number}) {fault}\n{case.source}")
+                faults.append(f"{generate.__name__}({number}) {fault}\n{case.source}")
     print(f"{KERNELS // SHARDS} kernels, with calls: {dict(verdicts)}")
     faults.sort(key=len)
     assert not faults, f"{len(faults)} kernels disagree. The shortest:\n\n" + "\n".join(faults[:10])
     assert verdicts["refused"] <= verdicts["same"] / 5
-    assert 0 < verdicts["both raise"] < verdicts["same"]
+    assert generate is plain or 0 < verdicts["both raise"] < verdicts["same"]
 
 
 @pytest.mark.parametrize("chip", ["cube:910", "cube:910b", "cube:950"])

@@ -108,7 +108,7 @@ def test_kernels_see_the_format():
         (lambda: ft.Blocked(ints(4, 4), 4, NZ), "not a list of sizes"),
         (lambda: ft.format_cast(ints(4), NZ), "NZ holds matrices"),
         (lambda: ft.format_cast(ints(4, 4), 77), "77 is not a format"),
-        (lambda: ft.format_cast(np.ones((4, 4)), NZ), "float64"),
+        (lambda: ft.format_cast(np.ones((4, 4), complex), NZ), "complex"),
     ],
 )
 def test_bad_input(make, message):

@@ -90,7 +90,7 @@ def test_misaligned_arrays():
     [
         (ints(2, 2).astype(">f4"), r"byte-swapped.*a.astype\(np.float32\)"),
         (torch.ones(2, 2, device="meta"), r"on the device meta.*a.cpu\(\)"),
-        (np.ones((2, 2)), r"float64.*a.astype\(np.float32\)"),
+        (np.ones((2, 2), np.longdouble), r"float128.*a.astype\(np.float32\)"),
         ([[1.0, 2.0], [3.0, 4.0]], "list"),
     ],
 )

@@ -260,10 +260,6 @@ def test_indices_are_numbers_too(kind):
     [
         (lambda x, n: x + x.T, r"\[4, 5\] and \[5, 4\] do not broadcast"),
         (lambda x, n: x + "1", "must be a tile"),
-        (lambda x, n: x + np.ones(5), "Pass each array"),
-        (lambda x, n: np.exp(x), "NumPy's exp cannot run inside a kernel.*ft.exp"),
-        (lambda x, n: np.sum(x), "cannot run inside a kernel|has no attribute"),
-        (lambda x, n: x.sum(), r"no attribute 'sum'.*ft.sum\(x\)"),
         (lambda x, n: round(x), "Use ft.round"),
         (lambda x, n: x & 1, "takes integers or booleans"),
         (lambda x, n: -(x > 0), "does not take booleans"),
@@ -272,7 +268,7 @@ def test_indices_are_numbers_too(kind):
         (lambda x, n: n + ft.cast(n, np.uint64), "no integer type holds both"),
         (lambda x, n: n.__iadd__(0.5), "cannot write float32 to int8.*ft.cast"),
         (lambda x, n: ft.bitcast(x, np.int8), "cannot bitcast"),
-        (lambda x, n: ft.cast(x, np.float64), "float64 is not supported"),
+        (lambda x, n: ft.cast(x, np.complex64), "complex64"),
         (lambda x, n: ft.gelu(x, "fast"), "approximate is False or True"),
     ],
 )

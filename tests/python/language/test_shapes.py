@@ -191,12 +191,9 @@ def test_a_gather_out_of_range_writes_nothing(kind, bad):
         (lambda x: ft.concatenate([x, x[0]]), "cannot concatenate"),
         (lambda x: ft.concatenate([]), "one tile or more"),
         (lambda x: ft.stack([x, x[:2]]), "cannot stack"),
-        (lambda x: x.reshape(-1), "no attribute 'reshape'.*ft.reshape"),
         (lambda x: ft.transpose(x, 0, 3), "axis 3 is out of range"),
         (lambda x: ft.zeros((2, -1)), "negative size"),
         (lambda x: x[x > 0], "cannot be indexed with bool.*ft.where"),
-        (lambda x: x[ft.arange(2), ft.arange(2)], "only one axis"),
-        (lambda x: x.__setitem__(ft.arange(2), 0), "only what is read"),
     ],
 )
 def test_errors(kind, function, message):

@@ -100,7 +100,9 @@ def test_loops_over_a_run_time_size(target):
 def test_a_matmul_stores_no_windows(compiled_target):
     product = ft.jit(lambda x, w: w @ ft.unfold(x, 3, padding=1))
     compiled = product.compile(ft.Tensor([4, 64, 100, 100], ft.DT_FP32), ints(32, 576))
-    assert largest_temporary(compiled) < 576 * 100 * 100 / 10
+    # The cube first copies the images with their channels in blocks.
+    most = 4 * 64 * 100 * 100 if compiled_target.startswith("cube") else 576 * 100 * 100 / 10
+    assert largest_temporary(compiled) <= most
 
 
 def test_errors(kind):

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 import fractile as ft
 from support import ROOT
-from support.checks import assert_close, assert_same, compiling_at_most
+from support.checks import assert_close, assert_same, compiling_at_most, largest_temporary
 from support.convolutions import FORMATS, Geometry, as_double, plain, random_geometry, stored
 from support.operands import FLOATS, full_range, ints, reals
 from support.processes import run_python
@@ -287,7 +287,10 @@ def test_the_cube_unfolds_on_the_way_to_l0(chip, format):
     w = stored(ints(48, 32, 3, 3, dtype=np.float16), format, ft.Format.FRACTAL_Z)
     compiled = ft.ops.conv2d.compile(x, w, ints(48), padding=1, act="relu")
     layout = compiled.ir("layout")
-    assert "cube.unfold" in layout and not re.search("tile.alloc(?!.*result)", layout)
+    assert "cube.unfold" in layout
+    copies = re.findall(r"a tile of ([\d x]+) passes through GM", compiled.explain())
+    assert all(np.prod([int(n) for n in shape.split("x")]) <= 48 * 20 * 24 for shape in copies)
+    assert format != "blocked" or largest_temporary(compiled) == 0
     assert "mmad adds the bias" in compiled.explain()
     assert ("right operand bypasses L1" in compiled.explain()) == (format == "blocked")
 

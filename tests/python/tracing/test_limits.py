@@ -68,7 +68,7 @@ def test_a_failed_allocation_of_workspace_raises(on):
         def kernel(x: ft.Tensor([ft.DYNAMIC])):
             t = ft.zeros((x.shape[0], 1024))
             t[::2] = 1
-            return ft.sum(t[::-1] * t)
+            return ft.sum(t[::-1, ::-1] * t)
         kernel(ints(3))
         used = int(open("/proc/self/statm").read().split()[0]) * mmap.PAGESIZE
         resource.setrlimit(resource.RLIMIT_AS, (used + 2**28,) * 2)

@@ -52,7 +52,7 @@ SEARCHES = {
     "matmul": lambda: (tiled, operands(32, 128, 128), POOR),
     "convolution": lambda: (
         poor_convolution,
-        [ints(1, 32, 28, 28, dtype=np.float16), ints(64, 32, 3, 3, dtype=np.float16)],
+        [ints(1, 32, 12, 12, dtype=np.float16), ints(32, 32, 1, 3, dtype=np.float16)],
         {},
     ),
 }

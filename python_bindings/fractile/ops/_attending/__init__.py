@@ -1,1 +1,1 @@
-"""The forms of attention, one for each kind of target."""
+"""The forms of attention: with a query in each column of the scores, or in each row."""

@@ -5,6 +5,7 @@
 | `matrices`, `tiles` | Kernels of matmuls, reductions and layouts: statements, and expressions |
 | `vectors`, `scalars` | Kernels of aliases, dynamic sizes and Python's numbers |
 | `pipelines` | Kernels like attention, whose loops become pipelines on the cube |
+| `arrays` | Kernels in plain NumPy: shapes, scans, orders and indices |
 | `standin` | What `ft` is to the oracle |
 | `trial` | The comparison, in a process that may crash |
 """
@@ -14,6 +15,7 @@ import random
 
 from hypothesis import strategies as st
 
+from support.generator.arrays import ArrayWriter
 from support.generator.matrices import MatrixWriter
 from support.generator.pipelines import PipelineWriter
 from support.generator.vectors import VectorWriter
@@ -27,6 +29,10 @@ def generate(number):
     """The same case for the same number. The matrices are fewer, since they compile slowly."""
     writer = VectorWriter if number % 4 else MatrixWriter
     return writer(random.Random(number)).case()
+
+
+def plain(number):
+    return ArrayWriter(random.Random(number)).case()
 
 
 def pipeline(number):

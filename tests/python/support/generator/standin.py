@@ -104,6 +104,17 @@ def matmul(a, b, out_dtype=None):
     return (a.astype(wide) @ b.astype(wide)).astype(out_dtype or wide)
 
 
+def topk(x, k, dim, largest):
+    order = np.argsort(-x if largest else x, dim, stable=True).take(range(k), dim)
+    return np.take_along_axis(x, order, dim), order
+
+
+def take(x, indices, axis, fill_value):
+    is_outside = (indices < 0) | (indices >= x.shape[axis])
+    filling = np.full_like(x.take([0], axis), fill_value)
+    return np.concatenate([x, filling], axis).take(np.where(is_outside, -1, indices), axis)
+
+
 def unfold(x, kernel_size, padding, dilation):
     padded = np.pad(x, [(0, 0), (0, 0), (padding, padding), (padding, padding)])
     reach = (kernel_size - 1) * dilation + 1

@@ -3,6 +3,8 @@
 import contextlib
 from dataclasses import dataclass
 
+import numpy as np
+
 import fractile as ft
 
 FILE = "<generated>"
@@ -15,9 +17,10 @@ class Case:
     may_refuse: bool
     # How it may do so.
     refusals = Exception
+    runs_on_the_cube = True
 
     def function(self, ft):
-        scope = {"ft": ft}
+        scope = {"ft": ft, "np": np}
         exec(compile(self.source, FILE, "exec"), scope)
         return scope["kernel"]
 

@@ -1,4 +1,4 @@
-// RUN: fractile-opt %s --tile-fuse --cube-follow-grain 2>/dev/null \
+// RUN: fractile-opt %s --tile-fuse --tile-follow-grain=operands 2>/dev/null \
 // RUN:   | FileCheck %s
 
 // CHECK: tile.alloc {storage = #tile.storage<order = [1, 0]
