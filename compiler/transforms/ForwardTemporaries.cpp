@@ -9,6 +9,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "compiler/analysis/Alignment.h"
 #include "compiler/builders/IndexMap.h"
 #include "compiler/transforms/Forwarding.h"
 #include "compiler/transforms/Passes.h"
@@ -54,6 +55,24 @@ static StatementOp findConsumer(StatementOp producer, AllocOp buffer) {
              : nullptr;
 }
 
+/// The statement in another shape, if strides can describe each tile in that.
+static StatementOp inShape(StatementBuilder &builder, StatementOp statement,
+                           const Forms &sizes) {
+  if (!llvm::all_of(memoryOf(statement), [&](const Node &node) {
+        std::optional<Alignment> alignment =
+            align(Access::of(node.tile), sizes);
+        return alignment && !alignment->isBeyondNumPy;
+      }))
+    return {};
+  return builder.rebuild(
+      statement, {[&](Access &access, const Axes &) {
+        if (isComputed(access.root))
+          access.sizes = sizes;
+        else
+          access = reshapeInPlace(builder, access, sizes).value_or(access);
+      }});
+}
+
 static void forward(StatementOp producer, bool explains) {
   auto buffer = Access::of(producer.getDest()).root.getDefiningOp<AllocOp>();
   Value source = producer.getSource();
@@ -79,14 +98,13 @@ static void forward(StatementOp producer, bool explains) {
   Value values = asStored(
       builder, builder.rebuild(source, {[](Access &, const Axes &) {}}), type);
   Forms sizes = sizesOf(buffer);
+  // Another shape may cost the tiles their strides, which only a matmul repays.
   StatementOp joined =
-      reindex(builder, consumer, [&](IndexMap &map, const Axes &) {
-        return !reshapes || map.reshape(sizes);
-      });
-  // Another shape may cost the maps their strides, which only a matmul repays.
-  if (joined && reshapes && !producer.getMatmul() &&
-      (readsUnfolded(joined.getSource()) || readsUnfolded(joined.getDest())))
-    std::exchange(joined, nullptr).erase();
+      reshapes && !producer.getMatmul()
+          ? inShape(builder, consumer, sizes)
+          : reindex(builder, consumer, [&](IndexMap &map, const Axes &) {
+              return !reshapes || map.reshape(sizes);
+            });
   if (!joined) {
     if (isComputed(values))
       eraseWithTree(values.getDefiningOp());

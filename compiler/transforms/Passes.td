@@ -54,6 +54,9 @@ def ForwardTemporaries : FractilePass<"tile-forward-temporaries",
 def ExpandPowers : FractilePass<"tile-expand-powers",
     "Turn small constant powers into multiplications">;
 
+def NarrowPositions : FractilePass<"tile-narrow-positions",
+    "Find the first of some positions in 32 bits">;
+
 def RaiseGathers : FractilePass<"tile-raise-gathers",
     "Turn the loops of a gather into a map that fuses">;
 

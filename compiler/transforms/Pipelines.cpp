@@ -17,6 +17,7 @@ void addVerification(OpPassManager &passes) {
 
 void addFusion(OpPassManager &passes, bool explains, bool mayStop) {
   passes.addPass(createExpandPowers());
+  passes.addPass(createNarrowPositions());
   passes.addPass(createWidenProducts());
   passes.addPass(createForwardLoads());
   passes.addPass(createInsertChecks());

@@ -1,7 +1,7 @@
 """Generated kernels that do little but move bytes, beside NumPy and beside a copy.
 
 Each is one line of NumPy, run as it stands under ``ft.jit``. The copy moves as many bytes as the
-kernel reads and writes.
+kernel reads and writes. A kernel's results are row-major, so NumPy is asked for the same.
 """
 
 import random
@@ -48,7 +48,11 @@ def _contest(line: str, operands: Callable[[], list[Any]], is_beside_copy: bool)
     check(line, result.astype(np.float64), plain(*wide).astype(np.float64), 1e-3)
     source = np.ones((given[0].nbytes + result.nbytes) // 8, np.float32)
     copy = partial(kernels.copy, source, source.copy())
-    peers = {"a copy": copy} if is_beside_copy else {"NumPy": partial(plain, *given)}
+    peers = (
+        {"a copy": copy}
+        if is_beside_copy
+        else {"NumPy": lambda: np.ascontiguousarray(plain(*given))}
+    )
     return Contest(
         {"ours": timer(partial(kernel, *given))},
         {name: timer(call) for name, call in peers.items()},

@@ -58,6 +58,18 @@ static double bytesOf(Value tile, size_t rank = kMaxRank) {
   return bytes;
 }
 
+/// Whether blocks along `axis` each take a short piece of many rows.
+static bool cutsLines(const Access &access, unsigned axis) {
+  int64_t pitch = access.pitchAlong(axis);
+  return pitch > 0 && pitch < kLeastRun &&
+         llvm::any_of(
+             llvm::seq(access.rank()),
+             [&](unsigned other) {
+               return access.pitchAlong(other) > pitch &&
+                      !provablyAtMost(access.sizes[other], 16);
+             });
+}
+
 /// The sizes of a statement's loops.
 static Forms domainOf(StatementOp statement) {
   ReduceOp reduce = statement.getReduction();
@@ -85,6 +97,7 @@ struct Use {
   std::optional<unsigned> rootAxis = {};
   Access::Coordinate coordinate = {};
   bool isUniform = true;
+  bool isRead = false;
   bool isWritten = false;
   bool isSummed = false;
   bool isTemporary = false;
@@ -187,8 +200,13 @@ private:
                      now.coordinate.offset == use.coordinate.offset &&
                      now.coordinate.walk.step == use.coordinate.walk.step;
     use.isWritten |= writes;
+    // Writing another part reuses nothing, and narrow columns cost more than a
+    // second pass.
     use.bytes =
-        access.isIota() ? 0 : std::min(bytesOf(access.root), bytesOf(tile));
+        access.isIota() || (writes && !use.isRead) || cutsLines(access, axis)
+            ? 0
+            : std::min(bytesOf(access.root), bytesOf(tile));
+    use.isRead |= !writes;
     return use.isUniform || !use.isWritten;
   }
 
@@ -325,10 +343,10 @@ private:
             widest,
             bytesOf(node.tile, statement.getDest().getType().getRank()) / rows);
         least = std::max(least, access.layoutAlong(axis).block);
-        if (access.runAlong(axis) > 1 &&
+        if (cutsLines(access, axis) &&
             std::min(bytesOf(access.root), bytesOf(node.tile)) >
                 rows * kLeastRun)
-          least = std::max(least, kLeastRun / access.elementBytes());
+          least = std::max(least, kLeastRun / access.pitchAlong(axis));
       }
     }
     auto fit = static_cast<uint64_t>(static_cast<double>(l1) / 4 / widest);

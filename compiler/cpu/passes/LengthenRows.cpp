@@ -69,7 +69,8 @@ static void lengthenRows(StatementOp statement) {
     if (joined)
       joined.erase();
   }
-  if (length > kMostShuffledStride ||
+  // A row that is looked up would be looked up again for each column.
+  if (length > kMostShuffledStride || picks(statement.getSource()) ||
       provablyAtMost(dest.sizes[*outer], lanes - 1))
     return;
   for (int64_t column = 0; column < length; ++column)
