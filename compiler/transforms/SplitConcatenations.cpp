@@ -1,5 +1,4 @@
-//===- SplitConcatenations.cpp - Reads the parts of a concatenation where they
-// are ===//
+//===- SplitConcatenations.cpp - Reads the parts where they are -----------===//
 //
 // Needs statements. Where some statements fill a local buffer part by part, and
 // one reads it, that one is cut into the same parts, and each takes in its

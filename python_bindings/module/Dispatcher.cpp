@@ -265,6 +265,13 @@ private:
     const runtime::Signature &signature = program.signature();
     auto *first = llvm::find_if(
         operands, [](const Operand &operand) { return !operand.isScalar; });
+    // A float that only ever meets fp32 is passed as that.
+    for (auto [operand, argument, parameter] :
+         llvm::zip(operands, arguments, signature.parameters))
+      if (operand.isScalar && argument.dtype != parameter.dtype) {
+        argument.dtype = parameter.dtype;
+        operand.bits = scalarBits(operand.object, argument.dtype, operand.name);
+      }
     bool asTorch = first != operands.end() && first->info.torch;
     TorchResults tensors(signature);
     runtime::Outcome outcome;

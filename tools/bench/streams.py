@@ -61,7 +61,8 @@ def _contest(line: str, operands: Callable[[], list[Any]], is_beside_copy: bool)
 
 def _case(seed: int, is_beside_copy: bool) -> Case:
     rng = random.Random(seed)
-    shape, dtype, view, form = map(rng.choice, (_SHAPES, _DTYPES, _VIEWS, _FORMS))
+    shape, dtype = rng.choice(_SHAPES), rng.choice(_DTYPES)
+    view, form = rng.choice(_VIEWS), rng.choice(_FORMS)
     if dtype is np.float16 and "sum" in form:
         dtype = np.float32  # The sums would overflow.
     axis = rng.randrange(len(shape))

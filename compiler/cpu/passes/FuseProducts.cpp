@@ -1,5 +1,4 @@
-//===- FuseProducts.cpp - Runs products and their neighbours block by block
-//===//
+//===- FuseProducts.cpp - Runs chains of products in blocks ---------------===//
 //
 // Needs statements. Where some that include a matmul pass along a temporary too
 // large for the caches, they go into one loop over blocks of a batch or of

@@ -5,8 +5,7 @@
 // Otherwise each lane is a scan of its own.
 //
 //   out = cumsum(x)   ->   scf.for %j ... iter_args(%total) {
-//                            llvm.store <%total + the vector's own running
-//                            sums>
+//                            llvm.store <%total + the vector's running sums>
 //
 //===----------------------------------------------------------------------===//
 

@@ -6,8 +6,8 @@
 // step compares whole vectors, and a pass over the buffer takes three steps in
 // registers.
 //
-//   out = sort(x)   ->   for each row: work = x[row]; <passes>; out[row] =
-//   work.T
+//   out = sort(x)   ->   for each row:
+//                          work = x[row]; <passes>; out[row] = work.T
 //
 //===----------------------------------------------------------------------===//
 

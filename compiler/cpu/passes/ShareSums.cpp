@@ -6,9 +6,9 @@
 // change a result.
 //
 //   tile.loop %i in %n {          tile.loop parallel %c in %chunks {
-//     s += f(x[i])          ->      own[c] = 0; for i in chunk c: own[c] +=
-//     f(x[i])
-//   }                             }
+//     s += f(x[i])          ->      own[c] = 0
+//   }                               for i in chunk c: own[c] += f(x[i])
+//                                 }
 //                                 s += sum(own)
 //
 //===----------------------------------------------------------------------===//

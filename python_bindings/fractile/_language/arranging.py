@@ -59,7 +59,8 @@ def roll(x: object, shift: Any, dim: Dims = None) -> Tile:
     """A new tile, whose last ``shift`` elements along each axis have come round to the front."""
     tile = as_tile(x, "the operand of ft.roll")
     if dim is None:
-        return +reshape(roll(flattened(tile, None)[0], shift, 0), tile.shape)
+        rolled: Tile = +reshape(roll(flattened(tile, None)[0], shift, 0), tile.shape)
+        return rolled
     shifts, dims = _listed(shift), _listed(dim)
     if len(shifts) != len(dims) and 1 not in (len(shifts), len(dims)):
         raise OperandError._at(f"there are {len(shifts)} shifts for {len(dims)} axes")
@@ -72,7 +73,7 @@ def roll(x: object, shift: Any, dim: Dims = None) -> Tile:
     return tile
 
 
-def _of_size(x: Tile, axis: int, size: Size) -> Tile:
+def _of_size(x: Tile, axis: int, size: Size) -> Any:
     """The same, with a size that its parts only add up to at run time."""
     return (
         x
@@ -116,7 +117,7 @@ def triu(x: object, k: object = 0) -> Tile:
     return _triangle(x, k, is_lower=False)
 
 
-def _sides(name: str, value: Any, rank: int) -> list[Sequence[Any]]:
+def _sides(name: str, value: Any, rank: int) -> list[tuple[Any, Any]]:
     """A value before and after each axis, from one, a pair, or a pair for each."""
     rows = _listed(value)
     pairs = [_listed(row) for row in rows] if isinstance(rows[0], Sequence | np.ndarray) else [rows]

@@ -64,7 +64,8 @@ def take_along_axis(x: object, indices: Any, dim: int | None = -1) -> Tile:
     shape = broadcast_shapes((*tile.shape[:axis], 1, *tile.shape[axis + 1 :]), at.shape)
     if shape is None or at.ndim != tile.ndim:
         raise OperandError._at(
-            f"indices of shape {show(at.shape)} do not go along axis {axis} of shape {show(tile.shape)}",
+            f"indices of shape {show(at.shape)} do not go along axis {axis} of "
+            f"shape {show(tile.shape)}",
             "Both have as many axes, and the other axes broadcast.",
         )
     source = broadcast_to(tile, (*shape[:axis], tile.shape[axis], *shape[axis + 1 :]))

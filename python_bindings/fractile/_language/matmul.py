@@ -23,7 +23,8 @@ def _operand(value: object, name: str, transposed: bool, other: object) -> tiles
         raise OperandError._at(f"{need}, and '{name}' has shape {tiles.show(tile.shape)}")
     if not can_multiply(tile.dtype):
         raise OperandError._at(
-            f"matmul takes floats of 16 bits or more, or 8-bit integers, and '{name}' is {name_of(tile.dtype)}",
+            f"matmul takes floats of 16 bits or more, or 8-bit integers, and '{name}' is "
+            f"{name_of(tile.dtype)}",
             f"Cast it first: ft.cast({name}, ft.DT_FP32).",
         )
     last = tile.ndim - 1
@@ -86,8 +87,9 @@ def _product(
 def matmul(
     a: object, b: object, out_dtype: object = None, *, a_trans: bool = False, b_trans: bool = False
 ) -> tiles.Tile:
-    """NumPy's matmul. Floats sum in fp32 or float64, and 8-bit integers exactly. The sums are converted
-    once, to ``out_dtype``. Integers give int32 by default, and raise if a sum does not fit it.
+    """NumPy's matmul. Floats sum in fp32 or float64, and 8-bit integers exactly. The sums are
+    converted once, to ``out_dtype``. Integers give int32 by default, and raise if a sum does not
+    fit it.
 
     ``a_trans`` and ``b_trans`` swap an operand's last two axes first.
     """

@@ -184,7 +184,8 @@ def _write_masked(x: tiles.Tile, key: tuple[Any, ...], value: object, adds: bool
     covered = part.shape[part.ndim - later - mask.ndim : part.ndim - later]
     if any(map(differ, mask.shape, covered)):
         raise OperandError._at(
-            f"a mask of shape {tiles.show(mask.shape)} does not fit axes of shape {tiles.show(covered)}"
+            f"a mask of shape {tiles.show(mask.shape)} does not fit axes of shape "
+            f"{tiles.show(covered)}"
         )
     values = writes.as_written(value, part, part.shape)
     terms = [

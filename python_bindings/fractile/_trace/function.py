@@ -4,8 +4,6 @@ import re
 import sys
 from collections.abc import Callable
 
-from fractile._types.dtypes import DataType
-from fractile._trace.kernel_text import if_only_narrowed
 from fractile import _core
 from fractile._guards.reads import Reads
 from fractile._language import index
@@ -15,8 +13,10 @@ from fractile._language.index import Atom, Index, Size
 from fractile._language.tile import Tile
 from fractile._trace import views
 from fractile._trace.builder import Value, location, quote
+from fractile._trace.kernel_text import if_only_narrowed
 from fractile._trace.text import tile_type, type_in_ir
 from fractile._trace.tracer import Tracer
+from fractile._types.dtypes import DataType
 from fractile._types.errors import Place
 from fractile._types.tensors import Axis
 

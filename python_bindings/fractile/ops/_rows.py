@@ -91,7 +91,7 @@ def _row_means(x: Tile) -> Tile:
     return means
 
 
-def _scale(variance: Tile, eps: Real) -> Tile:
+def _scale(variance: Tile, eps: Real) -> Any:
     return ft.minimum(ft.rsqrt(variance + eps), _GREATEST_SCALES[variance.dtype])
 
 
@@ -105,7 +105,7 @@ def _normalised(centred: Tile, eps: Real, weight: Optional) -> Tile:
 
 @op(_axes, revision=2)
 def layer_norm(x: Input, weight: Optional = None, bias: Optional = None, eps: Real = 1e-5) -> Tile:
-    """``(x - mean) / sqrt(variance + eps) * weight + bias`` along the last axis, in fp32 or better."""
+    """``(x - mean) / sqrt(variance + eps) * weight + bias`` along the last axis."""
     require_floats(x=x)
     wide = _widened(x)
     y = _normalised(wide - _row_means(wide), eps, weight)
@@ -127,7 +127,7 @@ def _normalise_groups(x: Tile, y: Tile, groups: int, terms: list[Tile | None], e
     wide, plane = _widened(x), tuple(range(1, x.ndim))
     by_channel, shape = (slice(None), *[None] * len(plane)), (groups, x.shape[0] // groups)
 
-    def spread(each: Tile) -> Tile:
+    def spread(each: Tile) -> Any:
         return (+ft.reshape(ft.broadcast_to(each, shape), x.shape[:1]))[by_channel]
 
     def mean(values: Tile) -> Tile:

@@ -5,7 +5,7 @@
 
 // CHECK-LABEL: @a_chain_runs_on_a_few_rows
 // CHECK: tile.loop parallel "rows"
-// CHECK: tile.alloc : <2x1xf32>
+// CHECK: tile.alloc {{.*}}<2x1xf32>
 // CHECK: tile.reduce max
 // CHECK: tile.move {{.*}} prefetch
 func.func @a_chain_runs_on_a_few_rows(%x: !t, %out: !t) {

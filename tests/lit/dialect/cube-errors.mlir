@@ -305,8 +305,8 @@ func.func @f(%n: index, %yes: i1) {
   cube.phase vector on %n {
   ^bb0(%core: index):
     %ub = cube.alloc : <1x8xf32, ub>
-    // expected-error @+1 {{takes add, min or max}}
-    cube.reduce mul %ub[%n, %n] along 1 into %ub : <1x8xf32, ub> into <1x8xf32, ub>
+    // expected-error @+1 {{takes add, mul, min or max}}
+    cube.reduce sub %ub[%n, %n] along 1 into %ub : <1x8xf32, ub> into <1x8xf32, ub>
   }
   return
 }

@@ -1,7 +1,7 @@
 // RUN: fractile-opt %s --split-input-file --verify-diagnostics
 
-// expected-error @+1 {{a tile cannot hold 'f64'}}
-func.func private @f(!tile.tile<4xf64>)
+// expected-error @+1 {{a tile cannot hold 'f80'}}
+func.func private @f(!tile.tile<4xf80>)
 
 // -----
 
@@ -173,9 +173,9 @@ func.func @f() {
 
 // -----
 
-func.func @f(%x: !tile.tile<4x5xf32>) {
+func.func @f(%x: !tile.tile<5xf32>) {
   // expected-error @+1 {{inputs of its result's shape}}
-  %m = tile.map(%x : !tile.tile<4x5xf32>) -> <4xf32> { ^bb0(%e: f32): tile.yield %e : f32 }
+  %m = tile.map(%x : !tile.tile<5xf32>) -> <4xf32> { ^bb0(%e: f32): tile.yield %e : f32 }
   return
 }
 
@@ -254,8 +254,8 @@ func.func @f(%a: f32) {
 // -----
 
 func.func @f(%x: !tile.tile<4x5xf32>) {
-  // expected-error @+1 {{takes add, min or max}}
-  %r = tile.reduce mul %x along [1] : <4x5xf32> -> <4x1xf32>
+  // expected-error @+1 {{takes add, mul, min or max}}
+  %r = tile.reduce sub %x along [1] : <4x5xf32> -> <4x1xf32>
   return
 }
 

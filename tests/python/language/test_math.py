@@ -8,7 +8,8 @@ import fractile as ft
 from support.kernels import run
 
 # In units in the last place of the true result.
-BOUNDS = {"exp": 3, "log": 2, "tanh": 7, "erf": 7, "sin": 1, "cos": 1}
+BOUNDS = {"exp": 3, "exp2": 3, "expm1": 3, "log": 2, "log2": 3, "log1p": 3}
+BOUNDS |= {"tanh": 7, "erf": 7, "sin": 1, "cos": 1}
 
 
 def samples():
@@ -30,6 +31,34 @@ def test_bound(target, name):
     np.testing.assert_array_equal(actual[~finite], rounded[~finite])
     errors = abs(actual - true)[finite] / np.spacing(abs(rounded[finite]))
     assert errors.max() <= BOUNDS[name], x[finite][errors.argmax()]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("name", BOUNDS)
+def test_bound_in_float64(name):
+    x = np.concatenate(
+        [
+            samples() * (1 + np.float64(1e-9)),
+            np.linspace(-750, 750, 9999),
+            np.geomspace(1e-320, 1e308, 9999),
+        ]
+    )
+    with np.errstate(all="ignore"):
+        true = getattr(torch, name)(torch.from_numpy(x)).numpy()
+    np.testing.assert_allclose(run(lambda x: getattr(ft, name)(x), x), true, 1e-15, 1e-323)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("symbol", ["**", "%", "//"])
+def test_functions_of_two(target, symbol):
+    special = np.float32([0, -0.0, 1, -1, 2, -3, 0.5, 1e-40, 1e30, np.inf, -np.inf, np.nan])
+    x, y = (np.random.default_rng(seed).choice(samples(), 50_000) for seed in (0, 1))
+    x, y = np.append(x, special.repeat(12)), np.append(y, np.tile(special, 12))
+    plain = eval(f"lambda x, y: x {symbol} y")
+    true = plain(x.astype(np.float64), y).astype(np.float32) if symbol == "**" else plain(x, y)
+    np.testing.assert_allclose(
+        run(plain, x, y), true, 2**-23 * (symbol == "**"), 2e-45 * (symbol == "**")
+    )
 
 
 def test_limits_are_exact(target):

@@ -177,4 +177,6 @@ class ArrayWriter(Writer):
             *used[1:],
         ]
         source = self.source(", ".join(parameters), self.made[-self.choose(1, 1, 3) :])
-        return ArrayCase(source, False, [self.given[name] for name in used])
+        return ArrayCase(
+            source, is_dynamic and "reflect" in source, [self.given[name] for name in used]
+        )
