@@ -2,13 +2,14 @@ add_subdirectory(abi)
 add_subdirectory(os)
 add_subdirectory(threads)
 add_subdirectory(launch)
+add_subdirectory(model)
 add_subdirectory(cube)
 add_subdirectory(export)
 
 # An exported library links all of that, as one archive. One for another
 # architecture is built from the sources, which need fmt's headers.
 add_library(FractileRuntime STATIC)
-foreach(part Os Threads Launch CubeEmulate CubeScalar CubeCheck CubeTiming Emulator Export)
+foreach(part Os Threads Launch Model CubeEmulate CubeScalar CubeCheck CubeTiming Emulator Export)
   target_sources(FractileRuntime PRIVATE $<TARGET_OBJECTS:Fractile${part}>)
 endforeach()
 set_target_properties(FractileRuntime PROPERTIES LINKER_LANGUAGE CXX)

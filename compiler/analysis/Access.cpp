@@ -272,6 +272,26 @@ int64_t Access::runAlong(unsigned axis) const {
                             : kUnbroken;
 }
 
+std::optional<unsigned> Access::findWordAxis() const {
+  if (isIota() || isUnfolded())
+    return std::nullopt;
+  for (auto [rootAxis, own] : llvm::enumerate(layoutOf(root).getAxes()))
+    if (own.isBlocked() && own.inner == 1 && own.block * elementBytes() == 4)
+      return rootAxis;
+  return std::nullopt;
+}
+
+int64_t Access::wordsAlong(unsigned axis) const {
+  std::optional<unsigned> rootAxis = rootAxisOf(axis);
+  if (!rootAxis || !findWordAxis())
+    return 1;
+  const auto &[offset, walk] = coordinates[*rootAxis];
+  AxisLayout layout = layoutAlong(axis);
+  return walk.step == 1 && layout.inner * elementBytes() == 4
+             ? std::gcd(layout.block, knownDivisor(offset))
+             : 1;
+}
+
 int64_t Access::repeatAlong(unsigned axis) const {
   std::optional<unsigned> rootAxis = rootAxisOf(axis);
   if (!rootAxis)

@@ -106,6 +106,13 @@ struct Access {
   /// this many.
   int64_t runAlong(unsigned axis) const;
 
+  /// Elements along `axis` are in adjacent 32-bit words within each aligned
+  /// group of this many, and share them with neighbours along another axis.
+  int64_t wordsAlong(unsigned axis) const;
+
+  /// The axis of the root along which elements share words, if one does.
+  std::optional<unsigned> findWordAxis() const;
+
   /// Elements along `axis` are one and the same within each aligned group of
   /// this many.
   int64_t repeatAlong(unsigned axis) const;

@@ -392,6 +392,20 @@ Value IndexMap::unfold(TileBuilder &builder, TileType type,
                           staticCounts, groups, along, steps);
 }
 
+Value IndexMap::copy(StatementBuilder &builder, Type elementType,
+                     StatementOp like) const {
+  AllocOp buffer = builder.alloc(sizes(), elementType);
+  auto order = llvm::to_vector(llvm::seq<int64_t>(source.rank()));
+  std::ranges::sort(order, {}, [&](int64_t axis) {
+    return std::pair(-source.pitchAlong(axis), axis);
+  });
+  StorageAttr plain = storageOf(buffer);
+  buffer.setStorageAttr(plain.with(order, plain.getBlocks()));
+  auto [type, dynamic] = builder.typeAndSizes(sizes(), source.elementType());
+  builder.assign(unfold(builder, type, dynamic), buffer, like);
+  return buffer;
+}
+
 Access IndexMap::build(TileBuilder &builder) {
   for (size_t axis : llvm::seq(axes.size())) {
     for (size_t inner = axes[axis].digits.size(); inner-- > 1;)

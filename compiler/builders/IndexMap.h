@@ -82,6 +82,11 @@ struct IndexMap {
   /// The tile again: a plain view wherever that is possible.
   Access build(TileBuilder &builder);
 
+  /// A new buffer with its elements, in the memory order of the source, whose
+  /// axes must be its own.
+  mlir::Value copy(StatementBuilder &builder, mlir::Type elementType,
+                   tile::StatementOp like) const;
+
   /// The source from the offsets on, along the axes of one digit. The others
   /// stay where their digits are 0.
   Access plainPart() const;

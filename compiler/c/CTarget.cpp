@@ -17,10 +17,9 @@ namespace fractile {
 
 /// The CPU's vector width, registers and caches, and only what C can say.
 static Machine portable(Machine machine) {
-  machine.isa.hasMasks = machine.isa.convertsHalves = machine.isa.hasByteDots =
-      false;
+  machine.isa.hasMasks = machine.isa.convertsHalves = false;
   machine.isa.splitsWideVectors = false;
-  machine.isa.pairsIntrinsic = "";
+  machine.isa.instructions = 0;
   machine.features = machine.missingOnHost = "";
   return machine;
 }

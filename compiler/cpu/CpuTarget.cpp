@@ -18,7 +18,12 @@ namespace fractile {
 
 constexpr std::array kFields{
     TilingField{"transposed", TilingField::Flag},
-    TilingField{"scheme", TilingField::Word, "outer, dot"},
+    TilingField{"scheme", TilingField::Word, "outer, dot, scaled"},
+    TilingField{
+        "instruction", TilingField::Word,
+        "fma, mul, pmaddwd1, pmaddwd, pmaddubsw, psignb, vpdpbusd, vdpbf16ps, "
+        "amx-int8, amx-bf16, sdot, udot, usdot, smmla, ummla, usmmla, bfdot, "
+        "bfmmla"},
     TilingField{"mr", TilingField::Size},
     TilingField{"nr", TilingField::Size},
     TilingField{"mc", TilingField::Size},
@@ -65,7 +70,7 @@ public:
       passes.addPass(createShareSums());
       passes.addPass(createExplainTemporaries());
       passes.addPass(createBoundBuffers());
-      passes.addPass(createVersionMatmuls());
+      passes.addPass(createVersionMatmuls(survey));
       passes.addPass(createPlanMatmuls(survey));
       passes.addPass(createHoistPacks());
       passes.addPass(createDistribute(survey));

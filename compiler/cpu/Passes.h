@@ -20,6 +20,7 @@ class Survey;
 
 /// These passes choose; see target/Choices.h.
 std::unique_ptr<mlir::Pass> createFuseRows(Survey *survey = nullptr);
+std::unique_ptr<mlir::Pass> createVersionMatmuls(Survey *survey = nullptr);
 std::unique_ptr<mlir::Pass> createPlanMatmuls(Survey *survey = nullptr);
 std::unique_ptr<mlir::Pass> createDistribute(Survey *survey = nullptr);
 std::unique_ptr<mlir::Pass> createLowerMoves(Survey *survey = nullptr);

@@ -28,7 +28,9 @@ def ExplainTemporaries : CpuPass<"cpu-explain-temporaries",
 def BoundBuffers : CpuPass<"cpu-bound-buffers",
     "Give small buffers of run-time size a static one">;
 def VersionMatmuls : CpuPass<"cpu-version-matmuls",
-    "Give each class of a run-time size a matmul of its own">;
+    "Give each class of a run-time size a matmul of its own"> {
+  let constructor = "::fractile::createVersionMatmuls()";
+}
 def PlanMatmuls : CpuPass<"cpu-plan-matmuls",
     "Choose register tiles, cache blocks and packing"> {
   let constructor = "::fractile::createPlanMatmuls()";

@@ -4,6 +4,7 @@
 
 #include "compiler/cpu/CpuTarget.h"
 #include "compiler/cpu/isa/Cpus.h"
+#include "compiler/cpu/isa/Instructions.h"
 #include "compiler/driver/Session.h"
 #include "compiler/driver/Signature.h"
 #include "compiler/driver/Targets.h"
@@ -264,10 +265,16 @@ std::string hostCpuName() {
   return name;
 }
 
-int64_t hostPanelWidth() {
-  int64_t width = 0;
-  Session::exclude([&] { width = hostMachine().isa.panelWidth(); });
-  return width;
+Panels hostPanels() {
+  Panels panels{};
+  Session::exclude([&] {
+    const VectorIsa &isa = hostMachine().isa;
+    panels = {
+        isa.panelWidth(),
+        std::max(groupFor(Factors::Mixed, isa), groupFor(Factors::Signed, isa)),
+        groupFor(Factors::BFloat, isa)};
+  });
+  return panels;
 }
 
 OrError<std::string> describeTarget(const std::string &target) {

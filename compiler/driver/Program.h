@@ -128,8 +128,14 @@ std::string llvmVersion();
 /// LLVM's name for the host's CPU.
 std::string hostCpuName();
 
-/// The columns in a panel that the host's micro-kernels read in place.
-int64_t hostPanelWidth();
+/// The panels that the host's micro-kernels read in place.
+struct Panels {
+  int64_t width;
+  /// The rows that share a word, of bytes and of bf16.
+  int64_t byteGroup, bf16Group;
+};
+
+Panels hostPanels();
 
 /// The name of the target's chip or vector instructions, such as "AVX2".
 OrError<std::string> describeTarget(const std::string &target);

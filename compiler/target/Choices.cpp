@@ -80,6 +80,13 @@ Choices::Choices(ModuleOp module, Survey *survey)
         all[field.getName().str()] = *setting;
 }
 
+bool Choices::tellsMatmulsApart() const {
+  return isSurveyed() ||
+         llvm::any_of(llvm::make_first_range(all), [](StringRef name) {
+           return consumePrefix(name).has_value();
+         });
+}
+
 LogicalResult Choices::planMatmuls(Planner plan) {
   SmallVector<tile::StatementOp> statements;
   module.walk([&](tile::StatementOp statement) {

@@ -28,6 +28,9 @@ public:
 
   bool isSurveyed() const { return survey != nullptr; }
 
+  /// Whether the tiling may have fields for single matmuls.
+  bool tellsMatmulsApart() const;
+
   /// Plans the matmul of a statement, given the fields that are forced on it.
   using Planner = llvm::function_ref<mlir::LogicalResult(
       tile::StatementOp, const Choices &, const Fields &)>;

@@ -16,6 +16,24 @@ namespace fractile {
 
 inline constexpr int64_t kFloatBytes = 4;
 
+/// What estimates need to know of a family of cores.
+struct Core {
+  double fmaLatency = 4;
+  /// The vector instructions, and those of all kinds, that start in a cycle.
+  double vectorPipes = 3;
+  double issueWidth = 4;
+  double l2BytesPerCycle = 24;
+  double memoryBytesPerCycle = 4;
+  /// How many times its row's cost a bf16 dot product takes.
+  double bf16Cost = 1;
+  /// The cycles that a load adds to a loop that is bound by something else.
+  double loadStall = 0.05;
+  /// The further loads that an unaligned vector takes.
+  double splitLoads = 0.5;
+  /// The pages in which the prefetcher follows a run at once.
+  double streams = 16;
+};
+
 /// A family of vector instructions.
 struct VectorIsa {
   llvm::StringLiteral name;
@@ -34,10 +52,9 @@ struct VectorIsa {
   /// Cache sizes in bytes, for a CPU that is named and cannot be asked.
   int64_t l1;
   int64_t l2;
-  /// Multiplies 16-bit integers and adds each pair, if anything does.
-  llvm::StringLiteral pairsIntrinsic = "";
-  /// Whether it multiplies bytes and adds each four.
-  bool hasByteDots = false;
+  /// A bit for each row of the table of multiply instructions that it has.
+  uint64_t instructions = 0;
+  Core core = {};
   /// Whether a vector of several registers becomes good code.
   bool splitsWideVectors = true;
 

@@ -144,15 +144,7 @@ private:
     for (auto [axis, size] : llvm::enumerate(sizes))
       padded.axes.push_back({{{{static_cast<int>(axis), 1}, size}}, size});
 
-    AllocOp copy = alloc(sizes, padded.source.elementType());
-    auto order = llvm::to_vector(llvm::seq<int64_t>(std::ssize(sizes)));
-    std::ranges::sort(order, {}, [&](int64_t axis) {
-      return std::pair(-padded.source.pitchAlong(axis), axis);
-    });
-    StorageAttr plain = storageOf(copy);
-    copy.setStorageAttr(plain.with(order, plain.getBlocks()));
-    auto [type, dynamic] = typeAndSizes(sizes, padded.source.elementType());
-    assign(padded.unfold(*this, type, dynamic), copy, statement);
+    Value copy = padded.copy(*this, padded.source.elementType(), statement);
     emit(box, [&](IndexMap &tap) {
       tap.source = Access::of(copy);
       for (auto [offset, origin] : llvm::zip_equal(tap.offsets, padded.offsets))

@@ -293,7 +293,26 @@ Value VectorBuilder::readAlong(const Access &access, ArrayRef<LinearForm> index,
     return ramp(only.at(index), access.rootAxisOf(axis) ? only.walk.step : 0,
                 lanes.width);
   }
+  if (lanes.width > 1 && access.wordsAlong(axis) > 1)
+    return readFromWords(access, index, lanes);
   return readFrom(address(access, index), access, axis, lanes);
+}
+
+Value VectorBuilder::readFromWords(const Access &access,
+                                   ArrayRef<LinearForm> index,
+                                   const Lanes &lanes) {
+  int64_t group = 4 / access.elementBytes();
+  Access words = access;
+  Access::Coordinate &shared = words.coordinates[*access.findWordAxis()];
+  LinearForm place = shared.at(index);
+  shared = {divide(place, group) * group, {}};
+  Value shift = createOrFold<arith::IndexCastOp>(
+      getI32Type(), value((place - shared.offset) * (32 / group)));
+  return arith::TruncIOp::create(
+      *this, withWidth(storageType(access.elementType()), lanes.width),
+      createOrFold<arith::ShRUIOp>(
+          loadBits(address(words, index), getI32Type(), lanes),
+          splat(shift, lanes.width)));
 }
 
 Value VectorBuilder::readFrom(Value first, const Access &access, unsigned axis,

@@ -41,8 +41,8 @@ public:
                   const Lanes &lanes);
 
   /// The stored bits of the elements from `index` on along `axis`, at any
-  /// stride. The lanes are at most `widestAlong` it. `picks` are each lane's
-  /// indices on the last axes of a table.
+  /// stride. The lanes are at most `widestAlong` it, or without `picks` its
+  /// `wordsAlong`. `picks` are each lane's indices on the last axes of a table.
   mlir::Value readAlong(const Access &access, llvm::ArrayRef<LinearForm> index,
                         unsigned axis, const Lanes &lanes,
                         llvm::ArrayRef<mlir::Value> picks = {});
@@ -82,6 +82,9 @@ public:
   mlir::Value mask(const Lanes &lanes);
 
 private:
+  mlir::Value readFromWords(const Access &access,
+                            llvm::ArrayRef<LinearForm> index,
+                            const Lanes &lanes);
   mlir::Value readFrom(mlir::Value first, const Access &access, unsigned axis,
                        const Lanes &lanes);
   mlir::Value loadStrided(mlir::Value pointer, mlir::Type scalar,

@@ -45,12 +45,13 @@ LogicalResult PlanAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                Scheme, ArrayRef<int64_t> rows,
                                ArrayRef<int64_t> columns, int64_t mc,
                                int64_t kc, int64_t nc, Packing, Packing, bool,
-                               Sharing) {
+                               Sharing, StringRef, int64_t unit) {
   for (ArrayRef<int64_t> steps : {rows, columns})
     if (steps.empty() || steps.front() < 1 || steps.back() < 0 ||
         !llvm::is_sorted(llvm::reverse(steps)))
       return emitError() << "rows and columns must each be falling sizes";
-  if (std::min({mc, kc, nc}) < 1 || mc % rows.front() || nc % columns.front())
+  if (std::min({mc, kc, nc, unit}) < 1 || mc % rows.front() ||
+      nc % columns.front())
     return emitError() << "cache blocks must hold whole register tiles";
   return success();
 }

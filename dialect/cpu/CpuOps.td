@@ -32,7 +32,8 @@ class DefaultValuedEnumParameter<EnumInfo info, string value>
 
 def Cpu_Scheme : Cpu_Enum<"Scheme", "the axis that vectors run along", [
   I32EnumAttrCase<"Outer", 0, "outer">,
-  I32EnumAttrCase<"Dot", 1, "dot">
+  I32EnumAttrCase<"Dot", 1, "dot">,
+  I32EnumAttrCase<"Scaled", 2, "scaled">
 ]>;
 
 def Cpu_Packing : Cpu_Enum<"Packing", "how a micro-kernel gets an operand", [
@@ -52,7 +53,9 @@ def Cpu_PlanAttr : AttrDef<Cpu_Dialect, "Plan", [Tile_PlanAttrInterface]> {
   let mnemonic = "plan";
   let summary = "The tiles, blocks and packs of one matmul";
   let description = [{
-    - `scheme`: vectors run along N (`outer`) or along K (`dot`).
+    - `scheme`: vectors run along N (`outer`) or along K (`dot`). `scaled` is as
+      `outer`, for a right operand of packed codes: it sums each group along K by
+      itself, and then scales that sum.
     - `rows`, `columns`: the register tile first, then the smaller tiles that
       cover what it leaves. A last column entry of 0 is one vector under a
       run-time mask.
@@ -62,6 +65,9 @@ def Cpu_PlanAttr : AttrDef<Cpu_Dialect, "Plan", [Tile_PlanAttrInterface]> {
     - `prefetch`: whether micro-kernels fetch what comes next as they go.
     - `threads`: they may cut the result along `any` axis, by `rows`, by
       `columns`, or along `none`.
+    - `instruction`: a row of the table of multiply instructions.
+    - `unit`: the elements along K that are taken together, as a group that is
+      scaled or as a run of an image that is read in place.
 
     ```mlir
     #cpu.plan<scheme = outer, rows = [6, 4], columns = [64], mc = 48,
@@ -74,7 +80,9 @@ def Cpu_PlanAttr : AttrDef<Cpu_Dialect, "Plan", [Tile_PlanAttrInterface]> {
                         "int64_t":$nc, EnumParameter<Cpu_Packing>:$lhs,
                         EnumParameter<Cpu_Packing>:$rhs,
                         "bool":$prefetch,
-                        DefaultValuedEnumParameter<Cpu_Sharing, "Sharing::Any">:$threads);
+                        DefaultValuedEnumParameter<Cpu_Sharing, "Sharing::Any">:$threads,
+                        StringRefParameter<"", "\"fma\"">:$instruction,
+                        DefaultValuedParameter<"int64_t", "1">:$unit);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
@@ -119,13 +127,14 @@ def Cpu_ParallelOp : Op<Cpu_Dialect, "parallel", [
   let hasVerifier = 1;
 }
 
-def Cpu_MmaOp : Op<Cpu_Dialect, "tile.mma"> {
+def Cpu_MmaOp : Op<Cpu_Dialect, "tile.mma", [AttrSizedOperandSegments]> {
   let summary = "Multiplies one cache block into an accumulator, a register tile at a time";
   let description = [{
     `acc = lhs * rhs`, added to what `acc` holds if `accumulate` is true.
     Meanwhile the `upcoming` tiles are fetched into the cache. They are not read,
     and may lie out of bounds. An operand may be a tree of `tile.map`s, which is
-    evaluated in registers.
+    evaluated in registers, and the left one may be an unfold with no padding.
+    The one row of `offsets` is subtracted from each row of the product.
 
     ```mlir
     cpu.tile.mma %a, %b into %acc if %later {plan = #plan}
@@ -135,11 +144,14 @@ def Cpu_MmaOp : Op<Cpu_Dialect, "tile.mma"> {
   let arguments = (ins Arg<Tile_Tile, "", [MemRead]>:$lhs,
                        Arg<Tile_Tile, "", [MemRead]>:$rhs,
                        Arg<Tile_Tile, "", [MemRead, MemWrite]>:$acc,
-                       I1:$accumulate, Variadic<Tile_Tile>:$upcoming,
+                       I1:$accumulate,
+                       Arg<Optional<Tile_Tile>, "", [MemRead]>:$offsets,
+                       Variadic<Tile_Tile>:$upcoming,
                        Cpu_PlanAttr:$plan);
   let assemblyFormat = [{
     $lhs `,` $rhs `into` $acc `if` $accumulate attr-dict
     `:` type($lhs) `,` type($rhs) `into` type($acc)
+    (`less` $offsets^ `:` type($offsets))?
     (`prefetch` $upcoming^ `:` type($upcoming))?
   }];
   let hasVerifier = 1;

@@ -69,6 +69,7 @@ from fractile._types.annotations import DYNAMIC, STATIC, Scalar, Tensor
 from fractile._types.blocked import Blocked, format_cast, prepack
 from fractile._types.dtypes import DataType
 from fractile._types.errors import ArgumentError, CapacityError, CompileError, Error, ExecutionError
+from fractile._types.quantized import Quantized, quantize
 from fractile._types.storage import Format
 from fractile._types.tiling import Tiling
 
@@ -121,6 +122,7 @@ __all__ = [
     "ExecutionError",
     "Format",
     "Kernel",
+    "Quantized",
     "Report",
     "Scalar",
     "Tensor",
@@ -179,6 +181,7 @@ __all__ = [
     "place",
     "prepack",
     "prod",
+    "quantize",
     "random",
     "relu",
     "repeat",

@@ -142,6 +142,8 @@ private:
       return;
     }
     operand.isBlocked = kind == Kind::Blocked;
+    if (operand.isBlocked)
+      key.addRaw(value.attr("_tag").cast<int64_t>());
     key.addRaw(std::array{operand.isBlocked ? 'B' : 'A',
                           static_cast<char>(arguments.back().dtype),
                           static_cast<char>(operand.info.axes.size())});

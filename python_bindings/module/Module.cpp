@@ -5,6 +5,7 @@
 #include "python_bindings/module/Keys.h"
 #include "python_bindings/module/Model.h"
 #include "python_bindings/module/Scalars.h"
+#include "python_bindings/module/Sessions.h"
 #include "python_bindings/module/Tensors.h"
 #include "python_bindings/module/Tuning.h"
 #include "python_bindings/module/Watcher.h"
@@ -90,7 +91,13 @@ static void bindCompiler(py::module_ &module) {
   module.def("build_id", runtime::os::buildId);
   module.def("llvm_version", llvmVersion);
   module.def("host_cpu", hostCpuName, py::call_guard<InCompiler>());
-  module.def("panel_width", hostPanelWidth, py::call_guard<InCompiler>());
+  module.def(
+      "panels",
+      [] {
+        Panels own = hostPanels();
+        return std::tuple(own.width, own.byteGroup, own.bf16Group);
+      },
+      py::call_guard<InCompiler>());
   module.def("describe_target", [](const std::string &target) {
     return compiling([&] { return describeTarget(target); });
   });
@@ -203,6 +210,7 @@ PYBIND11_MODULE(_core, module) {
   bindCompiler(module);
   bindDispatcher(module);
   bindExport(module);
+  bindSessions(module);
   bindTables(module);
   bindTuning(module);
   bindValues(module);

@@ -1,1 +1,1 @@
-fractile_library(FractileExport USES FractileEmulator FractileLaunch)
+fractile_library(FractileExport USES FractileEmulator FractileModel)

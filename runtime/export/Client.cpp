@@ -6,9 +6,10 @@
 
 namespace fractile::runtime {
 
-Outcome callLibrary(const fractile_interface &library,
-                    const Signature &signature,
-                    std::span<const Argument> arguments, int threads) {
+template <typename Interface, typename Call>
+static Outcome callThrough(const Interface &library, const Signature &signature,
+                           std::span<const Argument> arguments, int threads,
+                           Call call) {
   std::vector<fractile_tensor> tensors(signature.parameters.size());
   for (size_t i = 0; i < std::min(tensors.size(), arguments.size()); ++i) {
     const Argument &argument = arguments[i];
@@ -23,7 +24,7 @@ Outcome callLibrary(const fractile_interface &library,
   }
   std::vector<fractile_tensor> results(signature.results.size());
   library.set_threads(threads);
-  if (fractile_status status = library.call(tensors.data(), results.data())) {
+  if (fractile_status status = call(tensors.data(), results.data())) {
     const fractile_fault &fault = *library.fault();
     return {Failure{static_cast<Status>(status), fault.message, fault.file,
                     fault.line},
@@ -34,6 +35,23 @@ Outcome callLibrary(const fractile_interface &library,
     outcome.results.push_back({Memory(static_cast<std::byte *>(result.data)),
                                {result.shape, result.shape + result.rank}});
   return outcome;
+}
+
+Outcome callLibrary(const fractile_interface &library,
+                    const Signature &signature,
+                    std::span<const Argument> arguments, int threads) {
+  return callThrough(library, signature, arguments, threads, library.call);
+}
+
+Outcome callModel(const fractile_model_interface &library,
+                  fractile_session *session, const Signature &signature,
+                  std::span<const Argument> arguments, int threads,
+                  double *seconds) {
+  return callThrough(
+      library, signature, arguments, threads,
+      [&](const fractile_tensor *inputs, fractile_tensor *results) {
+        return library.call(session, inputs, results, seconds);
+      });
 }
 
 } // namespace fractile::runtime

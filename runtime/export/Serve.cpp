@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <fmt/format.h>
+#include <utility>
 
 namespace fractile::runtime {
 
@@ -37,7 +38,7 @@ static fractile_status keep(Failure failure) {
 static const char *findFlaw(const fractile_tensor &tensor) {
   if (tensor.rank < 0 || tensor.rank > kMaxRank)
     return "is null, or has a rank outside 0 to 16";
-  if (tensor.dtype < 0 || tensor.dtype > FRACTILE_BOOL)
+  if (tensor.dtype < 0 || std::cmp_greater_equal(tensor.dtype, kDTypes.size()))
     return "has a dtype that is no fractile_dtype";
   std::span shape(tensor.shape, tensor.rank);
   int64_t least = shape.empty() ? 1 : std::ranges::min(shape);
@@ -60,52 +61,47 @@ static fractile_tensor handOver(NewArray array, const Result &result) {
   return tensor;
 }
 
-static fractile_status call(const FractileKernel &kernel, Launcher launcher,
-                            const fractile_tensor *tensors,
-                            fractile_tensor *results) {
-  // A library holds one kernel, which may still be running at exit.
+std::optional<Failure> checkHost(const FractileKernel &kernel) {
+  // The kernels of a library are all for one CPU, and may still run at exit.
   static const auto &missing =
       *new std::string(os::findMissing(kernel.features));
-  static const Signature &signature = *[&] {
-    auto *decoded = new Signature;
-    Decoder({kernel.signature, kernel.signatureBytes})(*decoded);
-    return decoded;
-  }();
-  if (!missing.empty())
-    return keep(
-        {Status::WrongHost,
-         fmt::format("this machine cannot run a library built for '{}': "
-                     "it lacks {}; export it for an older CPU",
-                     kernel.target, missing)});
+  if (missing.empty())
+    return std::nullopt;
+  return Failure{
+      Status::WrongHost,
+      fmt::format("this machine cannot run a library built for '{}': "
+                  "it lacks {}; export it for an older CPU",
+                  kernel.target, missing)};
+}
 
+std::optional<Failure>
+serve(const Signature &signature, const fractile_tensor *tensors,
+      fractile_tensor *results,
+      const std::function<Outcome(std::span<Argument>)> &run) {
   std::vector<Argument> arguments;
   arguments.reserve(signature.parameters.size());
   for (const Parameter &parameter : signature.parameters) {
     const fractile_tensor &tensor = tensors[arguments.size()];
     if (const char *flaw = findFlaw(tensor))
-      return keep({Status::BadArgument,
-                   fmt::format("argument '{}' {}", parameter.name, flaw)});
+      return Failure{Status::BadArgument,
+                     fmt::format("argument '{}' {}", parameter.name, flaw)};
     arguments.push_back({tensor.data, static_cast<DType>(tensor.dtype),
                          tensor.rank, true, std::to_array(tensor.shape),
                          std::to_array(tensor.strides)});
   }
-  Outcome outcome = launcher(kernel, signature,
-                             reinterpret_cast<Entry>(kernel.entry), arguments);
-  if (outcome.failure)
-    return keep(*outcome.failure);
-  for (size_t i = 0; i < signature.results.size(); ++i)
+  Outcome outcome = run(arguments);
+  for (size_t i = 0; i < signature.results.size() && !outcome.failure; ++i)
     if (!signature.results[i].argument)
       results[i] =
           handOver(std::move(outcome.results[i]), signature.results[i]);
-  return FRACTILE_OK;
+  return outcome.failure;
 }
 
-fractile_status serve(const FractileKernel &kernel, Launcher launcher,
-                      const fractile_tensor *tensors,
-                      fractile_tensor *results) {
+fractile_status answer(const std::function<std::optional<Failure>()> &work) {
   lastFault = {"", "", "", 0};
   try {
-    return call(kernel, launcher, tensors, results);
+    std::optional<Failure> failure = work();
+    return failure ? keep(*failure) : FRACTILE_OK;
   } catch (const std::exception &) {
     lastFault = {"out of memory", "out of memory", "", 0};
     return FRACTILE_NO_MEMORY;
@@ -116,14 +112,32 @@ fractile_status serve(const FractileKernel &kernel, Launcher launcher,
 
 using namespace fractile::runtime;
 
-fractile_status fractileCallOnCpu(const FractileKernel *kernel,
-                                  const fractile_tensor *arguments,
-                                  fractile_tensor *results) {
-  Launcher onCpu = [](const FractileKernel &, const Signature &signature,
-                      Entry entry, std::span<Argument> checked) {
-    return launch(signature, entry, checked);
+const FractileLauncher kFractileOnCpu{
+    [](const FractileKernel &kernel, const Signature &signature,
+       std::span<Argument> arguments, const LaunchOptions &options) {
+      return launch(signature, reinterpret_cast<Entry>(kernel.entry), arguments,
+                    options);
+    }};
+
+fractile_status fractileCall(const FractileKernel *kernel,
+                             const FractileLauncher *launcher,
+                             const fractile_tensor *arguments,
+                             fractile_tensor *results) {
+  auto work = [&] {
+    // A library holds one kernel.
+    static const Signature &signature = *[&] {
+      auto *decoded = new Signature;
+      Decoder({kernel->signature, kernel->signatureBytes})(*decoded);
+      return decoded;
+    }();
+    if (std::optional<Failure> failure = checkHost(*kernel))
+      return failure;
+    return serve(signature, arguments, results,
+                 [&](std::span<Argument> checked) {
+                   return launcher->launch(*kernel, signature, checked, {});
+                 });
   };
-  return serve(*kernel, onCpu, arguments, results);
+  return answer(std::ref(work));
 }
 
 const fractile_fault *fractileFault() { return &lastFault; }

@@ -6,15 +6,28 @@
 #include "runtime/export/Library.h"
 #include "runtime/launch/Launch.h"
 
+#include <functional>
+
+struct FractileLauncher {
+  fractile::runtime::Outcome (*launch)(
+      const FractileKernel &, const fractile::runtime::Signature &,
+      std::span<fractile::runtime::Argument>,
+      const fractile::runtime::LaunchOptions &);
+};
+
 namespace fractile::runtime {
 
-using Launcher = Outcome (*)(const FractileKernel &, const Signature &, Entry,
-                             std::span<Argument>);
+/// Runs `work`, and keeps its failure as this thread's fault. Throws nothing.
+fractile_status answer(const std::function<std::optional<Failure>()> &work);
 
-/// Checks the host and the descriptors, launches, and keeps any fault. Throws
-/// nothing.
-fractile_status serve(const FractileKernel &kernel, Launcher launcher,
-                      const fractile_tensor *tensors, fractile_tensor *results);
+/// Whether this CPU can run it.
+std::optional<Failure> checkHost(const FractileKernel &kernel);
+
+/// Checks the descriptors, calls `run`, and hands over its results.
+std::optional<Failure>
+serve(const Signature &signature, const fractile_tensor *tensors,
+      fractile_tensor *results,
+      const std::function<Outcome(std::span<Argument>)> &run);
 
 } // namespace fractile::runtime
 

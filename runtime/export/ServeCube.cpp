@@ -6,13 +6,10 @@
 
 using namespace fractile::runtime;
 
-fractile_status fractileCallOnCube(const FractileKernel *kernel,
-                                   const fractile_tensor *arguments,
-                                   fractile_tensor *results) {
-  Launcher onCube = [](const FractileKernel &own, const Signature &signature,
-                       Entry entry, std::span<Argument> checked) {
-    return cube::emulate(*cube::findChip(own.target), signature, entry, checked,
-                         {});
-  };
-  return serve(*kernel, onCube, arguments, results);
-}
+const FractileLauncher kFractileOnCube{
+    [](const FractileKernel &kernel, const Signature &signature,
+       std::span<Argument> arguments, const LaunchOptions &options) {
+      return cube::emulate(*cube::findChip(kernel.target), signature,
+                           reinterpret_cast<Entry>(kernel.entry), arguments,
+                           options);
+    }};

@@ -154,14 +154,14 @@ constexpr Table kTable{runGrid, acquire, release, allocateResult, fail, issue};
 
 static std::optional<std::string>
 findBadArgument(std::span<const Parameter> parameters,
-                std::span<const Argument> arguments) {
+                std::span<const Argument> arguments, bool areApart) {
   if (arguments.size() != parameters.size())
     return fmt::format("the kernel takes {} tensors and was given {}",
                        parameters.size(), arguments.size());
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (auto mismatch = findMismatch(parameters[i], arguments[i]))
       return mismatch;
-    if (!parameters[i].written)
+    if (!parameters[i].written || areApart)
       continue;
     Footprint written(parameters[i], arguments[i]);
     if (written.overlapsItself())
@@ -205,19 +205,27 @@ snapshotInputs(std::span<const Parameter> parameters,
   return std::nullopt;
 }
 
+std::optional<Failure> admit(const Signature &signature,
+                             std::span<Argument> arguments,
+                             std::vector<Memory> &copies,
+                             const LaunchOptions &options) {
+  if (auto message =
+          findBadArgument(signature.parameters, arguments, options.areApart))
+    return Failure{Status::BadArgument, *message};
+  if (!options.compute && signature.steersItself)
+    return Failure{Status::BadArgument,
+                   "this kernel takes indices or conditions from what it "
+                   "computes, so it cannot be timed without computing"};
+  if (!options.compute || options.areApart)
+    return std::nullopt;
+  return snapshotInputs(signature.parameters, arguments, copies);
+}
+
 Outcome launch(const Signature &signature, Entry entry,
                std::span<Argument> arguments, const LaunchOptions &options) {
-  if (auto message = findBadArgument(signature.parameters, arguments))
-    return {Failure{Status::BadArgument, *message}, {}};
-  if (!options.compute && signature.steersItself)
-    return {Failure{Status::BadArgument,
-                    "this kernel takes indices or conditions from what it "
-                    "computes, so it cannot be timed without computing"},
-            {}};
   std::vector<Memory> copies;
-  if (options.compute)
-    if (auto failure = snapshotInputs(signature.parameters, arguments, copies))
-      return {failure, {}};
+  if (auto failure = admit(signature, arguments, copies, options))
+    return {failure, {}};
 
   Call call{signature, options};
   call.outcome.results.resize(signature.results.size());

@@ -70,7 +70,16 @@ struct LaunchOptions {
   int threads = 0;
   /// Whether to set every bit of a result before the kernel writes it.
   bool poison = false;
+  /// Whether the caller knows that no written argument overlaps anything.
+  bool areApart = false;
 };
+
+/// Checks the arguments, and points each input that overlaps a written one at a
+/// copy.
+std::optional<Failure> admit(const Signature &signature,
+                             std::span<Argument> arguments,
+                             std::vector<Memory> &copies,
+                             const LaunchOptions &options = {});
 
 /// Checks the arguments and runs the kernel. An input that overlaps a written
 /// argument is copied first, and its entry in `arguments` redirected.

@@ -7,6 +7,8 @@
 
 #ifdef __x86_64__
 #include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #else
 #include <sys/auxv.h>
 #endif
@@ -28,7 +30,7 @@ struct X86Feature {
 };
 
 constexpr unsigned kExtended = 0x80000001;
-constexpr unsigned kYmm = 0x6, kZmm = 0xe6, kApx = 1 << 19;
+constexpr unsigned kYmm = 0x6, kZmm = 0xe6, kTmm = 3 << 17, kApx = 1 << 19;
 
 constexpr std::array kX86Features{
     X86Feature{"sse3", 1, 0, C, 0, 0},
@@ -56,6 +58,9 @@ constexpr std::array kX86Features{
     X86Feature{"avx512bitalg", 7, 0, C, 12, kZmm},
     X86Feature{"avx512vpopcntdq", 7, 0, C, 14, kZmm},
     X86Feature{"avx512fp16", 7, 0, D, 23, kZmm},
+    X86Feature{"amx-bf16", 7, 0, D, 22, kTmm},
+    X86Feature{"amx-tile", 7, 0, D, 24, kTmm},
+    X86Feature{"amx-int8", 7, 0, D, 25, kTmm},
     X86Feature{"avxvnni", 7, 1, A, 4, kYmm},
     X86Feature{"avx512bf16", 7, 1, A, 5, kZmm},
     X86Feature{"avxifma", 7, 1, A, 23, kYmm},
@@ -100,6 +105,13 @@ bool isReported(const X86Feature &feature) {
          (words[feature.where] >> feature.bit & 1) != 0;
 }
 
+/// Linux lets a process use matrix registers once it has asked.
+bool mayUseMatrices() {
+  constexpr int request = 0x1023, tileData = 18;
+  static const bool granted = syscall(SYS_arch_prctl, request, tileData) == 0;
+  return granted;
+}
+
 bool isPresent(std::string_view name) {
   static const unsigned saved = [] {
     unsigned low = 0, high = 0;
@@ -109,7 +121,8 @@ bool isPresent(std::string_view name) {
   }();
   const X86Feature *feature = find(kX86Features, name);
   return feature != nullptr && isReported(*feature) &&
-         (saved & feature->state) == feature->state;
+         (saved & feature->state) == feature->state &&
+         (feature->state != kTmm || mayUseMatrices());
 }
 
 #else

@@ -15,6 +15,9 @@ namespace fractile::runtime {
 /// the cores to another library's threads.
 constexpr std::chrono::microseconds kSpin(50);
 
+/// How many times as long it spins during a vigil.
+constexpr int kMostRounds = 100;
+
 static void relax() {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
@@ -91,8 +94,13 @@ void ThreadPool::run(int threads, TeamFunction function, void *state) {
 
 bool ThreadPool::awaitJobAfter(uint64_t last) {
   auto hasJob = [&] { return jobNumber != last; };
-  if (spinUntil(hasJob))
-    return true;
+  for (int round = 0; round == 0 || (vigils > 0 && round < kMostRounds);
+       ++round) {
+    if (spinUntil(hasJob))
+      return true;
+    if (vigils > 0)
+      std::this_thread::yield();
+  }
   std::unique_lock lock(mutex);
   ++sleepers;
   wake.wait(lock, [&] { return stopping || hasJob(); });

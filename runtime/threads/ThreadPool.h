@@ -17,12 +17,23 @@ namespace fractile::runtime {
 /// for one to wake: a worker that comes late finds the job closed.
 class ThreadPool {
 public:
+  /// While one exists more work is near, so idle workers stay awake for longer.
+  class Vigil {
+  public:
+    Vigil() { ++vigils; }
+    Vigil(const Vigil &) = delete;
+    Vigil &operator=(const Vigil &) = delete;
+    ~Vigil() { --vigils; }
+  };
+
   ~ThreadPool();
 
   /// As `runOnTeam`, for one caller at a time.
   void run(int threads, TeamFunction function, void *state);
 
 private:
+  static inline std::atomic<int> vigils = 0;
+
   void grow(int workerCount);
   void work();
   bool awaitJobAfter(uint64_t last);

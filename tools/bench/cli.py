@@ -4,6 +4,7 @@ import argparse
 import os
 import re
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from bench import (
@@ -46,7 +47,10 @@ SUITES: dict[str, Suite] = {
     "dynamic": dynamic.cases,
     "int8": quantised.integer_cases,
     "weights": quantised.weight_cases,
+    "quantized": quantised.quantized_cases,
+    "quantized-onnx": partial(quantised.quantized_cases, with_onnx=True),
     "conv": convolution.forward_cases,
+    "conv-random": convolution.random_cases,
     "depthwise": convolution.depthwise_cases,
     "conv-bn1": convolution.bn1_cases,
     "conv-dx": convolution.input_gradient_cases,
@@ -60,6 +64,7 @@ SUITES: dict[str, Suite] = {
     "vendor": modelled.vendor_cases,
     "spellings": modelled.spelling_cases,
     "tuned": tuned.cases,
+    "regret": tuned.regret_cases,
 }
 
 

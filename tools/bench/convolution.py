@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -22,6 +23,19 @@ BATCH = 4
 FORMATS = {"NCHW": torch.contiguous_format, "NHWC": torch.channels_last}
 LAYERS = json.loads((Path(__file__).parent / "shapes/resnet50-conv.json").read_text())["shapes"]
 DEPTHWISE = {"input": [1, 144, 56, 56], "filter": [144, 1, 3, 3], "padding": [1] * 4}
+
+
+def _random_layers() -> Iterator[dict[str, list[int]]]:
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        channels, filters = (int(2 ** rng.uniform(low, 8.5)) for low in (1.5, 4))
+        size, taps = int(2 ** rng.uniform(3, 6.5)), int(rng.choice([1, 2, 3, 3, 3, 5, 7]))
+        yield {
+            "input": [1, channels, size, size + int(rng.integers(8))],
+            "filter": [filters, channels, taps, taps],
+            "stride": [int(rng.choice([1, 1, 2]))] * 2,
+            "padding": [int(rng.choice([0, taps // 2]))] * 4,
+        }
 
 
 class _Layer:
@@ -65,6 +79,8 @@ def _forward(layer: _Layer, name: str) -> Contest:
         )
         for label, dtype in (("fp32", torch.float32), ("fp16", torch.float16))
     }
+    packed = ft.prepack(layer.w, filter=True)
+    ours[f"{name} packed"] = partial(ft.ops.conv2d, layer.x, packed, **layer.options)
     return layer.contest(ours, layer.forward)
 
 
@@ -104,6 +120,7 @@ def _cases(
 
 
 forward_cases = partial(_cases, _forward, LAYERS)
+random_cases = partial(_cases, _forward, list(_random_layers()))
 depthwise_cases = partial(_cases, _forward, [DEPTHWISE])
 bn1_cases = partial(_cases, _with_statistics, LAYERS)
 input_gradient_cases = partial(_cases, _input_gradient, LAYERS)

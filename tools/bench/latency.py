@@ -42,6 +42,15 @@ kernels.fused_linear.compile(*operands)
 print(time.perf_counter() - start)
 """
 
+_COLD_ROWS = """
+import time, fractile as ft
+from bench import kernels
+a, b, out = (ft.Tensor(shape, ft.DT_FP32) for shape in ([128, 768], [768, 3072], [128, 3072]))
+start = time.perf_counter()
+kernels.{}.compile(a, b, out)
+print(time.perf_counter() - start)
+"""
+
 _COLD_ELEMENTWISE = """
 import time, numpy as np, fractile as ft
 x = np.ones((4, {}), np.float32)
@@ -102,7 +111,7 @@ def _compile_contest(program: str, allowance: int = 25) -> Contest:
     return Contest({"cold": partial(_without_cache, program)}, peer)
 
 
-def _growth_contest(large: str, small: str, allowance: int) -> Contest:
+def _growth_contest(large: str, small: str, allowance: float) -> Contest:
     peer = {f"{allowance} x the small one": lambda: allowance * _without_cache(small)}
     return Contest({"cold": partial(_without_cache, large)}, peer)
 
@@ -128,6 +137,8 @@ def compile_cases(threads: int) -> Iterator[Case]:
         )
     wide, narrow = (_COLD_ELEMENTWISE.format(width) for width in (65536, 128))
     yield Case("elementwise 4x65536", partial(_growth_contest, wide, narrow, 1))
+    dynamic, static = map(_COLD_ROWS.format, ("any_rows", "matmul"))
+    yield Case("a dynamic M", partial(_growth_contest, dynamic, static, 2.5))
     for target in ("cpu", "cube"):
         long, short = (_COLD_STATEMENTS.format(target, count) for count in (2000, 250))
         yield Case(f"2000 statements, {target}", partial(_growth_contest, long, short, 8))

@@ -53,22 +53,30 @@ def _with_requant(m: int, k: int, n: int) -> Contest:
     return Contest({"+ requant": timer(fused)}, {"our int8": timer(_ours(a, b, sums))})
 
 
-def _onnx_runtime(a: Array, b: Array, threads: int) -> Callable[[], Any]:
-    """u8 x s8, with constant weights, which it packs ahead."""
+def _session(
+    node: Any, a: Array, result: int, constants: dict[str, Array], threads: int
+) -> Callable[[], Any]:
     graph = helper.make_graph(
-        [helper.make_node("MatMulInteger", ["a", "b"], ["y"])],
+        [node],
         "product",
-        [helper.make_tensor_value_info("a", TensorProto.UINT8, a.shape)],
-        [helper.make_tensor_value_info("y", TensorProto.INT32, None)],
-        [numpy_helper.from_array(b, "b")],
+        [helper.make_tensor_value_info("a", helper.np_dtype_to_tensor_dtype(a.dtype), a.shape)],
+        [helper.make_tensor_value_info("y", result, None)],
+        [numpy_helper.from_array(array, name) for name, array in constants.items()],
     )
-    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 13)])
+    sets = [helper.make_opsetid("", 13), helper.make_opsetid("com.microsoft", 1)]
+    model = helper.make_model(graph, ir_version=8, opset_imports=sets)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     session = onnxruntime.InferenceSession(
         model.SerializeToString(), options, ["CPUExecutionProvider"]
     )
     return lambda: session.run(None, {"a": a})[0]
+
+
+def _onnx_runtime(a: Array, b: Array, threads: int) -> Callable[[], Any]:
+    """u8 x s8, with constant weights, which it packs ahead."""
+    node = helper.make_node("MatMulInteger", ["a", "b"], ["y"])
+    return _session(node, a, TensorProto.INT32, {"b": b}, threads)
 
 
 def _against_library(library: str, threads: int, m: int, k: int, n: int) -> Contest:
@@ -78,7 +86,7 @@ def _against_library(library: str, threads: int, m: int, k: int, n: int) -> Cont
         theirs = _onnx_runtime(a, b, threads)
     expected = _product(a, b)
     verdict = "exact" if np.array_equal(theirs(), expected) else "WRONG"
-    ours = {f"vs {library}": timer(_ours(a, b, expected))}
+    ours = {f"vs {library}": timer(_ours(a, ft.prepack(b) if library == "ORT" else b, expected))}
     return Contest(ours, {f"{library} {verdict}": timer(theirs)})
 
 
@@ -116,3 +124,37 @@ def _weights(m: int) -> Contest:
 def weight_cases(threads: int) -> Iterator[Case]:
     for m in (1, 4, 16):
         yield Case(f"{m}x{WEIGHTS[0]}x{WEIGHTS[1]}", partial(_weights, m))
+
+
+def _nibbles(m: int, bits: int, with_onnx: bool, threads: int) -> Contest:
+    """ONNX Runtime's accuracy levels 1 and 4 have float and 8-bit activations."""
+    (k, n), out = WEIGHTS, np.empty((m, WEIGHTS[1]), np.float32)
+    a, codes = operand(m, k), _bytes(k, n, dtype=np.uint8) >> (8 - bits)
+    scales, ours, peers = abs(operand(k // 32, n)), {}, {}
+    for name, activations in (("float", None), ("int8", "int8")):
+        q = ft.Quantized.from_codes(
+            codes, scales, 2 ** (bits - 1), bits=bits, activations=activations
+        )
+        ours[name], b = partial(kernels.matmul, a, q, out), q.dequantize()
+        ours[name]()
+        check(name, out, a @ b, 2e-2 if activations else 1e-5)
+    for level in (1, 4) if with_onnx else ():
+        options = {"K": k, "N": n, "bits": bits, "block_size": 32, "accuracy_level": level}
+        node = helper.make_node(
+            "MatMulNBits", ["a", "b", "s"], ["y"], domain="com.microsoft", **options
+        )
+        stored = codes if bits == 8 else codes[::2] | codes[1::2] << 4
+        constants = {"b": stored.T.reshape(n, k // 32, -1), "s": scales.T.copy()}
+        peers[f"ORT level {level}"] = _session(node, a, TensorProto.FLOAT, constants, threads)
+        check("ONNX Runtime", peers[f"ORT level {level}"](), a @ b, 2e-2)
+    return Contest(
+        {name: timer(call) for name, call in ours.items()},
+        {name: timer(call) for name, call in (peers or fp32_peers(a, b, out)).items()},
+    )
+
+
+def quantized_cases(threads: int, with_onnx: bool = False) -> Iterator[Case]:
+    for bits in (4, 8):
+        for m in (1, 4, 64, 512):
+            name = f"{m}x{WEIGHTS[0]}x{WEIGHTS[1]}, {bits} bits"
+            yield Case(name, partial(_nibbles, m, bits, with_onnx, threads))

@@ -52,3 +52,25 @@ def cases(threads: int) -> Iterator[Case]:
         yield Case(
             "3x3 of 64x56x56", partial(_contest, target, _convolution, image, (64, 64, 3, 3), image)
         )
+
+
+def _regret_contest(m: int, k: int, n: int, dtype: str, transposed: bool) -> Contest:
+    a, b = operand(m, k).astype(dtype), operand(*((n, k) if transposed else (k, n))).astype(dtype)
+    args = a, b.T if transposed else b, np.empty((m, n), np.float32)
+    best = _matmul.tune(*args, budget_s=_BUDGET_SECONDS / 2).best
+    tuned, default = (_matmul.with_tiling(t).compile(*args) for t in (best, ft.Tiling()))
+    default(*args)
+    check("the default", args[2], a.astype(np.float64) @ args[1])
+    return Contest(
+        {"default": timer(partial(default, *args))}, {"tuned": timer(partial(tuned, *args))}
+    )
+
+
+def regret_cases(threads: int) -> Iterator[Case]:
+    """What the planner loses against a search, on random shapes."""
+    rng = np.random.default_rng(1)
+    for number in range(24):
+        m, k, n = (int(2**size) for size in rng.uniform([0, 4, 4], [10, 11.5, 11.5]))
+        dtype, transposed = "float16" if number % 3 == 0 else "float32", number % 4 == 3
+        name = f"{m}x{k}x{n} {dtype}{' B^T' * transposed}"
+        yield Case(name, partial(_regret_contest, m, k, n, dtype, transposed))

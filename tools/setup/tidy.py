@@ -1,7 +1,7 @@
 """Runs clang-tidy on each source file of a build, skipping those that passed unchanged.
 
-A file is unchanged if it, its flags, the checks and all of the project's headers are. Passes are
-remembered in the user's cache folder.
+A file is unchanged if it, its flags, the checks and the project's headers that it includes are.
+Passes are remembered in the user's cache folder.
 """
 
 import hashlib
@@ -16,16 +16,17 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-FOLDERS = ("compiler", "dialect", "python_bindings", "runtime", "tests", "tools")
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fractile-tidy"
 
 
-def shared_inputs() -> bytes:
-    files = [ROOT / ".clang-tidy"]
-    for folder in FOLDERS:
-        files += sorted(p for p in (ROOT / folder).rglob("*") if p.suffix in (".h", ".td", ".def"))
-    version = subprocess.check_output(["clang-tidy", "--version"])
-    return version + b"".join(path.read_bytes() for path in files)
+def with_headers(source: Path, build: Path) -> bytes:
+    """The text of a file, and of all that it includes from the project and from its build."""
+    files = [source]
+    for path in files:
+        for name in re.findall(r'#include "(.*)"', path.read_text()):
+            places = (folder / name for folder in (path.parent, ROOT, build))
+            files += [place for place in places if place.is_file() and place not in files][:1]
+    return b"".join(path.read_bytes() for path in files)
 
 
 def sources(build: Path) -> Iterator[tuple[Path, list[str]]]:
@@ -41,13 +42,14 @@ def sources(build: Path) -> Iterator[tuple[Path, list[str]]]:
 
 
 def main(build: Path) -> int:
-    shared = shared_inputs()
+    version = subprocess.check_output(["clang-tidy", "--version"])
+    shared = version + (ROOT / ".clang-tidy").read_bytes()
     CACHE.mkdir(parents=True, exist_ok=True)
 
     def passes(job: tuple[Path, list[str]]) -> bool:
         source, flags = job
         portable = " ".join(flags).replace(str(ROOT), "").encode()
-        stamp = CACHE / hashlib.sha256(shared + portable + source.read_bytes()).hexdigest()
+        stamp = CACHE / hashlib.sha256(shared + portable + with_headers(source, build)).hexdigest()
         if stamp.exists():
             return True
         run = subprocess.run(

@@ -2,6 +2,7 @@
 
 #include "compiler/cpu/isa/Cpus.h"
 
+#include "compiler/cpu/isa/Instructions.h"
 #include "runtime/os/Cores.h"
 #include "runtime/os/Features.h"
 
@@ -22,15 +23,22 @@ constexpr int64_t kKiB = 1024;
 // FMA, one register is left for the product.
 // clang-format off
 constexpr std::array kX86Isas{
-  //        name       features                         lanes regs unroll masks  halves L1         L2           integer products
-  VectorIsa{"AVX-512", "+avx512f,+avx512bw,+avx512vl",  16,   32,  2,     true,  true,  32 * kKiB, 1024 * kKiB, "llvm.x86.avx512.pmaddw.d.512"},
-  VectorIsa{"AVX2",    "+avx2,+fma,+f16c",              8,    16,  4,     false, true,  32 * kKiB, 512 * kKiB,  "llvm.x86.avx2.pmadd.wd"},
-  VectorIsa{"SSE2",    "+sse2",                         4,    15,  1,     false, false, 32 * kKiB, 256 * kKiB,  "llvm.x86.sse2.pmadd.wd"},
+  //        name       features                         lanes regs unroll masks  halves L1         L2
+  VectorIsa{"AVX-512", "+avx512f,+avx512bw,+avx512vl",  16,   32,  2,     true,  true,  32 * kKiB, 1024 * kKiB},
+  VectorIsa{"AVX2",    "+avx2,+fma,+f16c",              8,    16,  4,     false, true,  32 * kKiB, 512 * kKiB},
+  VectorIsa{"SSE2",    "+sse2",                         4,    15,  1,     false, false, 32 * kKiB, 256 * kKiB},
 };
 constexpr std::array kArmIsas{
-  VectorIsa{"NEON",    "+neon,+dotprod",                4,    28,  1,     false, true,  64 * kKiB, 512 * kKiB,  "", true},
   VectorIsa{"NEON",    "+neon",                         4,    28,  1,     false, true,  64 * kKiB, 512 * kKiB},
 };
+
+// A CPU gets the first row that its name starts with.
+constexpr std::array<std::pair<StringLiteral, Core>, 3> kCores{{
+  //            latency pipes issue L2  memory bf16 stall split streams
+  {"znver",    {4,      4,    6,    24, 6,     1,   0.05, 0.5,  16}},
+  {"neoverse", {4,      2,    4,    24, 6,     1,   0.05, 0.25, 16}},
+  {"",         {4,      3,    4,    32, 6,     2.5, 0.35, 1,    28}},
+}};
 // clang-format on
 
 /// Does nothing the second time.
@@ -104,7 +112,9 @@ static std::unique_ptr<TargetMachine> createMachine(StringRef cpu,
 static std::unique_ptr<TargetMachine> createHostMachine() {
   SubtargetFeatures features;
   for (const auto &[feature, present] : sys::getHostCPUFeatures())
-    features.AddFeature(feature, present);
+    features.AddFeature(feature,
+                        present && (!feature.starts_with("amx") ||
+                                    runtime::os::findMissing(feature).empty()));
   return createMachine(sys::getHostCPUName(), features.getString());
 }
 
@@ -125,6 +135,11 @@ describe(const std::shared_ptr<TargetMachine> &backEnd) {
   std::optional<VectorIsa> isa = backEnd ? findIsa(*backEnd) : std::nullopt;
   if (!isa)
     return std::nullopt;
+  isa->instructions =
+      findInstructions(*backEnd->getMCSubtargetInfo(), isa->lanes);
+  isa->core = llvm::find_if(kCores, [&](const auto &row) {
+                return backEnd->getTargetCPU().starts_with(row.first);
+              })->second;
   Machine machine{*isa, backEnd};
   for (StringRef extension :
        listExtensions(*backEnd->getMCSubtargetInfo(), backEnd->getTargetCPU(),
@@ -162,8 +177,7 @@ Machine imitateOnHost(const VectorIsa &isa) {
   bool convertsHalves = machine.isa.convertsHalves;
   machine.isa = isa;
   machine.isa.convertsHalves = convertsHalves;
-  machine.isa.pairsIntrinsic = "";
-  machine.isa.hasByteDots = false;
+  machine.isa.instructions = 0;
   return machine;
 }
 

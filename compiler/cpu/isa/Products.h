@@ -1,45 +1,61 @@
 //===- Products.h - How a micro-kernel multiplies ---------------*- C++ -*-===//
-//
-// On x86, 8-bit integers are widened to 16-bit pairs for `pmaddwd`, since the
-// byte instruction `pmaddubsw` saturates. LLVM joins that and its add into
-// VNNI's `vpdpwssd` where there is one. VNNI's byte instruction, `vpdpbusd`,
-// does not saturate, but is not used. Arm's `sdot` and `udot` take four bytes
-// of one sign.
-//
-//===----------------------------------------------------------------------===//
 
 #ifndef FRACTILE_COMPILER_CPU_ISA_PRODUCTS_H
 #define FRACTILE_COMPILER_CPU_ISA_PRODUCTS_H
 
+#include "compiler/cpu/isa/Instructions.h"
 #include "compiler/vector/VectorBuilder.h"
 #include "dialect/cpu/Cpu.h"
+#include "llvm/IR/ConstantRange.h"
 
 namespace fractile {
 
-/// The elements that one multiply-add takes. Each 32-bit lane holds `group` of
-/// them, which are neighbours along K.
+/// An instruction, with the types that it takes two operands in.
 struct ProductForm {
-  mlir::Type element;
-  int64_t group = 1;
+  const Instruction *instruction;
+  mlir::Type lhs, rhs;
 
-  /// The densest form that the target can multiply exactly. It is also the form
-  /// of what has been packed in it.
-  static ProductForm of(mlir::Type lhs, mlir::Type rhs, const VectorIsa &isa);
+  /// Unless it cannot take them. Where bytes have the wrong signs, the left
+  /// ones get the other type, and must be shifted by 128.
+  static std::optional<ProductForm> of(const Instruction &instruction,
+                                       mlir::Type lhs, mlir::Type rhs);
 
-  /// Whether a plan reads groups. A B that is read in place along N comes one
-  /// element to a lane.
-  static bool isGrouped(cpu::Scheme scheme, cpu::Packing rhs) {
-    return scheme == cpu::Scheme::Dot || rhs != cpu::Packing::InPlace;
+  /// That of a plan, for operands that may be packed already.
+  static ProductForm of(cpu::PlanAttr plan, mlir::Value lhs, mlir::Value rhs,
+                        const VectorIsa &isa);
+
+  int64_t group() const { return instruction->group(); }
+  /// The elements along K that one instruction takes.
+  int64_t depth() const { return group() * instruction->side; }
+  mlir::Type sumType() const;
+
+  bool shifts(mlir::Type given) const {
+    return lhs.isInteger(8) && lhs != given;
   }
 
-  /// One element to a lane, which suits any operands of this kind.
-  ProductForm ungrouped() const;
-
-  mlir::Type sumType() const { return ungrouped().element; }
+  /// Whether no step saturates, for bytes in these ranges and in its own types.
+  bool isExact(const llvm::ConstantRange &left,
+               const llvm::ConstantRange &right) const;
 
   /// `sum`, plus the products of the elements in each lane.
-  mlir::Value multiplyAdd(VectorBuilder &builder, mlir::Value lhs,
-                          mlir::Value rhs, mlir::Value sum) const;
+  mlir::Value multiplyAdd(VectorBuilder &builder, mlir::Value left,
+                          mlir::Value right, mlir::Value sum) const;
+
+  /// Whether it first gives 16-bit sums, which may be added up before they are
+  /// widened where they are known to be small.
+  bool hasNarrowSums(const VectorIsa &isa) const;
+  mlir::Value narrowSums(VectorBuilder &builder, mlir::Value left,
+                         mlir::Value right) const;
+  static mlir::Value widen(VectorBuilder &builder, mlir::Value narrow);
+
+  /// Whether the instruction takes the right operand first.
+  bool isSwapped() const {
+    return instruction->factors == Factors::Mixed && rhs.isUnsignedInteger();
+  }
+
+private:
+  mlir::Value imitate(VectorBuilder &builder, mlir::Value left,
+                      mlir::Value right, mlir::Value sum) const;
 };
 
 } // namespace fractile

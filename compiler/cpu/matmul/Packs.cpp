@@ -26,6 +26,8 @@ static bool isFar(const Access &access) {
 int64_t panelWidthOf(Value operand, unsigned kAxis) {
   for (const Node &leaf : leavesOf(operand)) {
     Access access = Access::of(leaf.tile);
+    if (int64_t words = access.wordsAlong(1 - kAxis); words > 1)
+      return words;
     if (AxisLayout own = access.layoutAlong(1 - kAxis);
         own.isBlocked() && access.strideAlong(kAxis) == own.block)
       return access.runAlong(1 - kAxis);
@@ -41,8 +43,10 @@ static int64_t paddedPitch(int64_t elements, Type element) {
 
 Value allocRows(StatementBuilder &builder, int64_t rows, int64_t columns,
                 Type element) {
-  // The last group of a row is read whole.
-  auto padded = static_cast<int64_t>(llvm::alignTo(columns, 4));
+  // The last groups of a row are read whole, up to a line of them.
+  int64_t bits = element.getIntOrFloatBitWidth();
+  auto padded =
+      static_cast<int64_t>(llvm::alignTo(columns, bits < 32 ? 512 / bits : 8));
   return builder.alloc({rows, padded}, element,
                        {{paddedPitch(columns, element)}, {1}});
 }
@@ -58,20 +62,18 @@ RhsPacker::RhsPacker(StatementBuilder &builder, PlanAttr plan, Value lhs,
                      Value rhs)
     : isa(isaFor(builder.getInsertionBlock()->getParentOp(),
                  typeOf(rhs).getElementType())),
-      form(ProductForm::of(typeOf(lhs).getElementType(),
-                           typeOf(rhs).getElementType(), isa)),
-      builder(builder), plan(plan) {}
+      form(ProductForm::of(plan, lhs, rhs, isa)), builder(builder), plan(plan) {
+}
 
 Value RhsPacker::alloc(int64_t k, int64_t n) {
   if (plan.getScheme() == Scheme::Dot)
-    return builder.alloc({k, n}, form.element,
-                         {{1}, {paddedPitch(k, form.element)}});
+    return builder.alloc({k, n}, form.rhs, {{1}, {paddedPitch(k, form.rhs)}});
   auto width = static_cast<int64_t>(llvm::alignTo(plan.getNr(), isa.lanes));
-  auto depth = static_cast<int64_t>(llvm::alignTo(k, form.group));
+  auto depth = static_cast<int64_t>(llvm::alignTo(k, form.depth()));
   return builder.alloc(
-      {depth, llvm::divideCeilSigned(n, width) * width}, form.element,
-      {{width * form.group, form.group, form.group > 1 ? 1 : 0},
-       {paddedPitch(depth * width, form.element), width, form.group}});
+      {depth, llvm::divideCeilSigned(n, width) * width}, form.rhs,
+      {{width * form.group(), form.group(), form.group() > 1 ? 1 : 0},
+       {paddedPitch(depth * width, form.rhs), width, form.group()}});
 }
 
 void RhsPacker::gatherPanels(Value rhs, Value buffer) {
@@ -107,9 +109,9 @@ Value RhsPacker::pack(Value rhs, Value buffer) {
   };
   // Stale lanes would never reach the result, but a subnormal in one would slow
   // every multiply. Zeros in the last group cancel whatever A has there.
-  if (!form.element.isInteger())
+  if (!form.rhs.isInteger())
     clearLast(1, isa.lanes);
-  clearLast(0, form.group);
+  clearLast(0, form.depth());
   Value packed = builder.corner(buffer, sizes);
   if (plan.getScheme() == Scheme::Outer && readsUnfolded(rhs)) {
     gatherPanels(rhs, buffer);

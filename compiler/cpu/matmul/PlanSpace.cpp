@@ -12,6 +12,7 @@ using namespace tile;
 Fields Plan::toFields() const {
   return {{"transposed", isTransposed},
           {"scheme", stringifyScheme(scheme).str()},
+          {"instruction", multiplier.instruction->name.str()},
           {"mr", rows.front()},
           {"nr", columns.front()},
           {"mc", mc},
@@ -37,10 +38,24 @@ TilingSpace spaceOfMatmul(const Problem &problem, const VectorIsa &isa,
   std::vector<int64_t> widths{1, 2, 3, 4, 6, kMostDots};
   for (int64_t vectors : llvm::seq_inclusive<int64_t>(1, kMostVectors))
     widths.push_back(vectors * isa.lanes);
+  std::vector<Setting> schemes{"outer", "dot"};
+  if (problem.rhs.codeBits > 0)
+    schemes.emplace_back("scaled");
+  std::vector<Setting> instructions;
+  for (const Multiplier &own : problem.lhs.multipliers) {
+    const Instruction &row = *own.instruction;
+    if (!row.isIn(isa) ||
+        llvm::is_contained(instructions, Setting(row.name.str())))
+      continue;
+    instructions.emplace_back(row.name.str());
+    if (row.hasMatrices())
+      heights.insert(heights.end(), {row.side, 2 * row.side});
+  }
   std::vector<Setting> flags{false, true};
   return {"",
           {{"transposed", flags},
-           {"scheme", {"outer", "dot"}},
+           {"scheme", schemes},
+           {"instruction", instructions},
            {"mr", toSettings(heights)},
            {"nr", toSettings(widths)},
            {"pack_lhs", flags},

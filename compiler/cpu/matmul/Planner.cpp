@@ -1,13 +1,12 @@
 //===- Planner.cpp - Chooses how to run one matmul on a CPU ---------------===//
 //
-// Every register tile that fits gets cache blocks, and the lowest estimate
-// wins. A block of B stays in L2, and strips of A pass over it.
+// Every register tile that fits is tried with each way to pack and a few cache
+// blocks, and the lowest estimate wins. A block of B stays in L1 or L2, and
+// strips of A pass over it.
 //
 //===----------------------------------------------------------------------===//
 
 #include "compiler/cpu/matmul/Planner.h"
-
-#include "compiler/cpu/isa/Products.h"
 
 using namespace mlir;
 using llvm::divideCeilSigned;
@@ -18,6 +17,8 @@ using namespace cpu;
 using namespace tile;
 
 using Steps = Plan::Steps;
+
+constexpr int64_t kShallowestBlock = 8, kDeepestBlock = 4096;
 
 /// The smallest multiple of `unit` that cuts `size` into as few blocks as
 /// `most` would.
@@ -63,148 +64,215 @@ public:
         k(problem.k.size), n(problem.n.size) {}
 
   std::optional<Plan> plan() {
-    auto scheme = symbolizeScheme(forced.get<std::string>("scheme", ""));
-    auto nr = forced.get<int64_t>("nr");
-    for (int64_t mr : range(forced.get<int64_t>("mr"), kMostRows, m)) {
-      if (scheme != Scheme::Dot)
-        for (int64_t vectors :
-             range(nr ? std::optional(divideCeilSigned(*nr, isa.lanes)) : nr,
-                   kMostVectors, divideCeilSigned(n, isa.lanes)))
-          considerOuter(mr, vectors);
-      if (scheme != Scheme::Outer)
-        for (int64_t width : range(nr, kMostDots, n))
-          considerDot(mr, width);
+    auto named = forced.get<std::string>("instruction");
+    for (const Multiplier &multiplier : problem.lhs.multipliers) {
+      const Instruction *row = multiplier.instruction;
+      if (named ? row == instructionNamed(*named, isa) : row->isIn(isa))
+        planWith(multiplier);
     }
     return best;
   }
 
 private:
-  /// The counts from 1 to `most`, or else the forced one; none above `size`.
-  static llvm::iota_range<int64_t> range(std::optional<int64_t> only,
-                                         int64_t most, int64_t size) {
-    int64_t last = std::min(only.value_or(most), size);
-    return llvm::seq_inclusive<int64_t>(only ? last : 1, last);
+  void planWith(const Multiplier &multiplier) {
+    auto allows = [&](Scheme scheme) {
+      return symbolizeScheme(forced.get<std::string>("scheme", ""))
+                     .value_or(scheme) == scheme &&
+             (scheme == Scheme::Scaled) == (multiplier.scaledGroup > 0);
+    };
+    bool takesVectors = !multiplier.shifts &&
+                        multiplier.instruction->side == 1 &&
+                        multiplier.instruction->factors != Factors::BFloat;
+    if (multiplier.instruction->hasMatrices()) {
+      if (allows(Scheme::Outer))
+        considerMatrices(multiplier);
+      return;
+    }
+    auto nr = forced.get<int64_t>("nr");
+    for (int64_t mr : range(forced.get<int64_t>("mr"), kMostRows, m)) {
+      for (int64_t vectors :
+           range(nr ? std::optional(divideCeilSigned(*nr, isa.lanes)) : nr,
+                 kMostVectors, divideCeilSigned(n, isa.lanes)))
+        if (allows(Scheme::Outer))
+          considerOuter(multiplier, mr, vectors);
+        else if (allows(Scheme::Scaled))
+          considerScaled(multiplier, mr, vectors);
+      if (allows(Scheme::Dot) && takesVectors)
+        for (int64_t width : range(nr, kMostDots, n))
+          considerDot(multiplier, mr, width);
+    }
   }
 
-  /// The packings to try for an operand: the forced one if that can be done, or
-  /// else those that are `worth` it.
+  /// The counts from `most` down, or else the forced one; none above `size`.
+  static SmallVector<int64_t, 8> range(std::optional<int64_t> only,
+                                       int64_t most, int64_t size) {
+    int64_t last = std::min(only.value_or(most), size);
+    return llvm::to_vector<8>(
+        llvm::reverse(llvm::seq_inclusive<int64_t>(only ? last : 1, last)));
+  }
+
+  /// The packings that can be done, and are not ruled out by the forced field.
   SmallVector<Packing, 2> packings(StringRef field, bool canStay,
-                                   bool isWorthPacking,
-                                   bool isWorthStaying) const {
+                                   bool canPack = true) const {
     std::optional<bool> packs = forced.get<bool>(field);
     SmallVector<Packing, 2> ways;
-    if (packs.value_or(isWorthPacking || !canStay))
-      ways.push_back(Packing::PerBlock);
-    if (canStay && !packs.value_or(!isWorthStaying))
+    if (canStay && packs != true)
       ways.push_back(Packing::InPlace);
+    if (packs.value_or(canPack || !canStay))
+      ways.push_back(Packing::PerBlock);
     return ways;
   }
 
-  void considerOuter(int64_t mr, int64_t vectors) {
-    // An integer product takes a register on its way to the sum.
-    if (mr * vectors + vectors + (problem.isInteger ? 2 : 1) > isa.registers)
+  /// A product of several instructions takes registers on its way to the sum.
+  bool fitsRegisters(const Multiplier &multiplier, int64_t mr, int64_t vectors,
+                     int64_t more = 0) const {
+    const Instruction &row = *multiplier.instruction;
+    return (divideCeilSigned(mr, row.side) + 1) * row.side * vectors +
+               static_cast<int64_t>(
+                   std::clamp(row.cost, 1.0,
+                              row.emission < Emission::Narrow ? 2.0 : 3.0)) +
+               more <=
+           isa.registers;
+  }
+
+  void considerScaled(const Multiplier &multiplier, int64_t mr,
+                      int64_t vectors) {
+    // A vector of codes has a register before it is cut up, and one after.
+    if (!fitsRegisters(multiplier, mr, vectors,
+                       problem.rhs.codeBits == 4 ? vectors : 0) ||
+        forced.get("pack_rhs", false))
       return;
-    Plan c{Scheme::Outer, cover(problem.m, mr, 1),
+    bool canStay = problem.lhs.isPlain && problem.lhs.loadsAlongK;
+    for (Packing left : packings("pack_lhs", canStay, false))
+      consider({Scheme::Scaled, multiplier, cover(problem.m, mr, 1),
+                cover(problem.n, vectors * isa.lanes, isa.lanes), left,
+                Packing::InPlace});
+  }
+
+  /// Only a pack makes groups, unless they were stored so.
+  bool canRhsStay(const Multiplier &multiplier) const {
+    const Instruction &row = *multiplier.instruction;
+    return problem.rhs.loadsAlongOwn &&
+           (row.group() == 1 ||
+            (row.group() == problem.rhs.group &&
+             row.factors != Factors::Pairs &&
+             problem.k.divisor % (row.group() * row.side) == 0));
+  }
+
+  void considerOuter(const Multiplier &multiplier, int64_t mr,
+                     int64_t vectors) {
+    if (!fitsRegisters(multiplier, mr, vectors))
+      return;
+    Plan c{Scheme::Outer, multiplier, cover(problem.m, mr, 1),
            cover(problem.n, vectors * isa.lanes, isa.lanes)};
-    // A broadcast loads one fp32 from anywhere, but a large A that runs along M
-    // would waste most of each cache line.
-    const Problem::Operand &lhs = problem.lhs;
-    bool lhsStays = lhs.runsAlongK || isa.fitsL1(m, k);
-    // A pack costs about what two passes over B in place do, unless those must
-    // each do much to it.
-    const Problem::Operand &rhs = problem.rhs;
-    bool rhsStays =
-        m <= 2 * mr || keepsPanelsInL1(vectors * isa.lanes) ||
-        (rhs.isPlain && (isa.fitsL1(k, n) || n <= vectors * isa.lanes)) ||
-        (rhs.panel == vectors * isa.lanes && (rhs.widening == 0 || m <= 16));
-    // For so few rows memory is the limit, and a pack would not overlap with
-    // it.
-    bool isLight = rhs.widening <= 2 && !problem.isInteger;
-    bool streams = m <= 4 && rhs.widening < 8;
-    bool isCheapInPlace = isLight && (rhsStays || (rhs.panel > 0 && m <= 16));
-    for (Packing left : packings("pack_lhs", lhs.isPlain, !lhsStays, lhsStays))
-      for (Packing right : packings("pack_rhs", rhs.loadsAlongOwn,
-                                    !streams && !isCheapInPlace, rhsStays)) {
+    bool canLhsStay =
+        multiplier.group() == 1 && (problem.lhs.isPlain || problem.lhs.image);
+    for (Packing left : packings("pack_lhs", canLhsStay))
+      for (Packing right : packings("pack_rhs", canRhsStay(multiplier))) {
         c.lhs = left;
         c.rhs = right;
         consider(c);
       }
   }
 
-  void considerDot(int64_t mr, int64_t nr) {
-    if (mr * nr + std::min(mr, nr) + 1 > isa.registers)
+  /// Two registers a side, or one where that covers it.
+  void considerMatrices(const Multiplier &multiplier) {
+    int64_t side = multiplier.instruction->side;
+    int64_t mr = forced.get("mr", m > side ? 2 * side : side);
+    int64_t nr = forced.get("nr", n > side ? 2 * side : side);
+    if ((mr != side && mr != 2 * side) || (nr != side && nr != 2 * side))
       return;
-    for (Packing left :
-         packings("pack_lhs", problem.lhs.loadsAlongK, false, true))
-      for (Packing right :
-           packings("pack_rhs", problem.rhs.loadsAlongK, false, true))
-        consider({Scheme::Dot, cover(problem.m, mr, 1), cover(problem.n, nr, 1),
-                  left, right});
+    for (Packing left : packings("pack_lhs", false))
+      for (Packing right : packings("pack_rhs", canRhsStay(multiplier)))
+        consider({Scheme::Outer, multiplier, {mr}, {nr}, left, right});
   }
 
-  /// Whether a small product can do without a pack, by taking B a few panels at
-  /// a time while A passes by from L2. Some pitches would use few sets of L1.
-  bool keepsPanelsInL1(int64_t nr) const {
-    const Problem::Operand &rhs = problem.rhs;
-    return rhs.isPlain && problem.lhs.isPlain && rhs.pitch < 4096 &&
-           rhs.pitch % 1024 != 0 && m <= 256 &&
-           m <= isa.l2 / 4 / kFloatBytes / k &&
-           isa.fitsL1(k, divideCeilSigned(nr * 3, 4));
+  void considerDot(const Multiplier &multiplier, int64_t mr, int64_t nr) {
+    if (mr * nr + std::min(mr, nr) + 1 > isa.registers)
+      return;
+    for (Packing left : packings("pack_lhs", problem.lhs.loadsAlongK))
+      for (Packing right : packings("pack_rhs", problem.rhs.loadsAlongK))
+        consider({Scheme::Dot, multiplier, cover(problem.m, mr, 1),
+                  cover(problem.n, nr, 1), left, right});
   }
 
   void consider(Plan c) {
-    chooseBlocks(c);
-    c.cycles = estimateCycles(problem, isa, c);
-    if (!best || c.cycles < best->cycles)
-      best = std::move(c);
+    if (c.scheme == Scheme::Scaled)
+      c.unit = c.multiplier.scaledGroup;
+    else if (problem.lhs.image && c.lhs == Packing::InPlace)
+      c.unit = problem.lhs.image->unit;
+    if (best && leastCycles(problem, isa, c) >= best->cycles)
+      return;
+    c.mc = block("mc", chooseHeight(c), c.rows.front(), m);
+    c.prefetch = c.scheme == Scheme::Outer &&
+                 !c.multiplier.instruction->hasMatrices() &&
+                 forced.get("prefetch", shouldPrefetch(c));
+    c.threads = symbolizeSharing(forced.get<std::string>("threads", ""))
+                    .value_or(Sharing::Any);
+    for (int64_t depth : depths(c))
+      for (int64_t budget : budgets(c)) {
+        c.kc = depth;
+        c.nc = block("nc", budget / depth, c.columns.front(), n);
+        c.cycles = estimateCycles(problem, isa, c);
+        if (!best || c.cycles < best->cycles)
+          best = c;
+      }
   }
 
-  /// Prefetches take issue slots, and pay only for data from beyond L2.
+  /// Prefetches take issue slots, and pay only for data from beyond L2, or for
+  /// a stream of unaligned vectors from it.
   bool shouldPrefetch(const Plan &c) const {
     auto bytes = [](int64_t rows, int64_t columns) {
       return static_cast<double>(rows) * static_cast<double>(columns) *
              kFloatBytes;
     };
-    return (c.rhs != Packing::InPlace || problem.rhs.panel > 0 ||
-            n <= c.columns.front()) &&
+    bool isOnePanel = n <= c.columns.front();
+    if (isOnePanel && c.rhs == Packing::InPlace && !isa.fitsL1(k, n))
+      return true;
+    return (c.rhs != Packing::InPlace || problem.rhs.panel > 0 || isOnePanel) &&
            bytes(m, k) + bytes(m, n) > 2 * static_cast<double>(isa.l2);
   }
 
-  /// The elements of a block of B.
-  int64_t budgetOf(const Plan &c) const {
-    return isa.l2 / 2 / kFloatBytes * c.groupIn(problem);
+  /// The elements of a block of B that stays in L2, and of one in L1.
+  SmallVector<int64_t, 2> budgets(const Plan &c) const {
+    // Codes that one strip reads need not stay anywhere.
+    if (c.scheme == Scheme::Scaled)
+      return {isa.l2 * 3 / problem.rhs.codeBits *
+              (m <= c.rows.front() ? 16 : 1)};
+    auto elements = [&](int64_t bytes) {
+      return bytes / kFloatBytes * c.multiplier.group();
+    };
+    if (c.scheme == Scheme::Dot || m <= c.rows.front())
+      return {elements(isa.l2 / 2)};
+    return {elements(isa.l2 / 2), elements(isa.l1 * 2 / 3)};
   }
 
   /// Packs and dot products cut K between vectors.
   int64_t depthUnit(const Plan &c) const {
-    bool isByRows = c.scheme == Scheme::Outer && c.lhs == Packing::InPlace &&
-                    c.rhs == Packing::InPlace;
-    return isByRows ? 4 : 16 * c.groupIn(problem);
+    if (c.unit > 1)
+      return c.unit;
+    bool isByRows = c.multiplier.group() == 1 && c.scheme == Scheme::Outer &&
+                    c.lhs == Packing::InPlace && c.rhs == Packing::InPlace;
+    return isByRows ? 4 : 16 * c.multiplier.group();
   }
 
-  int64_t chooseDepth(const Plan &c) const {
-    int64_t budget = budgetOf(c);
-    // Deeper blocks go over the sums less often, but over A more often.
-    int64_t depth = (isa.l2 >= (1 << 20) ? 512 : 256) * c.groupIn(problem);
-    if (c.scheme == Scheme::Dot)
-      // A strip of A stays in L1, unless that would cut up B's rows in memory.
-      depth =
-          n > c.columns.front() && n <= isa.l2 / kFloatBytes / k
-              ? isa.l1 / 2 / kFloatBytes / c.rows.front() * c.groupIn(problem)
-              : 4096;
-    else if (c.rhs == Packing::InPlace && problem.rhs.panel > 0)
-      depth = m <= kMostRows ? 4096 : 2 * depth;
-    // Few rows at a time, so that the prefetcher can follow them. One row of
-    // sums is cheap to go over again.
-    else if (c.rhs == Packing::InPlace && m == 1 && n > c.columns.front() &&
-             k > 2 * budget / n)
-      depth = problem.rhs.isPlain ? 8 : 16;
-    else if (c.rhs == Packing::InPlace && n > c.columns.front() &&
-             k > 4 * budget / n)
-      depth = 32;
-    else if (k <= std::max(2 * depth, budget / n))
-      depth = std::max(depth, k); // One block has no partial sums at all.
-    return balance(k, depth, depthUnit(c));
+  /// The blocks along K to try, the deepest first.
+  SmallVector<int64_t, 12> depths(const Plan &c) const {
+    int64_t unit = depthUnit(c), group = c.multiplier.group();
+    if (std::optional<int64_t> kc = forced.get<int64_t>("kc"))
+      return {kc >= k ? k : std::min(block("kc", 0, unit, k), k)};
+    auto even = [&](int64_t most) {
+      return std::min(balance(k, most, unit), k);
+    };
+    if (c.scheme == Scheme::Scaled)
+      return {even(std::max<int64_t>(
+          isa.l1 / 2 / kFloatBytes / c.rows.front() * group, 2048))};
+    SmallVector<int64_t, 12> all;
+    for (int64_t most = kDeepestBlock * group; most >= kShallowestBlock;
+         most /= 2)
+      if (all.empty() || even(most) != all.back())
+        all.push_back(even(most));
+    return all;
   }
 
   int64_t chooseHeight(const Plan &c) const {
@@ -220,25 +288,10 @@ private:
   }
 
   /// A block holds whole units, and no more of them than its axis has.
-  void chooseBlocks(Plan &c) const {
-    auto block = [&](StringRef field, int64_t usual, int64_t unit,
-                     int64_t size) {
-      return unit * std::clamp<int64_t>(forced.get(field, usual) / unit, 1,
-                                        divideCeilSigned(size, unit));
-    };
-    c.kc = forced.get<int64_t>("kc") >= k
-               ? k
-               : std::min(block("kc", chooseDepth(c), depthUnit(c), k), k);
-    bool isInL1 = c.scheme == Scheme::Outer && c.rhs == Packing::InPlace &&
-                  m > 2 * c.rows.front() && keepsPanelsInL1(c.columns.front());
-    c.nc = block("nc",
-                 (isInL1 ? isa.l1 * 2 / 3 / kFloatBytes : budgetOf(c)) / c.kc,
-                 c.columns.front(), n);
-    c.mc = block("mc", chooseHeight(c), c.rows.front(), m);
-    c.prefetch =
-        c.scheme == Scheme::Outer && forced.get("prefetch", shouldPrefetch(c));
-    c.threads = symbolizeSharing(forced.get<std::string>("threads", ""))
-                    .value_or(Sharing::Any);
+  int64_t block(StringRef field, int64_t usual, int64_t unit,
+                int64_t size) const {
+    return unit * std::clamp<int64_t>(forced.get(field, usual) / unit, 1,
+                                      divideCeilSigned(size, unit));
   }
 
   const Problem &problem;
@@ -250,13 +303,9 @@ private:
 
 } // namespace
 
-int64_t Plan::groupIn(const Problem &problem) const {
-  return ProductForm::isGrouped(scheme, rhs) ? problem.group : 1;
-}
-
 PlanAttr Plan::toAttr(MLIRContext *context) const {
   return PlanAttr::get(context, scheme, rows, columns, mc, kc, nc, lhs, rhs,
-                       prefetch, threads);
+                       prefetch, threads, multiplier.instruction->name, unit);
 }
 
 static Problem withColumns(Problem problem, int64_t count) {
@@ -285,7 +334,7 @@ static std::optional<Plan> planWithEdge(const Problem &problem,
   if (wanted == false || !problem.n.isExact || edge == 0 ||
       edge > isa.lanes / 2 || edge == problem.n.size ||
       !problem.lhs.loadsAlongK || problem.rhs.panel > 0 ||
-      !problem.alongN.isDirect)
+      problem.rhs.codeBits > 0 || !problem.alongN.isDirect)
     return whole;
   Problem rest = withColumns(problem, problem.n.size - edge);
   std::optional<Plan> split = Planner(rest, isa, forced).plan();

@@ -3,20 +3,28 @@
 #ifndef FRACTILE_COMPILER_CPU_MATMUL_PLANNER_H
 #define FRACTILE_COMPILER_CPU_MATMUL_PLANNER_H
 
-#include "compiler/target/Machine.h"
+#include "compiler/cpu/isa/Instructions.h"
+#include "compiler/cpu/matmul/Images.h"
 #include "compiler/target/Tilings.h"
 #include "dialect/cpu/Cpu.h"
 
 namespace fractile {
 
-/// The largest size of each class but the last. Within a class, one plan is
-/// about as good as each size's own.
-inline constexpr std::array<int64_t, 6> kSizeClasses{1, 4, 6, 8, 12, 16};
-
 /// More rows than this, at a power-of-two pitch, overflow one set of L1.
 inline constexpr int64_t kMostRows = 8;
 inline constexpr int64_t kMostVectors = 8;
 inline constexpr int64_t kMostDots = 8;
+
+/// An instruction that can take a matmul's operands.
+struct Multiplier {
+  const Instruction *instruction = nullptr;
+  /// Whether the left operand is shifted, which takes a row of offsets.
+  bool shifts = false;
+  /// For the scaled scheme alone: the elements along K that share their scales.
+  int64_t scaledGroup = 0;
+
+  int64_t group() const { return instruction->group(); }
+};
 
 /// All that planning knows about a matmul.
 struct Problem {
@@ -55,8 +63,18 @@ struct Problem {
     Copy copy;
     /// If it is unfolded, the fewest rows that keep the pieces of a strip long.
     int64_t strip;
-    /// The bytes of one step along K, if it is plain.
+    /// The bytes in memory of one element, and of one step along K.
+    double bytes;
     int64_t pitch;
+    /// As the left operand, if it is an unfold that can stay in place.
+    std::optional<Image> image;
+    /// The instructions that can multiply, where it is the left operand.
+    llvm::SmallVector<Multiplier, 4> multipliers = {};
+    /// As the right operand, the bits of its codes if they are scaled by
+    /// groups.
+    int64_t codeBits = 0;
+    /// The neighbours along K in each word, if it is stored as such a pack.
+    int64_t group = 1;
   };
 
   Extent m, k, n;
@@ -71,14 +89,11 @@ struct Problem {
   };
 
   Store alongM, alongN;
-  /// As in `ProductForm`.
-  int64_t group;
-  bool isInteger;
+
+  static Problem of(tile::StatementOp statement, const VectorIsa &isa);
 
   /// The problem of computing the result's transpose.
-  Problem transposed() const {
-    return {n, k, m, rhs, lhs, alongN, alongM, group, isInteger};
-  }
+  Problem transposed() const { return {n, k, m, rhs, lhs, alongN, alongM}; }
 };
 
 /// The makings of a `#cpu.plan`.
@@ -86,6 +101,7 @@ struct Plan {
   using Steps = llvm::SmallVector<int64_t, 4>;
 
   cpu::Scheme scheme;
+  Multiplier multiplier;
   Steps rows;
   Steps columns;
   cpu::Packing lhs = cpu::Packing::PerBlock;
@@ -101,8 +117,8 @@ struct Plan {
   /// An estimate.
   double cycles = 0;
 
-  /// The elements along K that one lane of its products holds.
-  int64_t groupIn(const Problem &problem) const;
+  /// As in the attribute.
+  int64_t unit = 1;
 
   cpu::PlanAttr toAttr(mlir::MLIRContext *context) const;
   Fields toFields() const;
@@ -110,6 +126,10 @@ struct Plan {
 
 double estimateCycles(const Problem &problem, const VectorIsa &isa,
                       const Plan &plan);
+
+/// No cache blocks give the plan a lower estimate.
+double leastCycles(const Problem &problem, const VectorIsa &isa,
+                   const Plan &plan);
 
 /// The plan with the lowest estimate among those that have the `forced` fields,
 /// if any has. It does not depend on the thread count, so neither does the

@@ -4,6 +4,8 @@
 
 #include "compiler/analysis/Bounds.h"
 #include "compiler/analysis/Statement.h"
+#include "compiler/cpu/isa/Instructions.h"
+#include "dialect/cpu/Cpu.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
@@ -31,8 +33,14 @@ double elementCycles(StatementOp statement, const VectorIsa &isa) {
     Forms sizes = sizesOf(statement.getDest());
     double fetch = kFetchCycles / std::min(guessSize<double>(sizes[0]),
                                            guessSize<double>(sizes[1]));
-    cycles += guessSize<double>(sizesOf(matmul.getLhs())[1]) *
-              std::max(0.5, fetch / 2) / lanes;
+    double steps = guessSize<double>(sizesOf(matmul.getLhs())[1]);
+    double cost = 1;
+    if (cpu::PlanAttr plan = cpu::planOf(matmul)) {
+      const Instruction &row = *instructionNamed(plan.getInstruction(), isa);
+      steps /= static_cast<double>(row.group());
+      cost = row.hasMatrices() ? 2 * row.cost : costOn(row, isa);
+    }
+    cycles += steps * std::max(cost, fetch) / 2 / lanes;
   }
   return cycles;
 }

@@ -88,10 +88,11 @@ static void hoistPack(MatmulOp matmul) {
   builder.when(builder.atMost(1, LinearForm::of(loop.getCount())),
                [&] { packer.pack(matmul.getRhs(), buffer); });
   replaceOperand(matmul.getRhsMutable(), builder.corner(buffer, sizes));
-  matmul.setPlanAttr(PlanAttr::get(
-      plan.getContext(), plan.getScheme(), plan.getRows(), plan.getColumns(),
-      plan.getMc(), plan.getKc(), plan.getNc(), plan.getLhs(), Packing::Ahead,
-      plan.getPrefetch(), plan.getThreads()));
+  matmul.setPlanAttr(
+      PlanAttr::get(plan.getContext(), plan.getScheme(), plan.getRows(),
+                    plan.getColumns(), plan.getMc(), plan.getKc(), plan.getNc(),
+                    plan.getLhs(), Packing::Ahead, plan.getPrefetch(),
+                    plan.getThreads(), plan.getInstruction(), plan.getUnit()));
   emitRemark(matmul.getLoc())
       << "the right operand is packed once, ahead of " << describeLoop(loop);
 }

@@ -9,7 +9,7 @@
 
 #include "compiler/analysis/Statement.h"
 #include "compiler/cpu/Passes.h"
-#include "compiler/cpu/matmul/MicroKernels.h"
+#include "compiler/cpu/matmul/RegisterTiles.h"
 
 namespace fractile {
 
@@ -20,7 +20,13 @@ namespace {
 struct LowerMmas : impl::LowerMmasBase<LowerMmas> {
   void runOnOperation() override {
     for (cpu::MmaOp mma : collect<cpu::MmaOp>(getOperation())) {
-      buildMicroKernels(mma);
+      switch (mma.getPlan().getScheme()) {
+        // clang-format off
+      case cpu::Scheme::Outer: buildOuterKernels(mma); break;
+      case cpu::Scheme::Dot: buildDotKernels(mma); break;
+      case cpu::Scheme::Scaled: buildScaledKernels(mma); break;
+        // clang-format on
+      }
       eraseWithTree(mma);
     }
   }

@@ -135,6 +135,10 @@ private:
     });
   }
 
+  int64_t wordsAlong(const Access &leaf, unsigned axis) {
+    return picks(statement.getSource()) ? 1 : leaf.wordsAlong(axis);
+  }
+
   void weaveAlong(unsigned axis) {
     laneAxis = axis;
     width = isa.lanes;
@@ -145,7 +149,7 @@ private:
   bool chooseTransposed(unsigned along) {
     SmallVector<const Access *> others;
     for (const auto &[tile, leaf] : leaves) {
-      if (!isStridedAlong(leaf, along) ||
+      if (!isStridedAlong(leaf, along) || wordsAlong(leaf, along) > 1 ||
           (isShuffledAlong(leaf, along) && !hasLongGrain(leaf)))
         continue;
       std::optional<unsigned> grain = transposableGrain(leaf);
@@ -196,7 +200,8 @@ private:
     width = group > 1 ? isa.lanes : widestAlong(dest, *along);
     for (const auto &[tile, leaf] : leaves)
       if (!transposed.contains(tile))
-        width = std::gcd(width, widestAlong(leaf, *along));
+        width = std::gcd(width, std::max(widestAlong(leaf, *along),
+                                         wordsAlong(leaf, *along)));
     // Narrower vectors let short rows be transposed too.
     while (transposes && crossAxis && width > 4 &&
            provablyAtMost(dest.sizes[*along], width - 1))

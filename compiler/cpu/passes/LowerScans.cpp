@@ -9,6 +9,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "compiler/analysis/Bounds.h"
 #include "compiler/analysis/Ensure.h"
 #include "compiler/analysis/Statement.h"
 #include "compiler/cpu/Passes.h"

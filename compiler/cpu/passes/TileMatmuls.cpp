@@ -96,8 +96,9 @@ private:
       LinearForm start = block * plan.getKc();
       Span depth{start, min(plan.getKc(), k - start)};
       Value rhs = slice(matmul.getRhs(), {depth, columns});
-      bool needsStrips =
-          buffer || plan.getLhs() != Packing::InPlace || plan.getPrefetch();
+      bool needsStrips = buffer || plan.getLhs() != Packing::InPlace ||
+                         plan.getPrefetch() ||
+                         plan.getScheme() == Scheme::Scaled;
       forEachBlock(
           band.size, needsStrips ? plan.getMc() : band.size,
           [&](const LinearForm &row, const LinearForm &height) {
@@ -120,8 +121,8 @@ private:
                             multiply(rows.offset, max(block - blocks + 2, 0)),
                             columns.offset);
             }
-            MmaOp::create(*this, lhs, rhs, sums, atMost(1, block), upcoming,
-                          plan);
+            MmaOp::create(*this, lhs, rhs, sums, atMost(1, block), nullptr,
+                          upcoming, plan);
             if (buffer)
               when(atMost(blocks - 1, block),
                    [&] { finish(sums, rows, columns); });

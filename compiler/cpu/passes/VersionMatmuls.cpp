@@ -5,14 +5,14 @@
 // copy for each class of sizes that it can fall in.
 //
 //   out = a @ b   ->   scf.if %m == 1 { out[:1] = a[:1] @ b }
-//                      scf.if 2 <= %m <= 4 { ... }  ...
+//                      scf.if 2 <= %m <= 8 { ... }  ...
 //
 //===----------------------------------------------------------------------===//
 
 #include "compiler/analysis/Bounds.h"
 #include "compiler/builders/StatementBuilder.h"
 #include "compiler/cpu/Passes.h"
-#include "compiler/cpu/matmul/Planner.h"
+#include "compiler/target/Choices.h"
 
 using namespace mlir;
 
@@ -22,6 +22,11 @@ using namespace tile;
 
 #define GEN_PASS_DEF_VERSIONMATMULS
 #include "compiler/cpu/Passes.h.inc"
+
+/// The largest size of each class but the last. Each is a copy to compile, so
+/// the fine ones are for a kernel whose copies are tuned one by one.
+constexpr std::array<int64_t, 2> kCoarseClasses{1, 8};
+constexpr std::array<int64_t, 6> kFineClasses{1, 4, 6, 8, 12, 16};
 
 /// All the sizes along one axis of a statement are equal. This is the one of
 /// which most is known.
@@ -46,7 +51,7 @@ static void resize(StatementBuilder &builder, StatementOp statement,
                   }});
 }
 
-static void version(StatementOp statement) {
+static void version(StatementOp statement, ArrayRef<int64_t> classes) {
   MatmulOp matmul = statement.getMatmul();
   if (!matmul || statement.getDest().getType().hasStaticShape())
     return;
@@ -61,7 +66,7 @@ static void version(StatementOp statement) {
   }
   LinearForm size = *open;
   int64_t least = 1;
-  for (int64_t most : kSizeClasses) {
+  for (int64_t most : classes) {
     builder.when(builder.createOrFold<arith::AndIOp>(
                      builder.atMost(least, size), builder.atMost(size, most)),
                  [&] {
@@ -81,11 +86,21 @@ static void version(StatementOp statement) {
 }
 
 namespace {
-struct VersionMatmuls : impl::VersionMatmulsBase<VersionMatmuls> {
+struct VersionMatmuls : ChoosingPass<impl::VersionMatmulsBase<VersionMatmuls>> {
+  using ChoosingPass::ChoosingPass;
+
   void runOnOperation() override {
-    llvm::for_each(collect<StatementOp>(getOperation()), version);
+    ArrayRef<int64_t> classes = kCoarseClasses;
+    if (readChoices().tellsMatmulsApart())
+      classes = kFineClasses;
+    for (StatementOp statement : collect<StatementOp>(getOperation()))
+      version(statement, classes);
   }
 };
 } // namespace
+
+std::unique_ptr<Pass> createVersionMatmuls(Survey *survey) {
+  return std::make_unique<VersionMatmuls>(survey);
+}
 
 } // namespace fractile

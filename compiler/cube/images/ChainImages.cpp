@@ -321,9 +321,9 @@ struct ChainImages : impl::ChainImagesBase<ChainImages> {
       matmuls.insert(statement);
       std::optional<Link> link = Link::find(statement);
       if (!link ||
-          !(isForced(*link) ||
-            (link->endsOnCube() && !statement.getMatmul().getCubeTiles() &&
-             !link->writer.statement.getMatmul().getCubeTiles())))
+          (!isForced(*link) &&
+           (!link->endsOnCube() || statement.getMatmul().getCubeTiles() ||
+            link->writer.statement.getMatmul().getCubeTiles())))
         continue;
       auto chain = llvm::find_if(chains, [&](const std::vector<Link> &own) {
         const Layer &end = own.back().reader;

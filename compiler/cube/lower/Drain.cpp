@@ -2,6 +2,7 @@
 
 #include "compiler/cube/lower/Drain.h"
 
+#include "compiler/analysis/Collect.h"
 #include "compiler/cube/tasks/Homes.h"
 
 using namespace mlir;

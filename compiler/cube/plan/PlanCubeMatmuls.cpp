@@ -186,7 +186,7 @@ static LogicalResult plan(StatementOp statement, const Choices &choices,
   // A computed operand may yet be cut into blocks. A split takes the epilogue
   // from the fixpipe, and adds phases to a loop.
   bool isFree =
-      !asked && !(problem.isInTask && !image) && !isComputed(matmul.getRhs());
+      !asked && (!problem.isInTask || image) && !isComputed(matmul.getRhs());
   bool maySplit = statement.getSource() == matmul.getResult() &&
                   isa<func::FuncOp>(statement->getParentOp());
   CubePlan plan = choosePlan(problem, type.getIntOrFloatBitWidth() / 8,

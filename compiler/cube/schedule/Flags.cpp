@@ -64,10 +64,11 @@ public:
     const Chip &chip = chipOf(phase);
     // Where ids run out, two are spared each way for shaking hands.
     std::map<Key, int64_t> taken, spare;
-    for (const Handover &handover : handovers)
-      if ((taken[handover.key()] += handover.idsNeeded()) >
-          handover.idsOn(chip))
+    for (const Handover &handover : handovers) {
+      taken[handover.key()] += handover.idsNeeded();
+      if (taken[handover.key()] > handover.idsOn(chip))
         spare[handover.key()] = spare[handover.answerKey()] = 2;
+    }
     taken.clear();
     for (const Handover &handover : handovers) {
       int64_t &next = taken[handover.key()];

@@ -119,7 +119,7 @@ SmallVector<int64_t> Strips::askedSizes(ArrayRef<int64_t> forced) const {
   std::optional<Home> home = Home::of(own.getDest());
   SmallVector<int64_t> all;
   for (int64_t axis = 0; axis < std::ssize(sizes) && !given.empty() &&
-                         !(home && home->space() == cube::Space::L1);
+                         (!home || home->space() != cube::Space::L1);
        ++axis) {
     int64_t at = axis + std::ssize(given) - own.getDest().getType().getRank();
     all.push_back(

@@ -185,7 +185,7 @@ static const struct FractileKernel kernel = {{
     {_core.c_literal(signature)}, {len(signature)}}};
 
 static fractile_status call(const fractile_tensor *arguments, fractile_tensor *results) {{
-  return {self._target.launcher}(&kernel, arguments, results);
+  return fractileCall(&kernel, &{self._target.launcher}, arguments, results);
 }}
 
 const fractile_interface fractile_library = {{

@@ -29,7 +29,7 @@ def _copy(parameter: Parameter, value: Any) -> Tile:
     if parameter.is_scalar:
         bits = scalar_array(parameter.name, value, dtype)
     elif isinstance(value, Blocked):
-        bits = value._storage.unpack(_bits(value), value.shape)
+        bits = value._storage.unpack(_bits(value), value._shape)
     else:
         bits = _bits(value).copy(order="K")
     array = bits != 0 if storage_dtype(dtype).kind == "b" else bits.view(storage_dtype(dtype))

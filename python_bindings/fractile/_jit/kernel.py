@@ -38,6 +38,7 @@ from fractile._language.elementwise import apply_in
 from fractile._language.index import RunTime
 from fractile._language.promotion import as_term, dtype_of, is_weak
 from fractile._language.tile import Tile
+from fractile._language.weights import QuantizedTile
 from fractile._profile.report import Report
 from fractile._targets.choice import checked_target, resolve_target
 from fractile._targets.target import Target
@@ -51,6 +52,7 @@ from fractile._tuning.tuner import Tuner
 from fractile._types.annotations import is_number, read_annotations, signature_of
 from fractile._types.dtypes import DataType, is_float, working_dtype
 from fractile._types.errors import ArgumentError, CompileError, Place, user_frame, user_place
+from fractile._types.quantized import Quantized
 from fractile._types.tiling import Tiling
 
 _DEBUG_OPTIONS = ("compile_debug_mode", "runtime_debug_mode")
@@ -233,7 +235,13 @@ class Kernel(Cached):
         """Calls the function with tiles for the arguments at these positions."""
         passed = list(arguments)
         for i, tile in zip(positions, tiles, strict=True):
-            passed[i] = passed[i]._replace(value=tile)
+            name, _, given = passed[i]
+            own = (
+                QuantizedTile.checked(name, tile, given._scheme)
+                if isinstance(given, Quantized)
+                else tile
+            )
+            passed[i] = passed[i]._replace(value=own)
         args, kwargs = unbind(passed)
         return self._function(*args, **kwargs)
 
@@ -286,7 +294,7 @@ class Kernel(Cached):
             number = backend().narrow(value) if is_narrowed else apply_in(dtype, "copy", term)
             number._is_number = True
             return argument._replace(value=number)
-        if is_tile:
+        if is_tile or isinstance(value, QuantizedTile):
             shape = tuple(size if isinstance(size, int) else None for size in value.shape)
             annotation.check_tensor(name, shape, value.dtype)
         elif not _core.is_tensor(value):

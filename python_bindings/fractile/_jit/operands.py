@@ -10,6 +10,7 @@ from fractile._language.calls import Parameter
 from fractile._types.annotations import Annotation, Scalar, Variation, is_number
 from fractile._types.blocked import Blocked
 from fractile._types.dtypes import DataType, is_float
+from fractile._types.quantized import Quantized
 from fractile._types.storage import Format
 from fractile._types.tensors import Description, describe, stands_for_tensor
 
@@ -43,7 +44,16 @@ def as_parameter(argument: Argument, annotation: Annotation, choice: Choice) -> 
         return Parameter(name, Description(dtype, ()), is_scalar=True)
     given = describe(name, value)
     shape = tuple(None if size == _core.DYNAMIC else size for size in given.shape)
-    annotated = annotation.check_tensor(name, shape, given.dtype)
+    if isinstance(value, Quantized):
+        # Its K and N are part of how it is stored.
+        annotated = annotation.check_tensor(name, value.shape, value.dtype)
+        choice = (
+            *(choice if isinstance(choice, tuple) else annotated or [None] * value.ndim)[:-2],
+            None,
+            None,
+        )
+    else:
+        annotated = annotation.check_tensor(name, shape, given.dtype)
     variation = choice if isinstance(choice, tuple) else annotated
     return Parameter(
         name,

@@ -68,9 +68,13 @@ def _product(
     a: object, b: object, out_dtype: object, a_trans: bool, b_trans: bool, is_wide: bool
 ) -> tiles.Tile:
     backend("ft.matmul")
-    lhs, rhs = _operand(a, "a", a_trans, b), _operand(b, "b", b_trans, a)
+    lhs = _operand(a, "a", a_trans, b)
+    rows = lhs[None, :] if lhs.ndim == 1 else lhs
+    if isinstance(b, tiles.Weights) and not b_trans:
+        rows, b = b.operands(rows)
+    rhs = _operand(b, "b", b_trans, a)
     product = _multiply(
-        lhs[None, :] if lhs.ndim == 1 else lhs,
+        rows,
         rhs[:, None] if rhs.ndim == 1 else rhs,
         _result_dtype(lhs.dtype, rhs.dtype, out_dtype, is_wide),
         f"matmul of {tiles.show(lhs.shape)} by {tiles.show(rhs.shape)}",

@@ -1,5 +1,6 @@
 """Tiles: what tensors are inside a kernel."""
 
+import abc
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -199,6 +200,20 @@ class Tile(Arithmetic):
 Operand = Tile | bool | int | float
 
 
+class Weights(abc.ABC):
+    """A right operand of matmuls that is no tile."""
+
+    @abc.abstractmethod
+    def operands(self, x: Tile) -> tuple[Tile, Tile]:
+        """Two tiles whose product is ``x @ self``."""
+
+    def refuse(self, what: str) -> NoReturn:
+        raise OperandError._at(
+            f"an ft.Quantized cannot be {what}",
+            "It is the right operand of a matmul, not transposed. q.dequantize() gives its floats.",
+        )
+
+
 def _constant(array: Any, what: str, beside: Iterable[object]) -> Tile:
     """float64 takes the floats of the tile that it meets, and is weak until it meets one."""
     if array.nbytes > _MOST_CONSTANT_BYTES:
@@ -222,6 +237,8 @@ def as_tile(value: Any, what: str, beside: Iterable[object] = ()) -> Tile:
     """A NumPy array is a constant. ``beside`` are the other operands of the op."""
     if isinstance(value, Tile):
         return value
+    if isinstance(value, Weights):
+        value.refuse(what)
     if isinstance(value, np.ndarray) and _core.is_tensor(value):
         return _constant(value, what, beside)
     if isinstance(value, list | tuple):

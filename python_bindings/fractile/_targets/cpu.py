@@ -24,7 +24,7 @@ def cpu_model() -> str:
 
 class Cpu(Target):
     kind = "cpu"
-    launcher = "fractileCallOnCpu"
+    launcher = "kFractileOnCpu"
 
     @classmethod
     def names(cls) -> list[str]:

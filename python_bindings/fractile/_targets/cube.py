@@ -9,7 +9,7 @@ from fractile._targets.target import Placed, Target
 class Cube(Target):
     kind = "cube"
     is_modelled = True
-    launcher = "fractileCallOnCube"
+    launcher = "kFractileOnCube"
 
     @classmethod
     def names(cls) -> list[str]:

@@ -28,7 +28,7 @@ class Target:
     is_source: ClassVar[bool] = False
     # What ``compiled.ir`` can show.
     stages: ClassVar[tuple[str, ...]] = ("tile", "tiled", "layout", "llvm", "asm")
-    # The runtime's function through which an exported library calls its kernel.
+    # The runtime's launcher, through which an exported library calls its kernels.
     launcher: ClassVar[str]
 
     def __str__(self) -> str:

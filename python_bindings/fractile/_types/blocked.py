@@ -15,7 +15,9 @@ from fractile._types.storage import (
     Array,
     Format,
     FractalImage,
+    PanelFilter,
     Storage,
+    WordPanels,
     takes_rank,
     usual_c0,
 )
@@ -59,6 +61,12 @@ def _find_storage(format: Format, shape: tuple[int, ...], stored: tuple[int, ...
     if format is Format.NC1HWC0:
         fractals = FractalImage(*options[0])
         by_shape.setdefault(fractals.shape_for(shape), fractals)
+    if format is Format.NZ and len(stored) > 3 and c0 in (2, 4) and stored[-2] >= 16:
+        words = WordPanels.of(len(shape), stored[-2], c0)
+        by_shape.setdefault(words.shape_for(shape), words)
+    if format is Format.FRACTAL_Z and len(stored) == 5:
+        panels = PanelFilter.of_width(c0)
+        by_shape[panels.shape_for(shape)] = panels
     if stored not in by_shape:
         raise ArgumentError._at(
             f"{format.name} storage for shape {list(shape)} has shape "
@@ -72,6 +80,9 @@ class Blocked:
     """Storage in a blocked layout, which kernels index by its logical ``shape``."""
 
     __slots__ = ("_axes", "_data", "_shape", "_storage", "_stored")
+
+    # Tells apart the tensors of one layout that a kernel reads in different ways.
+    _tag = 0
 
     def __init__(self, data: Any, shape: Iterable[int], format: int) -> None:
         _require_plain("data", data)
@@ -121,8 +132,10 @@ class Blocked:
         return f"ft.Blocked(<{self.dtype}>, {self.shape}, ft.Format.{self.format.name})"
 
 
-def _read(name: str, x: Any) -> tuple[Array, DataType, bool]:
+def read_bits(name: str, x: Any) -> tuple[Array, DataType, bool]:
     """The bits by logical index, the dtype, and whether the memory is torch's."""
+    if getattr(x, "_tag", 0):
+        raise ArgumentError._at(f"'{name}' is quantised already", f"Use {name}.dequantize().")
     data = x.data if isinstance(x, Blocked) else x
     _require_plain(name, data)
     dtype, bits = describe(name, x).dtype, _core.view_bits(data)
@@ -151,7 +164,7 @@ def format_cast(x: Any, format: int, c0: int | None = None, pad_rows: bool = Tru
         raise ArgumentError._at(f"c0 cannot be {c0!r}: {why}")
     if not pad_rows and wanted is not Format.NZ:
         raise ArgumentError._at(f"pad_rows=False is for NZ, not for {wanted.name}")
-    plain, dtype, as_torch = _read("x", x)
+    plain, dtype, as_torch = read_bits("x", x)
     if wanted is Format.ND:
         copy = from_bits(plain if isinstance(x, Blocked) else plain.copy(), dtype, as_torch)
     else:
@@ -166,13 +179,26 @@ def _is_block(c0: object) -> bool:
     return is_integer and 1 <= operator.index(c0) <= _WIDEST_BLOCK  # type: ignore[arg-type]
 
 
-def prepack(b: Any) -> Blocked:
-    """A snapshot of a ``[..., K, N]`` right operand, in the panels that this CPU reads fastest."""
-    plain, dtype, as_torch = _read("b", b)
-    if plain.ndim < 2:
-        raise ArgumentError._at(f"'b' must have shape [..., K, N], not {list(plain.shape)}")
-    width = _core.panel_width()
-    while width > 16 and plain.shape[-1] <= width // 2:
+def prepack(b: Any, *, filter: bool = False) -> Blocked:
+    """A snapshot of a ``[..., K, N]`` right operand, or of a convolution's ``[Co, Ci, Kh, Kw]``
+    filter, in the panels that this CPU reads fastest."""
+    plain, dtype, as_torch = read_bits("b", b)
+    if plain.ndim != 4 if filter else plain.ndim < 2:
+        shape = "[Co, Ci, Kh, Kw]" if filter else "[..., K, N]"
+        raise ArgumentError._at(f"'b' must have shape {shape}, not {list(plain.shape)}")
+    width, byte_rows, bf16_rows = _core.panels()
+    while width > 16 and plain.shape[0 if filter else -1] <= width // 2:
         width //= 2
-    storage = Storage.blocked(Format.NZ, plain.ndim, width, rows=1)
+    in_word = {
+        DataType.DT_INT8: byte_rows,
+        DataType.DT_UINT8: byte_rows,
+        DataType.DT_BF16: bf16_rows,
+    }
+    if filter:
+        storage: Storage = PanelFilter.of_width(width)
+    # The storage of a matrix within one word would have the shape of a fractal.
+    elif (rows := in_word.get(dtype, 1)) > 1 and plain.shape[-2] > rows:
+        storage = WordPanels.of(plain.ndim, width, rows)
+    else:
+        storage = Storage.blocked(Format.NZ, plain.ndim, width, rows=1)
     return _copied("ft.prepack", b, to_blocked(plain, storage, dtype, as_torch))

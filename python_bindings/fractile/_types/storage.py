@@ -150,3 +150,35 @@ class FractalImage(Storage):
         images, blocks, fractals, rows, c0 = stored.shape
         pixels = stored.reshape(images, blocks, fractals * rows, c0)[:, :, : shape[2] * shape[3]]
         return super().unpack(pixels, shape)
+
+
+class PanelFilter(Storage):
+    """A filter in panels of output channels: (ceil(Co / width), Kh, Kw, Ci, width)."""
+
+    __slots__ = ()
+
+    @classmethod
+    def of_width(cls, width: int) -> "PanelFilter":
+        return cls((0, 2, 3, 1), (width, 1, 1, 1), Format.FRACTAL_Z)
+
+    def inner_axes(self) -> list[int]:
+        return [0]
+
+    @property
+    def _joined(self) -> int:
+        return 1
+
+
+class WordPanels(Storage):
+    """Matrices in panels whose 32-bit words each hold a few rows of one column:
+    (..., ceil(N / width), ceil(K / rows), width, rows)."""
+
+    __slots__ = ()
+
+    @classmethod
+    def of(cls, rank: int, width: int, rows: int) -> "WordPanels":
+        return cls(*Storage.blocked(Format.NZ, rank, width, rows))
+
+    @property
+    def is_turned(self) -> bool:
+        return True

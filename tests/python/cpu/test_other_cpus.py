@@ -35,11 +35,11 @@ def drivers(tmp_path_factory):
     return folder
 
 
-def emulate(command, target, a, b, out_dtype, folder):
+def emulate(command, target, a, b, out_dtype, folder, kernel=matmul):
     out = np.empty((len(a), b.shape[1]), out_dtype)
     with ft.target(target):
-        matmul.compile(a, b, out).export(folder / "k.so")
-    numbers = [*a.shape, b.shape[1], CODES[a.dtype.type], CODES[out_dtype]]
+        kernel.compile(a, b, out).export(folder / "k.so")
+    numbers = [*a.shape, b.shape[1], CODES[a.dtype.type], CODES[b.dtype.type], CODES[out_dtype]]
     return subprocess.run(
         [*command, folder / "k.so", *map(str, numbers)],
         input=a.tobytes() + b.tobytes(),
@@ -61,6 +61,37 @@ def test_neoverse(shape, dtype, drivers, tmp_path, monkeypatch):
     assert done.returncode == 0, done.stderr
     expected = (a.astype(np.float64) @ b.astype(np.float64)).astype(out_dtype)
     assert_same(np.frombuffer(done.stdout, out_dtype).reshape(m, n), expected)
+
+
+@pytest.mark.parametrize(
+    ("instruction", "left", "right"),
+    [
+        ("usdot", np.uint8, np.int8),
+        ("usdot", np.int8, np.uint8),
+        ("usdot", np.int8, np.int8),
+        ("sdot", np.uint8, np.int8),
+        ("udot", np.int8, np.uint8),
+        ("smmla", np.int8, np.int8),
+        ("ummla", np.uint8, np.uint8),
+        ("usmmla", np.uint8, np.int8),
+        ("usmmla", np.int8, np.uint8),
+        ("bfdot", BF16, BF16),
+        ("bfmmla", BF16, BF16),
+    ],
+)
+def test_each_of_arms_instructions(instruction, left, right, drivers, tmp_path, monkeypatch):
+    monkeypatch.setenv("CC", "aarch64-linux-gnu-gcc")
+    make, out_dtype = (ints, np.float32) if left is BF16 else (full_range, np.int32)
+    a, b = make(37, 133, dtype=left), make(133, 45, dtype=right)
+    kernel = matmul.with_tiling(ft.Tiling(instruction=instruction))
+    done = emulate(
+        [*ARM, "max", drivers / "arm"], "cpu:neoverse-n2", a, b, out_dtype, tmp_path, kernel
+    )
+    assert done.returncode == 0, done.stderr
+    out = np.frombuffer(done.stdout, out_dtype).reshape(37, 45)
+    assert_same(out, (a.astype(np.float64) @ b.astype(np.float64)).astype(out_dtype))
+    with ft.target("cpu:neoverse-n2"):
+        assert instruction in kernel.compile(a, b, out.copy()).ir("asm")
 
 
 @pytest.mark.parametrize(

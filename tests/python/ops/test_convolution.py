@@ -51,6 +51,29 @@ def test_corners(kind, geometry):
     geometry.check()
 
 
+@pytest.mark.parametrize("seed", range(100, 112))
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_an_image_read_in_place(seed, is_packed):
+    shape, filter, stride, padding, dilation, _ = random_geometry(seed)
+    x, w = ints(*shape, dtype=FLOATS[seed % 3]), ints(filter[0] + 9, shape[1], *filter[2:])
+    kernel = ft.ops.conv2d.with_tiling(ft.Tiling(transposed=True, scheme="outer", pack_lhs=False))
+    options = {"stride": stride, "padding": padding, "dilation": dilation}
+    image, filters = (
+        stored(x, FORMATS[seed // 3 % 2]),
+        ft.prepack(w, filter=True) if is_packed else w,
+    )
+    padded = functional.pad(as_double(x), (*padding[2:], *padding[:2]))
+    expected = functional.conv2d(padded, as_double(w), None, stride, 0, dilation)
+    assert_same(plain(kernel(image, filters, **options)), expected.float().numpy())
+
+
+def test_a_prepacked_filter_is_a_filter_like_any_other(target):
+    x, w = ints(2, 4, 9, 8, dtype=np.float16), ints(40, 2, 3, 2, dtype=np.float16)
+    packed = ft.prepack(w, filter=True)
+    assert_same(ft.format_cast(packed, ft.Format.ND), w)
+    assert_same(ft.ops.conv2d(x, packed, groups=2), ft.ops.conv2d(x, w, groups=2))
+
+
 @pytest.mark.parametrize("number", range(len(LAYERS)))
 def test_resnet_layers(number):
     resnet(LAYERS[number], 2).check(FORMATS[number % 2])

@@ -34,8 +34,11 @@ def test_links(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_c_example(tmp_path):
-    page = ROOT / "docs/deploying.md"
-    run_python(f"import os; os.chdir({str(tmp_path)!r})\n{examples(page)[0]}", prelude=False)
-    (tmp_path / "main.c").write_text(examples(page, "c")[0])
-    subprocess.run(examples(page, "sh")[0], shell=True, cwd=tmp_path, check=True)
+@pytest.mark.parametrize("page", [p for p in PAGES if examples(p, "c")], ids=lambda page: page.name)
+def test_c_examples(page, tmp_path):
+    """Each is followed by the command that builds and runs it."""
+    program = "\n".join(examples(page))
+    run_python(f"import os; os.chdir({str(tmp_path)!r})\n{program}", prelude=False)
+    for source, command in zip(examples(page, "c"), examples(page, "sh"), strict=True):
+        (tmp_path / "main.c").write_text(source)
+        subprocess.run(command, shell=True, cwd=tmp_path, check=True)

@@ -1,5 +1,5 @@
 // Calls any exported `out[...] = a @ b` on files:
-//   multiply LIBRARY M K N INPUT_DTYPE OUTPUT_DTYPE < operands > result
+//   multiply LIBRARY M K N A_DTYPE B_DTYPE OUT_DTYPE < operands > result
 
 #include "fractile.h"
 
@@ -19,7 +19,7 @@ int main(int argc, char **argv) {
   fractile_tensor tensors[3];
   size_t bytes = 0;
   for (int i = 0; i < 3; ++i) {
-    tensors[i] = fractile_dense(NULL, atoi(argv[5 + i / 2]), 2, shapes[i]);
+    tensors[i] = fractile_dense(NULL, atoi(argv[5 + i]), 2, shapes[i]);
     bytes = tensors[i].shape[0] * tensors[i].strides[0];
     tensors[i].data = malloc(bytes);
     if (i < 2 && fread(tensors[i].data, 1, bytes, stdin) != bytes)

@@ -1,0 +1,1 @@
+fractile_library(FractileModel USES FractileLaunch)
