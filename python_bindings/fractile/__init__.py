@@ -5,7 +5,6 @@ from fractile._cache.programs import cache_info
 from fractile._jit.autotune import autotune
 from fractile._jit.compiled import Compiled, compile_ir
 from fractile._jit.kernel import Kernel, jit
-from fractile._jit.loaded import load
 from fractile._jit.threads import get_num_threads, set_num_threads
 from fractile._language import primitives as _primitives
 from fractile._language.arranging import flip, pad, repeat, roll, split, tril, triu
@@ -61,6 +60,9 @@ from fractile._language.shapes import (
 from fractile._language.statistics import all, any, logsumexp, std, var
 from fractile._language.tiling import place, set_cube_tile_shapes, set_vec_tile_shapes
 from fractile._language.windows import unfold
+from fractile._models.entry import compile_model
+from fractile._models.library import load
+from fractile._models.model import Model
 from fractile._profile.report import Report
 from fractile._targets.choice import target
 from fractile._tuning.result import TuningResult
@@ -122,6 +124,7 @@ __all__ = [
     "ExecutionError",
     "Format",
     "Kernel",
+    "Model",
     "Quantized",
     "Report",
     "Scalar",
@@ -145,6 +148,7 @@ __all__ = [
     "cast",
     "clip",
     "compile_ir",
+    "compile_model",
     "concatenate",
     "cumprod",
     "cumsum",

@@ -4,10 +4,11 @@ import functools
 import math
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
+from fractile import _core
 from fractile._core import Status
 from fractile._guards.modules import role_of
 from fractile._guards.values import TOO_DEEP, classify, freeze, read_tensor
@@ -26,6 +27,7 @@ from fractile._types.errors import (
     SizeError,
 )
 from fractile._types.storage import Format
+from fractile._types.tensors import describe
 
 __all__ = [
     "TOO_DEEP",
@@ -54,6 +56,14 @@ def launch_error(status: Status, message: str, file: str, line: int) -> Error:
     return classes.get(status, ExecutionError)._at(
         message, place=Place(file, line) if line else None
     )
+
+
+def refuse_input(name: str, value: object, is_number: bool) -> NoReturn:
+    """Says why a model cannot take it."""
+    if _core.is_tensor(value) and not isinstance(value, Blocked):
+        describe(name, value)
+    kind = "an integer" if is_number else "a NumPy array or a torch tensor"
+    raise ArgumentError._at(f"argument '{name}' must be {kind}, not {type(value).__name__}")
 
 
 def export_dlpack(tensor: Any) -> object:

@@ -19,7 +19,7 @@ _USES = {
 
 def is_header(data: bytes) -> bool:
     """Whether it is one that ``Interface.header`` wrote, with nothing added before or after."""
-    title = rb"/\* The kernel .*, exported by Fractile\. \*/\s"
+    title = rb"/\* The (kernel|model) .*, exported by Fractile\. \*/\s"
     end = rb"_abi_version\(void\);\s+#ifdef __cplusplus\s+}\s+#endif\s+#endif\s*\Z"
     return bool(re.match(title, data) and re.search(end, data))
 
@@ -71,30 +71,65 @@ class _Parameter(NamedTuple):
     code: str
 
 
+class Operand(NamedTuple):
+    name: str
+    tensor: Description
+    is_scalar: bool
+    # Whether it is read, and whether it is written.
+    use: tuple[bool, bool]
+
+
+def kernel_literal(entry: str, target: Target, signature: bytes, features: str) -> str:
+    """A ``struct FractileKernel``."""
+    texts = map(_core.c_literal, (target.name.encode(), features.encode(), signature))
+    return f"{{{entry}, {', '.join(texts)}, {len(signature)}}}"
+
+
 class Interface:
-    def __init__(self, prefix: str, name: str, target: Target, program: _core.Program) -> None:
+    """That of a kernel. A model's has more functions, and a handle."""
+
+    _KIND = "kernel"
+    _TYPES: tuple[str, ...] = ("fractile.h",)
+    _HANDLES: tuple[str, ...] = ()
+    _TABLE = "fractile_library"
+    _FUNCTIONS: tuple[str, ...] = ("run", "error", "set_threads", "abi_version")
+    _RUN_NOTE = "Checks the arguments and runs the kernel. Any thread may call it."
+
+    def __init__(
+        self,
+        prefix: str,
+        name: str,
+        target: Target,
+        arguments: list[Operand],
+        results: list[tuple[DataType, list[int]] | None],
+    ) -> None:
+        """A result has its dtype and its blocks, unless it is an argument."""
         self.prefix, self._name, self._target = prefix, name, target
-        described = program.parameters()
-        names = [f"arg_{identifier(own)}" for own, *_ in described]
+        names = [f"arg_{identifier(own.name)}" for own in arguments]
         if len(set(names)) < len(names):
             names = [f"arg{i}" for i in range(len(names))]
-        uses = _core.accesses(program)[0]
-        results = _core.result_types(program)
         self._counts = len(names), len(results)
         self._arguments = [
-            self._argument(i, names[i], Description.from_core(dtype, axes), is_scalar, uses[i])
-            for i, (_, dtype, axes, is_scalar, _) in enumerate(described)
+            self._argument(i, own._replace(name=names[i])) for i, own in enumerate(arguments)
         ]
-        self._results = [
-            self._result(i, DataType(dtype), blocks)
-            for i, (argument, dtype, _, blocks) in enumerate(results)
-            if argument is None
-        ]
+        self._results = [self._result(i, *own) for i, own in enumerate(results) if own]
 
     @staticmethod
-    def _argument(
-        i: int, name: str, tensor: Description, is_scalar: bool, use: tuple[bool, bool]
-    ) -> _Parameter:
+    def of_kernel(prefix: str, name: str, target: Target, program: _core.Program) -> "Interface":
+        uses = zip(program.parameters(), _core.accesses(program)[0], strict=True)
+        arguments = [
+            Operand(own, Description.from_core(dtype, axes), is_scalar, use)
+            for (own, dtype, axes, is_scalar, _), use in uses
+        ]
+        results = [
+            (DataType(dtype), blocks) if argument is None else None
+            for argument, dtype, _, blocks in _core.result_types(program)
+        ]
+        return Interface(prefix, name, target, arguments, results)
+
+    @staticmethod
+    def _argument(i: int, operand: Operand) -> _Parameter:
+        name, tensor, is_scalar, use = operand
         dtype = tensor.dtype
         if is_scalar:
             c_type = c_type_of(dtype)
@@ -124,22 +159,27 @@ class Interface:
 
     @property
     def symbols(self) -> list[str]:
-        own = ("run", "error", "set_threads", "abi_version")
-        return ["fractile_library", *(f"{self.prefix}_{name}" for name in own)]
+        functions = (f"{self.prefix}_{name}" for name in self._FUNCTIONS)
+        return [self._TABLE, "fractile_manifest", *functions]
 
     def _prototype(self) -> str:
-        listed = ",".join(f"\n    {p.declaration}" for p in self._arguments + self._results)
+        declarations = (p.declaration for p in self._arguments + self._results)
+        listed = ",".join(f"\n    {own}" for own in (*self._HANDLES, *declarations))
         return f"fractile_status {self.prefix}_run({listed or 'void'})"
+
+    def _declarations(self) -> str:
+        return ""
 
     def header(self) -> str:
         notes = "".join(
             "\n   " + "\n       ".join(p.lines) for p in self._arguments + self._results
         )
-        title = _in_comment(f"The kernel {self._name} for the target {self._target}")
+        title = _in_comment(f"The {self._KIND} {self._name} for the target {self._target}")
+        types = "\n".join((SDK / "runtime/export" / name).read_text() for name in self._TYPES)
         return f"""\
 /* {title}, exported by Fractile. */
 
-{(SDK / "runtime/export/fractile.h").read_text()}
+{types}
 #ifndef FRACTILE_EXPORTED_{self.prefix}_H
 #define FRACTILE_EXPORTED_{self.prefix}_H
 
@@ -147,7 +187,7 @@ class Interface:
 extern "C" {{
 #endif
 
-/* Checks the arguments and runs the kernel. Any thread may call it.
+{self._declarations()}/* {self._RUN_NOTE}
 {notes} */
 {self._prototype()};
 
@@ -168,21 +208,24 @@ int {self.prefix}_abi_version(void);
 #endif
 """
 
-    def source(self, signature: bytes, features: str, manifest: bytes) -> str:
-        """Of a library, which links the runtime."""
+    @staticmethod
+    def _preamble(manifest: bytes) -> str:
         return f"""\
 #include "runtime/export/Library.h"
 #include <stdlib.h>
 
-void fractile_entry(void);
-
 /* Exported, so that neither the linker nor strip drops it. */
 const char fractile_manifest[] = {_core.c_literal(manifest)};
+"""
 
-static const struct FractileKernel kernel = {{
-    fractile_entry, {_core.c_literal(self._target.name.encode())},
-    {_core.c_literal(features.encode())},
-    {_core.c_literal(signature)}, {len(signature)}}};
+    def source(self, signature: bytes, features: str, manifest: bytes) -> str:
+        """Of a library, which links the runtime."""
+        return f"""\
+{self._preamble(manifest)}
+void fractile_entry0(void);
+
+static const struct FractileKernel kernel =
+    {kernel_literal("fractile_entry0", self._target, signature, features)};
 
 static fractile_status call(const fractile_tensor *arguments, fractile_tensor *results) {{
   return fractileCall(&kernel, &{self._target.launcher}, arguments, results);

@@ -20,7 +20,7 @@ def _path_to(descriptor: int, digest: bytes) -> str:
     return f"/proc/self/fd/{''.join(steps)}{descriptor}"
 
 
-def map_library(library: bytes) -> int:
+def map_library(library: bytes, symbol: str = "fractile_library") -> int:
     """Loads a private copy of the bytes that were checked."""
     digest = hashlib.sha256(library).digest()
     if digest not in _interfaces:
@@ -32,7 +32,7 @@ def map_library(library: bytes) -> int:
                 loaded = ctypes.CDLL(path)
             except OSError as error:
                 raise OSError(str(error).replace(f"{path}: ", "")) from None
-        _interfaces[digest] = ctypes.addressof(ctypes.c_char.in_dll(loaded, "fractile_library"))
+        _interfaces[digest] = ctypes.addressof(ctypes.c_char.in_dll(loaded, symbol))
     return _interfaces[digest]
 
 
@@ -41,7 +41,9 @@ def open_library(path: PathLike) -> tuple[Manifest, int]:
     file = as_path(path)
     try:
         manifest = Manifest.find(library := read_file(file))
-        interface = map_library(library) if manifest.architecture == platform.machine() else None
+        symbol = "fractile_model" if manifest.model else "fractile_library"
+        is_native = manifest.architecture == platform.machine()
+        interface = map_library(library, symbol) if is_native else None
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise ArgumentError._at(f"cannot load {str(file)!r}: {reason}") from None

@@ -21,10 +21,14 @@ class Manifest(NamedTuple):
     tile: str
     explanation: str
     defaults: dict[str, Any]
+    # Only a model's library has this, and it has no `tile` text.
+    model: dict[str, Any] | None = None
 
     def to_bytes(self) -> bytes:
         """The library that holds these still has to be sealed."""
         fields = {"abi": _core.ABI_VERSION, "checksum": _BLANK, **self._asdict()}
+        if self.model is None:
+            del fields["model"]
         return _MARK + json.dumps(fields).encode()
 
     @classmethod
@@ -45,11 +49,11 @@ class Manifest(NamedTuple):
             raise ValueError(f"it has ABI {abi}, from a later release of Fractile, or is damaged")
         # The first libraries have no checksum, and exactly these fields. One whose checksum is
         # damaged beyond recognition must not pass for such a one.
-        if fields.keys() != set(cls._fields):
+        if fields.keys() != set(cls._fields) - {"model"}:
             checksum = str(fields.get("checksum"))
             if _digest(_with_checksum(library, checksum, _BLANK)) != checksum:
                 raise ValueError("it is damaged, or was edited; export it again")
-        return cls(*(fields[name] for name in cls._fields))
+        return cls(*(fields.get(name) for name in cls._fields))
 
 
 def is_library(data: bytes) -> bool:

@@ -70,7 +70,7 @@ def c_source(interface: Interface, program: _core.Program) -> str:
 
 
 def show_source(name: str, target: Target, program: _core.Program) -> str:
-    return c_source(Interface(prefix_for(name), name, target, program), program)
+    return c_source(Interface.of_kernel(prefix_for(name), name, target, program), program)
 
 
 def make_runnable(program: _core.Program, target: Target) -> _core.Program:

@@ -86,17 +86,22 @@ def _cross_runtime(compiler: Command) -> bytes:
     return built
 
 
-def link(architecture: str, kernel: bytes, source: str, symbols: list[str]) -> bytes:
-    """Works under fixed names, so that none of the user's reaches a command line."""
+def link(architecture: str, kernels: list[bytes], source: str, symbols: list[str]) -> bytes:
+    """Works under fixed names, so that none of the user's reaches a command line. ``source`` knows
+    the kernels as ``fractile_entry0`` and so on."""
     compiler = _find_compiler(architecture)
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "kernel.o").write_bytes(kernel)
+        objcopy = _run([*compiler, "-print-prog-name=objcopy"]).strip()
+        objects = [f"kernel{i}.o" for i in range(len(kernels))]
+        for i, kernel in enumerate(kernels):
+            Path(folder, objects[i]).write_bytes(kernel)
+            _run([objcopy, f"--redefine-sym=fractile_entry=fractile_entry{i}", objects[i]], folder)
         Path(folder, "entry.c").write_text(source)
         Path(folder, "symbols.map").write_text(f"{{ global: {'; '.join(symbols)}; local: *; }};")
         runtime = SDK / "libFractileRuntime.a"
         if architecture != platform.machine():
             (runtime := Path(folder, "runtime.o")).write_bytes(_cross_runtime(compiler))
-        inputs = ["-fPIC", "-O1", "-I", SDK, "entry.c", "kernel.o", runtime]
+        inputs = ["-fPIC", "-O1", "-I", SDK, "entry.c", *objects, runtime]
         _run(
             [*compiler, *_LINK_FLAGS.split(), "-o", "out.so", *inputs, *_LIBRARIES.split()], folder
         )

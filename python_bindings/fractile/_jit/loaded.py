@@ -1,10 +1,8 @@
-"""``ft.load``."""
+"""The kernel in an exported library."""
 
 from typing import Any
 
 from fractile import _core
-from fractile._cache.files import PathLike
-from fractile._export.loader import open_library
 from fractile._export.manifest import Manifest
 from fractile._jit.compiled import Compiled
 from fractile._profile.report import Report
@@ -12,7 +10,7 @@ from fractile._targets.kinds import target_named
 from fractile._types.tiling import Tiling
 
 
-class _Loaded(Compiled):
+class LoadedKernel(Compiled):
     def __init__(self, manifest: Manifest, interface: int) -> None:
         self._manifest = manifest
         # The text holds the tiling that it was exported with.
@@ -29,8 +27,3 @@ class _Loaded(Compiled):
             return super().profile(*args, compute=compute, **kwargs)
         compiled = Compiled(self._name, self._text, self._target, self._defaults, self._tiling)
         return compiled.profile(*args, compute=compute, **kwargs)
-
-
-def load(path: PathLike) -> Compiled:
-    """The kernel in a library that ``compiled.export`` wrote. Loading runs its code."""
-    return _Loaded(*open_library(path))

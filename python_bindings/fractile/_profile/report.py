@@ -25,7 +25,7 @@ class Report:
         return f"{self._title}\n  measured time  {self.seconds * 1e6:,.1f} us"
 
 
-def _size(count: float) -> str:
+def show_bytes(count: float) -> str:
     return f"{count / 2**20:,.1f} MiB" if count >= 2**20 else f"{count / 2**10:,.1f} KiB"
 
 
@@ -171,12 +171,12 @@ class CubeReport(Report):
         ]
         rows.append(f"\n  {'buffer':6}{'peak':>12}{'of':>12}")
         rows += [
-            f"  {name:6}{_size(peak):>12}{_size(model.capacities[name]):>12}"
+            f"  {name:6}{show_bytes(peak):>12}{show_bytes(model.capacities[name]):>12}"
             for name, peak in self.buffers.items()
             if peak
         ]
         rows.append(f"\n  {'path':11}{'moved':>13}")
-        rows += [f"  {path:11}{_size(count):>13}" for path, count in self.bytes_moved.items()]
+        rows += [f"  {path:11}{show_bytes(count):>13}" for path, count in self.bytes_moved.items()]
         rows.append("\n  busy time by line, in us")
         rows += [
             f"  {place}  " + ", ".join(f"{pipe} {time * 1e6:,.1f}" for pipe, time in pipes.items())

@@ -2,54 +2,71 @@
 
 import collections
 import functools
+import operator
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import torch
-from functorch.compile import make_boxed_func
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
+from torch._subclasses.fake_tensor import unset_fake_temporarily
 
-from fractile._torch import freezing, rewriting
-from fractile._torch.grouping import find_regions
+from fractile._torch.aten.importer import name_of_op
+from fractile._torch.calls import NativeCall
+from fractile._torch.segments import Cutter, is_number, is_view
 from fractile._types.errors import ArgumentError
 from fractile._types.logs import log
 
-_LINEAR = (torch.ops.aten.mm.default, torch.ops.aten.addmm.default)
 
-
-def _census(nodes: Iterable[fx.Node]) -> str:
+def _census(ops: Iterable[tuple[fx.Node, str]]) -> str:
     """Views cost nothing, so they go uncounted."""
-    names = collections.Counter(
-        node.target.overloadpacket.__name__
-        for node in nodes
-        if isinstance(node.target, torch._ops.OpOverload) and not node.target.is_view
+    counts = collections.Counter(
+        (name_of_op(node), why)
+        for node, why in ops
+        if node.op == "call_function" and node.target is not operator.getitem
+        if not is_view(node) and (why or not is_number(node))
     )
-    return ", ".join(f"{name} x{count}" for name, count in names.most_common()) or "nothing"
+    listed = (f"{op} x{n}{why and f' ({why})'}" for (op, why), n in counts.most_common())
+    return ", ".join(listed) or "nothing"
 
 
-def _forward(module: fx.GraphModule, _: object, freeze: bool = False) -> Any:
-    graph = module.graph
-    graph.eliminate_dead_code()
-    before, kernels = list(graph.nodes), 0
-    for region in find_regions(graph):
-        first = region.nodes[0]
-        right: Any = first.args[-1] if first.target in _LINEAR else None
-        if call := rewriting.replace(region.nodes):
-            kernels += 1
-            if freeze and right:
-                freezing.freeze(call, right)
-    kept = set(graph.nodes)
-    taken = _census(node for node in before if node not in kept)
-    graph.eliminate_dead_code()
-    log.info("fractile: %d kernels take %s; PyTorch keeps %s", kernels, taken, _census(graph.nodes))
-    module.recompile()
-    return make_boxed_func(module.forward)
+class CompiledGraph:
+    """PyTorch passes it a list of the inputs, which it empties."""
 
+    _boxed_call = True
 
-def _backward(module: fx.GraphModule, _: object) -> Any:
-    log.info("fractile: PyTorch keeps the backward graph")
-    return make_boxed_func(module.forward)
+    def __init__(self, module: fx.GraphModule, _: object = None, freeze: bool = False) -> None:
+        module.graph.eliminate_dead_code()
+        self.calls: list[NativeCall] = []
+
+        def wrap(part: fx.GraphModule) -> NativeCall:
+            self.calls.append(NativeCall(part, freeze))
+            return self.calls[-1]
+
+        with unset_fake_temporarily():
+            cutter = Cutter(module, wrap)
+            self._forward, self._kept = cutter.cut().forward, cutter.kept
+        self._is_reported = False
+
+    def __call__(self, inputs: list[Any]) -> Any:
+        args = tuple(inputs)
+        inputs.clear()
+        results = self._forward(*args)
+        if not self._is_reported:
+            self._report()
+        return results
+
+    def _report(self) -> None:
+        self._is_reported = True
+        ops = [(node, call.problem) for call in self.calls for node in call.module.graph.nodes]
+        count = sum(not call.problem for call in self.calls)
+        log.info(
+            "fractile: in %d native call%s, %d kernels take %s; PyTorch keeps %s",
+            count,
+            "s" * (count != 1),
+            sum(call.kernels for call in self.calls),
+            _census(own for own in ops if not own[1]),
+            _census([*self._kept.items(), *(own for own in ops if own[1])]),
+        )
 
 
 def compile_graph(
@@ -63,8 +80,9 @@ def compile_graph(
     freeze = bool(settings.pop("freeze", False))
     if settings:
         raise ArgumentError(f"the back end's one option is 'freeze', not {next(iter(settings))!r}")
-    inference = functools.partial(_forward, freeze=freeze)
     backend = aot_autograd(
-        fw_compiler=_forward, bw_compiler=_backward, inference_compiler=inference
+        fw_compiler=CompiledGraph,
+        inference_compiler=functools.partial(CompiledGraph, freeze=freeze),
+        keep_inference_input_mutations=True,
     )
     return backend(module, example_inputs)

@@ -1,7 +1,7 @@
-"""Prepacks the weights of linear layers, and packs them again after any write.
+"""Tells whether weights are as they were when a graph was compiled with their values.
 
-Dynamo shares a graph between models, and between compilations of one model, so a pack cannot
-belong to a graph. It belongs to the memory that it copies, and lasts while that is unchanged.
+Dynamo shares a graph between models, and between compilations of one model, so what is made of a
+weight cannot belong to a graph. It belongs to the weight's memory, and lasts while that is unchanged.
 
 A tensor's version misses writes through ``.data``. Copy-on-write does not: it marks a storage until
 anyone asks for a pointer to write through. With the other owner gone, that costs no copy.
@@ -11,50 +11,76 @@ import threading
 from typing import Any
 
 import torch
-from torch import fx
 from torch.utils.weak import WeakIdKeyDictionary
 
-import fractile as ft
 from fractile._types.logs import warn_once
 
-# For each storage, the packs of its views.
-_packs: Any = WeakIdKeyDictionary()
+address_of = torch.Tensor.const_data_ptr  # type: ignore[attr-defined]
+_is_marked = torch._C._is_cow_tensor  # type: ignore[attr-defined]
+
+
+class _Contents:
+    """Stands for what a storage holds from one write to the next."""
+
+    def __init__(self) -> None:
+        self.kept: dict[object, object] = {}
+
+
+_contents: Any = WeakIdKeyDictionary()
+# How often a storage has been marked. While it stands still, no mark can have been renewed.
+_markings = 0
 _lock = threading.Lock()
 
 
-def _is_private(storage: torch.UntypedStorage) -> bool:
+def is_static(example: object) -> bool:
+    return isinstance(example, torch.Tensor) and all(isinstance(n, int) for n in example.shape)
+
+
+def may_freeze(weight: torch.Tensor) -> bool:
     """NumPy, a mapped file or another process would write unseen."""
-    return storage.resizable() and not storage.is_shared()
-
-
-def frozen_weight(weight: torch.Tensor, is_transposed: bool) -> object:
+    if not isinstance(weight, torch.nn.Parameter):
+        return False
     storage = weight.untyped_storage()
-    is_parameter = isinstance(weight, torch.nn.Parameter)
-    if not (is_parameter and _is_private(storage)):
-        if is_parameter:
-            warn_once(
-                "weights that are mapped, loaded or shared are not frozen, since a write to them "
-                "could go unseen; compile copy.deepcopy(model) to have them packed"
-            )
-        return weight.t() if is_transposed else weight
-    view = weight.storage_offset(), weight.shape, weight.stride(), weight.dtype, is_transposed
+    if not (is_private := storage.resizable() and not storage.is_shared()):
+        warn_once(
+            "weights that are mapped, loaded or shared are not frozen, since a write to them "
+            "could go unseen; compile copy.deepcopy(model) to have them packed"
+        )
+    return is_private and weight.numel() > 0
+
+
+def _contents_of(weight: torch.Tensor) -> _Contents:
+    global _markings
+    storage = weight.untyped_storage()
     with _lock:
-        is_unchanged = torch._C._is_cow_tensor(weight)  # type: ignore[attr-defined]
-        if not is_unchanged or storage not in _packs:
-            _packs[storage] = {}
-        packs = _packs[storage]
-        if view not in packs:
-            data = weight.detach()
-            packs[view] = ft.prepack(data.t() if is_transposed else data)
-            torch._lazy_clone(data)
-        return packs[view]
+        if not _is_marked(weight) or storage not in _contents:
+            _contents[storage] = _Contents()
+            _markings += 1
+            torch._lazy_clone(weight.detach())
+        contents: _Contents = _contents[storage]
+        return contents
 
 
-def freeze(call: fx.Node, right: fx.Node) -> None:
-    """Makes a kernel's call take a pack of its ``right`` operand, if that may be a weight."""
-    is_transposed = right.target is torch.ops.aten.t.default
-    weight: Any = right.args[0] if is_transposed else right
-    if weight.op == "placeholder":
-        with call.graph.inserting_before(call):
-            pack = call.graph.call_function(frozen_weight, (weight, is_transposed))
-        call.replace_input_with(right, pack)
+class Marks:
+    def __init__(self, weights: list[torch.Tensor]) -> None:
+        self._contents, self._markings = list(map(_contents_of, weights)), _markings
+        # Equal for tensors that hold the same.
+        self.keys = [
+            (own, x.storage_offset(), x.stride())
+            for own, x in zip(self._contents, weights, strict=True)
+        ]
+
+    def hold_for(self, weights: list[torch.Tensor]) -> bool:
+        """For tensors of the same addresses and layouts."""
+        now = _markings
+        if not all(map(_is_marked, weights)):
+            return False
+        if now != self._markings:
+            if [_contents.get(x.untyped_storage()) for x in weights] != self._contents:
+                return False
+            self._markings = now
+        return True
+
+    def keep(self, key: object, value: object) -> None:
+        """Until the first weight changes or goes, or something else is kept under this key."""
+        self._contents[0].kept[key] = value

@@ -5,12 +5,14 @@ that overflows a half float. So each distinct op is run once on zeros, and one t
 with PyTorch, which raises the same when the model runs.
 """
 
+import contextlib
 import functools
 from typing import Any, NamedTuple
 
 import torch
 from torch import fx
-from torch._subclasses.fake_tensor import unset_fake_temporarily
+
+_REFUSALS = (RuntimeError, ValueError, TypeError, IndexError, OverflowError)
 
 
 def hint(number: Any) -> Any:
@@ -20,7 +22,7 @@ def hint(number: Any) -> Any:
     return number.node.pytype(1 if number.node.hint is None else number.node.hint)
 
 
-class _Zeros(NamedTuple):
+class _Blank(NamedTuple):
     shape: tuple[int, ...]
     dtype: torch.dtype
 
@@ -30,28 +32,31 @@ def _outline(argument: Any) -> Any:
         return tuple(map(_outline, argument))
     value = argument.meta["val"] if isinstance(argument, fx.Node) else argument
     if isinstance(value, torch.Tensor):
-        return _Zeros(tuple(map(hint, value.shape)), value.dtype)
+        return _Blank(tuple(map(hint, value.shape)), value.dtype)
     return hint(value)
 
 
-def _real(outline: Any) -> Any:
-    if isinstance(outline, _Zeros):
-        return torch.zeros(outline.shape, dtype=outline.dtype, device="cpu")
-    return outline
+def _real(filling: int, outline: Any) -> Any:
+    if isinstance(outline, _Blank):
+        return torch.full(outline.shape, filling, dtype=outline.dtype, device="cpu")
+    return [_real(filling, own) for own in outline] if isinstance(outline, tuple) else outline
 
 
 @functools.lru_cache(4096)
 def _result(op: Any, args: Any, kwargs: Any, spelling: str) -> object:
     """``spelling`` tells 1 from 1.0 and True, which compare equal."""
-    with unset_fake_temporarily(), torch.autocast("cpu", enabled=False):
-        try:
-            result = op(*map(_real, args), **{name: _real(x) for name, x in kwargs})
-        except (RuntimeError, ValueError, TypeError, IndexError, OverflowError):
-            return None
-    return _outline(result[0] if isinstance(result, tuple) else result)
+    # Zeros suit indices, and ones divisors.
+    for filling in (0, 1):
+        with contextlib.suppress(*_REFUSALS), torch.autocast("cpu", enabled=False):
+            result = op(*_real(filling, args), **dict(_real(filling, kwargs)))
+            return _outline(result[0] if isinstance(result, tuple | list) else result)
+    return NotImplemented
 
 
-def eager_agrees(node: fx.Node, value: torch.Tensor) -> bool:
-    """Whether eager runs the node's op, and gives the shape and dtype of ``value``."""
+def eager_agrees(node: fx.Node) -> bool:
+    """Whether eager runs the node's op, and gives the shape and dtype that the graph says."""
+    value = node.meta.get("val")
     arguments = _outline([node.args, list(node.kwargs.items())])
-    return bool(_result(node.target, *arguments, repr(arguments)) == _outline(value))
+    expected = _outline(value[0] if isinstance(value, tuple | list) else value)
+    with torch.random.fork_rng():
+        return bool(_result(node.target, *arguments, repr(arguments)) == expected)

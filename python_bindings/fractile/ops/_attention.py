@@ -15,6 +15,7 @@ from fractile._types.dtypes import is_float, name_of, working_dtype
 from fractile._types.errors import OperandError
 from fractile.ops._attending import columns, rows
 from fractile.ops._attending.heads import Head, Paged, for_each
+from fractile.ops._attending.spans import spans_of
 from fractile.ops._define import (
     ANY,
     Input,
@@ -93,7 +94,7 @@ def _in_use(length: Tile, room: Size) -> Size:
     return index.maximum(count, 0)
 
 
-@op(_axes, cube=2)
+@op(_axes, revision=2)
 def attention(
     q: Input,
     k: Input,
@@ -118,6 +119,27 @@ def attention(
     ``[all pages, key heads, page size, width]``. ``return_lse`` also gives the logarithm of each
     query's sum of exponentials.
     """
+    shape = (*_heads(q, k, v, block_table is not None), q.shape[-2], v.shape[-1])
+    out = ft.empty_like(ft.zeros((), q.dtype), shape)
+    lse = ft.empty(shape[:-1], working_dtype(q.dtype, k.dtype, v.dtype)) if return_lse else None
+    attend(q, k, v, (out, lse), mask, causal, scale, window, lengths, block_table)
+    return out if lse is None else (out, lse)
+
+
+def attend(
+    q: Tile,
+    k: Tile,
+    v: Tile,
+    results: tuple[Tile, Tile | None],
+    mask: Tile | None = None,
+    causal: bool | str = False,
+    scale: Any = None,
+    window: Any = None,
+    lengths: Tile | None = None,
+    block_table: Tile | None = None,
+) -> None:
+    """``attention``, into tiles of any layout."""
+    out, lse = results
     heads, window = _heads(q, k, v, block_table is not None), _as_window(window, causal)
     room, working = k.shape[-2], working_dtype(q.dtype, k.dtype, v.dtype)
     _require_integers("lengths", lengths, heads[:-1])
@@ -127,10 +149,11 @@ def attention(
     shift = None if not causal else room - q.shape[-2] if causal == "lower_right" else 0
     if scale is None:
         scale = ft.maximum(q.shape[-1], 1) ** -0.5
+    spans = None
     if mask is not None:
-        mask = _as_mask(mask, (*heads, q.shape[-2], room))
-    out = ft.empty_like(ft.zeros((), q.dtype), (*heads, q.shape[-2], v.shape[-1]))
-    lse = ft.empty(out.shape[:-1], working) if return_lse else None
+        given, mask = mask, _as_mask(mask, (*heads, q.shape[-2], room))
+        if backend().target_kind != "cube":
+            spans = spans_of(given, mask.shape)
 
     def of_head(x: Tile, at: Shape) -> Tile:
         """Neighbouring query heads share a key head."""
@@ -154,6 +177,7 @@ def attention(
             window,
             out[(*at, ...)],
             None if lse is None else lse[(*at, ...)],
+            None if spans is None else spans[(*at, ...)],
         )
         if lengths is None:
             return head
@@ -170,7 +194,11 @@ def attention(
             mask=None if mask is None else mask[own][:, : head.k.shape[0]],
             out=out[own],
             lse=None if lse is None else lse[own],
+            spans=None if spans is None else spans[own],
         )
+        if spans is not None:
+            first_seen, *_, end = head.span(slice(None))
+            head = head.on_keys(slice(first_seen, end))
         if causal:
             head = head.on_keys(slice(head.first_key(0), ft.maximum(head.shift + 1, 0)))
         return head._replace(shift=None, window=None)
@@ -184,4 +212,3 @@ def attention(
         rows.attend(heads, head_at, scale, (q.shape[-2], room, v.shape[-1]), working)
     else:
         for_each(heads, lambda at: columns.attend(head_at(at), scale))
-    return out if lse is None else (out, lse)

@@ -19,7 +19,7 @@ def attend(head: Head, scale: Any) -> None:
     Vectors then run along the queries, so that no maximum or sum crosses lanes, and neither the
     keys nor the values need a transpose.
     """
-    q, k, v, mask, shift, window, out, lse = head
+    q, k, v, mask, shift, window, out, lse, _ = head
     for i in ft.loop(0, q.shape[0], _QUERIES, name="queries"):
         rows = slice(i, i + _QUERIES)
         queries = ft.cast(q[rows].T, head.working) * scale
@@ -28,12 +28,13 @@ def attend(head: Head, scale: Any) -> None:
         total = ft.zeros((1, count), head.working)
         result = ft.zeros((v.shape[1], count), head.working)
 
-        end = k.shape[0] if shift is None else ft.clip(i + count + shift, 0, k.shape[0])
-        for j in ft.loop(head.first_key(i), end, _KEYS, name="keys"):
+        start, plain_start, plain_end, end = head.span(rows)
+        end = end if shift is None else ft.clip(i + count + shift, 0, end)
+        for j in ft.loop(ft.maximum(start, head.first_key(i)), end, _KEYS, name="keys"):
             keys = slice(j, ft.minimum(j + _KEYS, end))
             scores = block(k, keys) @ queries
             if mask is not None:
-                scores = masked(scores, mask[rows, keys].T)
+                _mask(scores, mask[rows, keys].T, (j < plain_start) | (keys.stop > plain_end))
             if shift is not None:
                 _hide_future(scores, i + shift - j)
             if window is not None:
@@ -51,6 +52,10 @@ def attend(head: Head, scale: Any) -> None:
         out[rows] = (result * ft.where(total == 0, 0, 1 / total)).T
         if lse is not None:
             lse[rows] = (top + ft.log(total))[0]
+
+
+def _mask(scores: Tile, part: Tile, is_needed: Any) -> None:
+    ft.when(is_needed)(lambda: scores.move(masked(scores, part)))
 
 
 def _hide_future(scores: Tile, last_seen: Any) -> None:

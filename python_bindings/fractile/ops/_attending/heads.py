@@ -8,6 +8,7 @@ import numpy as np
 
 import fractile as ft
 from fractile._language.index import Size
+from fractile._language.sizes import as_size
 from fractile._language.tile import Shape, Tile
 from fractile._types.dtypes import DataType, is_float, name_of, working_dtype
 
@@ -64,6 +65,8 @@ class Head(NamedTuple):
     window: Any
     out: Tile
     lse: Tile | None
+    # As ``spans_of`` gives them, while the keys start where the mask's do.
+    spans: Tile | None = None
 
     @property
     def working(self) -> DataType:
@@ -79,6 +82,16 @@ class Head(NamedTuple):
         if self.window is None:
             return 0
         return ft.clip(query + self.shift - self.window + 1, 0, self.k.shape[0])
+
+    def span(self, queries: slice) -> tuple[Any, Any, Any, Any]:
+        """The start of the keys that any of these queries sees; the start and the end of those
+        that the mask leaves alone for all of them; and the end of the first."""
+        if self.spans is None:
+            return 0, 0, 0, self.k.shape[0]
+        firsts, changes, ends = (self.spans[queries, i] for i in range(3))
+        found = ft.amin(firsts), ft.amax(firsts), ft.amin(changes), ft.amax(ends)
+        a, b, c, d = (ft.clip(as_size(own, "a key"), 0, self.k.shape[0]) for own in found)
+        return a, b, c, d
 
     def on_keys(self, keys: slice) -> "Head":
         return self._replace(

@@ -1,0 +1,1 @@
+"""A model as a graph of values, and the functions that build one."""

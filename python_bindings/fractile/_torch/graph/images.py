@@ -1,0 +1,22 @@
+"""Ready ops whose result is stored in the order of their input."""
+
+from collections.abc import Callable
+from typing import Any
+
+import fractile as ft
+from fractile._language.tile import Tile
+from fractile._torch.graph import views
+from fractile._torch.graph.nodes import Node, Op, Role, make
+
+
+def image_op(name: str, function: Callable[..., Tile]) -> Op:
+    def lower(outs: list[Tile], order: tuple[int, ...], *args: Any) -> None:
+        ft.permute(outs[0], order).move(function(*args))
+
+    return Op(name, Role.WHOLE, lower)
+
+
+def like_image(op: Op, shape: tuple[Any, ...], x: Node, *args: Any) -> Node:
+    order = x.args[1] if x.op is views.PERMUTE else tuple(range(x.ndim))
+    stored = (shape[axis] for axis in views.inverse(order))
+    return views.permute(make(op, (order, x, *args), stored, x.dtype), order)
