@@ -32,8 +32,6 @@ def _census(ops: Iterable[tuple[fx.Node, str]]) -> str:
 class CompiledGraph:
     """PyTorch passes it a list of the inputs, which it empties."""
 
-    _boxed_call = True
-
     def __init__(self, module: fx.GraphModule, _: object = None, freeze: bool = False) -> None:
         module.graph.eliminate_dead_code()
         self.calls: list[NativeCall] = []
@@ -44,8 +42,8 @@ class CompiledGraph:
 
         with unset_fake_temporarily():
             cutter = Cutter(module, wrap)
-            self._forward, self._kept = cutter.cut().forward, cutter.kept
-        self._is_reported = False
+            self._forward, self.kept = cutter.cut().forward, cutter.kept
+        self._is_reported, self._boxed_call = False, True
 
     def __call__(self, inputs: list[Any]) -> Any:
         args = tuple(inputs)
@@ -65,7 +63,7 @@ class CompiledGraph:
             "s" * (count != 1),
             sum(call.kernels for call in self.calls),
             _census(own for own in ops if not own[1]),
-            _census([*self._kept.items(), *(own for own in ops if own[1])]),
+            _census([*self.kept.items(), *(own for own in ops if own[1])]),
         )
 
 

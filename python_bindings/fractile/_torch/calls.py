@@ -42,7 +42,7 @@ class _Compiled:
         keys = dict(zip(frozen, self.marks.keys, strict=True))
         for i, node in enumerate(module.graph.find_nodes(op="placeholder")):
             if i in frozen:
-                inputs.append(importer.known(node.name, frozen[i], keys[i]))
+                inputs.append(importer.known(node.name, freezing.snapshot(frozen[i]), keys[i]))
                 continue
             inputs.append(importer.argument(node.name, node.meta["val"]))
             self.passed += [i] * (len(importer.graph.arguments) > len(self.passed))

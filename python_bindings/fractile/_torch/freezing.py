@@ -23,6 +23,8 @@ class _Contents:
     """Stands for what a storage holds from one write to the next."""
 
     def __init__(self) -> None:
+        # Nodes hold this in its place, so that they do not keep alive what keeps them.
+        self.key = object()
         self.kept: dict[object, object] = {}
 
 
@@ -49,6 +51,11 @@ def may_freeze(weight: torch.Tensor) -> bool:
     return is_private and weight.numel() > 0
 
 
+def snapshot(weight: torch.Tensor) -> torch.Tensor:
+    """Whatever is done to it leaves the weight's mark."""
+    return torch._lazy_clone(weight.detach())
+
+
 def _contents_of(weight: torch.Tensor) -> _Contents:
     global _markings
     storage = weight.untyped_storage()
@@ -56,7 +63,7 @@ def _contents_of(weight: torch.Tensor) -> _Contents:
         if not _is_marked(weight) or storage not in _contents:
             _contents[storage] = _Contents()
             _markings += 1
-            torch._lazy_clone(weight.detach())
+            snapshot(weight)
         contents: _Contents = _contents[storage]
         return contents
 
@@ -66,7 +73,7 @@ class Marks:
         self._contents, self._markings = list(map(_contents_of, weights)), _markings
         # Equal for tensors that hold the same.
         self.keys = [
-            (own, x.storage_offset(), x.stride())
+            (own.key, x.storage_offset(), x.stride())
             for own, x in zip(self._contents, weights, strict=True)
         ]
 

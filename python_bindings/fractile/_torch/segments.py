@@ -131,9 +131,7 @@ class Cutter:
             if node in run or node.op == "get_attr" or (is_free and node not in self.kept):
                 inner[node] = graph.node_copy(node, inside)
             else:
-                with graph.inserting_before(
-                    next((n for n in graph.nodes if n.op != "placeholder"), None)
-                ):
+                with graph.inserting_after(inner[given[-1]]) if given else graph.inserting_before():
                     inner[node] = graph.placeholder(node.name)
                 inner[node].meta = node.meta
                 given.append(node)

@@ -24,7 +24,7 @@ func.func @a_chain_runs_on_a_few_rows(%x: !t, %out: !t) {
 
 // CHECK-LABEL: @each_class_of_rows_has_its_plan
 // CHECK-DAG: rows = [1], columns
-// CHECK-DAG: rows = [4, 3, 2], columns
+// CHECK-DAG: rows = [4, 3, 2, 1], columns
 // CHECK-DAG: rhs = per_block
 func.func @each_class_of_rows_has_its_plan(
     %a: !tile.tile<?x512xf32>, %b: !tile.tile<512x512xf32>, %out: !tile.tile<?x512xf32>) {

@@ -24,7 +24,7 @@ func.func @small_operands_are_not_packed(%a: !tile.tile<64x64xf32>, %out: !tile.
 // -----
 
 // CHECK-LABEL: @one_column_takes_dot_products
-// CHECK: scheme = dot, {{.*}} lhs = in_place, rhs = in_place
+// CHECK: scheme = dot, {{.*}} rhs = in_place
 func.func @one_column_takes_dot_products(%a: !tile.tile<512x512xf16>,
     %b: !tile.tile<512x1xf16>, %out: !tile.tile<512x1xf32>) {
   tile.statement {

@@ -1,7 +1,7 @@
 // RUN: fractile-opt %s --cpu-version-matmuls 2>/dev/null | FileCheck %s
 
 // CHECK: tile.matmul {{.*}} -> <1x512xf32>
-// CHECK-COUNT-6: scf.if
+// CHECK-COUNT-2: scf.if
 func.func @each_class_of_rows(%a: !tile.tile<?x512xf32>, %b: !tile.tile<512x512xf32>,
                               %out: !tile.tile<?x512xf32>) {
   %m = tile.dim %a, 0 : <?x512xf32>

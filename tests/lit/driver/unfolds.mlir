@@ -1,6 +1,6 @@
 // RUN: fractile-opt %s --split-input-file --fractile-prepare 2>/dev/null | FileCheck %s
 // RUN: fractile-opt %s --split-input-file --fractile-layout 2>/dev/null \
-// RUN:   | FileCheck %s --check-prefix=CPU --implicit-check-not=tile.unfold
+// RUN:   | FileCheck %s --check-prefix=CPU
 // RUN: fractile-opt %s --split-input-file --fractile-layout=target=cube 2>/dev/null \
 // RUN:   | FileCheck %s --check-prefix=CUBE
 
@@ -11,6 +11,7 @@
 // CHECK: digits [3, 3, 32, 5, 7]
 // CHECK-NOT: tile.alloc
 // CPU-LABEL: @channels_last
+// CPU: tile.unfold {{.*}} digits [5, 7, 3, 3, 32]
 // CPU: cpu.tile.mma
 // CUBE-LABEL: @channels_last
 // CUBE: cube.unfold
@@ -44,6 +45,7 @@ func.func @small_batch(%w: !tile.tile<64x8xf32>, %x: !tile.tile<4x8x7xf32>,
 // -----
 
 // CPU-LABEL: @stencil
+// CPU-NOT: tile.unfold
 // CPU-DAG: tile.view %arg0[0] [98]
 // CPU-DAG: tile.view %arg0[2] [98]
 func.func @stencil(%x: !tile.tile<100xf32>, %out: !tile.tile<100xf32>) {

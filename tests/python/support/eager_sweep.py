@@ -10,14 +10,13 @@ import math
 import sys
 import warnings
 from typing import NamedTuple
-from unittest import mock
 
 import pytest
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 
-from fractile._torch import grouping, rewriting
+from fractile._torch.backend import CompiledGraph
 
 F32, F16, BF16 = FLOATS = torch.float32, torch.float16, torch.bfloat16
 DTYPES = (*FLOATS, torch.bool, torch.uint8, torch.int64)
@@ -187,38 +186,34 @@ def attention():
 FAMILIES = [unary, binary, numbers, choices, reductions, products, images, norms, attention]
 
 
-def _lowered(call, tensors):
-    """With a kernel for each op that may have one. None if fake tensors refuse the call too.
+def lowered(call, tensors):
+    """As the back end compiles it. None if it takes no op, or if fake tensors refuse the call too.
 
-    Dynamo would take far longer, and would leave a lone elementwise op to PyTorch.
+    Dynamo would take far longer.
     """
     try:
         module = make_fx(lambda *xs: call(*xs), tracing_mode="fake")(*tensors)
     except Exception:
         return None
-    module.graph.eliminate_dead_code()
-    with mock.patch.object(grouping, "_LEAST_ARITHMETIC", 1):
-        regions = grouping.find_regions(module.graph)
-    if not [region for region in regions if rewriting.replace(region.nodes)]:
-        return None
-    module.recompile()
-    return module
+    graph = CompiledGraph(module)
+    return graph if graph.calls else None
 
 
 def compare(call):
     """Raises where a kernel and eager disagree, and tells whether there was a kernel."""
     tensors = call.tensors()
-    if (module := _lowered(call, tensors)) is None:
+    if (graph := lowered(call, tensors)) is None:
         return False
     try:
         expected = call(*tensors)
     except Exception as refusal:
         with pytest.raises(type(refusal)):
-            module(*tensors)
+            graph(list(tensors))
     else:
-        near = TOLERANCES[expected.dtype]
-        torch.testing.assert_close(module(*tensors), expected, rtol=near, atol=near, equal_nan=True)
-    return True
+        near = TOLERANCES.get(expected.dtype, 0)
+        actual = graph(list(tensors))
+        torch.testing.assert_close(actual, expected, rtol=near, atol=near, equal_nan=True)
+    return not any(own.problem for own in graph.calls)
 
 
 def sweep(calls):

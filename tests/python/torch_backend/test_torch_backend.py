@@ -136,18 +136,18 @@ def test_attention(options, caplog):
 
 
 @pytest.mark.parametrize(
-    ("layer", "shape", "is_taken"),
+    "layer, shape",
     [
-        (nn.Conv1d(4, 6, 3, stride=2, padding=1), (2, 4, 19), True),
-        (nn.Conv2d(6, 6, 3, padding=(0, 2), dilation=2, groups=6), (1, 6, 9, 12), True),
-        (nn.Conv2d(4, 6, (2, 3), groups=2, padding="valid"), (4, 8, 7), True),
-        (nn.ConvTranspose2d(4, 6, 3, stride=2), (1, 4, 5, 6), False),
-        (nn.Conv3d(2, 3, 2), (1, 2, 4, 5, 6), False),
+        (nn.Conv1d(4, 6, 3, stride=2, padding=1), (2, 4, 19)),
+        (nn.Conv2d(6, 6, 3, padding=(0, 2), dilation=2, groups=6), (1, 6, 9, 12)),
+        (nn.Conv2d(4, 6, (2, 3), groups=2, padding="valid"), (4, 8, 7)),
+        (nn.ConvTranspose2d(4, 6, 3, stride=2), (1, 4, 5, 6)),
+        (nn.Conv3d(2, 3, 2), (1, 2, 4, 5, 6)),
     ],
 )
-def test_convolutions(layer, shape, is_taken, caplog):
+def test_convolutions(layer, shape, caplog):
     check(layer, torch.randn(shape))
-    assert ("convolution" not in kept(caplog)) == is_taken
+    assert kept(caplog) == set()
 
 
 @pytest.mark.parametrize(
@@ -167,17 +167,35 @@ def test_max_pooling(layer, caplog):
     assert kept(caplog) == set()
 
 
-def test_the_rest_stays_with_pytorch(caplog):
-    def function(x, wide, empty):
-        return (x @ x).cumsum(0) @ x, wide @ wide, empty @ x, (x @ x) ** 1.5
+def test_the_rest_stays_with_pytorch_and_the_log_says_why(caplog):
+    def function(x, empty):
+        return (x @ x).lgamma() @ x, x @ torch.fft.fft(x).real, empty.sum(0), x[x > 2] + 1
 
-    check(function, torch.rand(5, 5), torch.rand(3, 3).double(), torch.rand(0, 5))
-    assert {"cumsum", "mm"} <= kept(caplog)
+    with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
+        check(function, torch.rand(5, 5), torch.rand(0, 5))
+    assert "mm" not in kept(caplog)
+    for reason in ["lgamma x1 (it has no lowering)", "sum x1 (an operand is empty)", "complex64"]:
+        assert reason in caplog.text
 
 
-def test_a_region_ends_before_a_form_that_it_cannot_take(caplog):
-    check(lambda x: ((x @ x) ** 1.5, (x @ x.T).sum(1, dtype=torch.float16)), torch.ones(5, 5))
-    assert kept(caplog) == {"pow", "sum"}
+def test_a_graph_that_is_wholly_supported_is_one_call(caplog):
+    layer = nn.TransformerEncoderLayer(16, 2, 24, batch_first=True).eval()
+    check(lambda x: layer(x).cumsum(1).double().topk(2), torch.randn(2, 5, 16))
+    assert re.search(r"in 1 native call, .*PyTorch keeps nothing", caplog.text)
+
+
+def test_a_bad_index_raises_as_in_eager():
+    with pytest.raises(IndexError):
+        compiled(nn.Embedding(4, 3))(torch.tensor([4]))
+
+
+@pytest.mark.parametrize("freeze", [False, True])
+def test_int8_weights_are_never_stored_as_floats(freeze, caplog):
+    codes = nn.Parameter(torch.randint(-128, 128, (48, 32), dtype=torch.int8), False)
+    scales = nn.Parameter(torch.rand(48, 1) / 100)
+    x = torch.randn(3, 32)
+    check(lambda x: functional.linear(x, codes.float() * scales), x, options={"freeze": freeze})
+    assert "1 kernels take" in caplog.text
 
 
 def test_strides_and_aliases_are_as_in_eager():

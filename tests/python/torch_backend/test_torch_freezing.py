@@ -16,7 +16,7 @@ def packs(monkeypatch):
     """Weak references to the packs that are made."""
     made, prepack = [], ft.prepack
 
-    def watched(weight):
+    def watched(weight, filter):
         made.append(weakref.ref((pack := prepack(weight)).data))
         return pack
 

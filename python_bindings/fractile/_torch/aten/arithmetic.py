@@ -242,8 +242,10 @@ def _power(like: Like, a: Any, b: Any) -> Node:
     """In fp16 eager has no special roots, and so differs from ``sqrt`` at -0 and -inf."""
     need(like.dtype is not torch.bool, "it is of booleans")
     base = _tensor(a, like.dtype)
-    if isinstance(b, float) and b in _ROOTS and like.dtype is not torch.float16:
-        return maps.arithmetic(_ROOTS[b], base)
+    if isinstance(b, float) and b in _ROOTS:
+        if like.dtype is not torch.float16:
+            return maps.arithmetic(_ROOTS[b], base)
+        b = _tensor(b, like.dtype)
     is_plain = like.dtype.is_floating_point or not isinstance(b, Node)
     return maps.arithmetic(_POW if is_plain else _INTEGER_POW, base, converted(b, like.dtype))
 

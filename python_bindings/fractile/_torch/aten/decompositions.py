@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._meta_registrations import pooling_output_shape
 from torch.nn import functional
 
 from fractile._torch.aten.rules import decomposition, need
@@ -79,25 +80,21 @@ def _int8_linear(x: Tensor, codes: Tensor, scales: Tensor) -> Tensor:
     return functional.linear(x, codes.to(x.dtype) * scales[:, None])
 
 
-def _taps(x: Tensor, rank: int, geometry: Any, ceil_mode: bool, filling: float) -> list[Tensor]:
-    """What each tap of a pool sees, for an image whose sizes are dynamic."""
-    need(not ceil_mode, "it has ceil_mode and a dynamic size")
-    kernel, stride, padding, dilation = (
-        ([own] if isinstance(own, int) else list(own or geometry[0])) * rank for own in geometry
-    )
-    x = functional.pad(
-        x, [side for own in padding[:rank][::-1] for side in (own, own)], value=filling
-    )
+def _taps(x: Tensor, rank: int, geometry: Any, ceil_mode: bool, *fillings: float) -> list[Tensor]:
+    """What each tap of a pool sees, in an image whose sizes are dynamic. One filling is for the
+    padding, and the other for what ``ceil_mode`` adds."""
+    spread = [(list(own or geometry[0]) if not isinstance(own, int) else [own]) * rank for own in geometry]
+    kernel, stride, padding, dilation = (own[:rank] for own in spread)
+    counts = list(map(pooling_output_shape, x.shape[-rank:], kernel, padding, stride, dilation, [ceil_mode] * rank))
+    x = functional.pad(x, [side for own in padding[::-1] for side in (own, own)], value=fillings[0])
+    if ceil_mode:
+        x = functional.pad(x, [side for own in stride[::-1] for side in (0, own)], value=fillings[1])
 
     def span(axis: int, tap: int) -> slice:
-        return slice(
-            tap * dilation[axis], (tap + 1 - kernel[axis]) * dilation[axis] or None, stride[axis]
-        )
+        start = tap * dilation[axis]
+        return slice(start, start + (counts[axis] - 1) * stride[axis] + 1, stride[axis])
 
-    return [
-        x[(..., *map(span, range(rank), taps))]
-        for taps in itertools.product(*map(range, kernel[:rank]))
-    ]
+    return [x[(..., *map(span, range(rank), taps))] for taps in itertools.product(*map(range, kernel))]
 
 
 def _max_pool(
@@ -111,7 +108,7 @@ def _max_pool(
 ) -> tuple[Tensor, None]:
     need(x.is_floating_point(), "it has integers and a dynamic size")
     return functools.reduce(
-        torch.maximum, _taps(x, rank, (kernel, stride, padding, dilation), ceil_mode, -math.inf)
+        torch.maximum, _taps(x, rank, (kernel, stride, padding, dilation), ceil_mode, -math.inf, -math.inf)
     ), None
 
 
@@ -125,11 +122,9 @@ def _avg_pool(
     count_include_pad: bool = True,
     divisor_override: int | None = None,
 ) -> Any:
-    taps, ones = (
-        _taps(own, rank, (kernel, stride, padding, 1), ceil_mode, 0)
-        for own in (x, x.new_ones(x.shape[-rank:]))
-    )
-    return sum(taps) / (divisor_override or (len(taps) if count_include_pad else sum(ones)))
+    geometry = rank, (kernel, stride, padding, 1), ceil_mode
+    ones = _taps(x.new_ones(x.shape[-rank:]), *geometry, count_include_pad, 0)
+    return sum(_taps(x, *geometry, 0, 0)) / (divisor_override or sum(ones))
 
 
 for _rank in (2, 3):

@@ -61,7 +61,7 @@ def _scaled_bytes(x: Node) -> tuple[Node, Any] | None:
 
 
 def _batch_before_merging(x: Node) -> Shape | None:
-    before = x.operands[0].shape if x.op is views.RESHAPE else ()
+    before = x.operands[0].shape if x.op is views.RESHAPE and x.ndim > 2 else ()
     return before[:-2] if len(before) > x.ndim and before[-2:] == x.shape[-2:] else None
 
 
