@@ -115,7 +115,7 @@ private:
     };
     auto sign = [](Type type) { return type.isUnsignedInteger() ? 'u' : 's'; };
     std::string product =
-        llvm::formatv(/*Validate=*/false, form.instruction->intrinsic.data(),
+        llvm::formatv(/*Validate=*/false, form.instruction->intrinsic.str().c_str(),
                       sign(form.lhs), sign(form.rhs));
     forEachPair([&](int64_t i, int64_t j) {
       call("llvm.x86.tilezero", {2 * i + j}, {});

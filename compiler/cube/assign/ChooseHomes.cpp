@@ -74,7 +74,7 @@ static std::optional<Access> drainedInto(const Users &users) {
       chipOf(writer).hasFixpipe() ||
       (dest.pitchAlong(1) == dest.elementBytes() && boundOf(dest.sizes[1]) > 1);
   return isAligned && followsRows && !writer.getAdds() &&
-                 !(image && image->pixelAxis != 0) &&
+                 (!image || image->pixelAxis == 0) &&
                  !goesThroughUnfold(writer.getDest()) &&
                  (isWholeMatrix(dest) || holdsImage(dest.root))
              ? std::optional(dest)

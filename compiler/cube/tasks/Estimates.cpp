@@ -380,8 +380,9 @@ private:
                         static_cast<double>(residentShareOf(chip, *place));
         storage.penalty += excess > 1 ? 1000 * std::log2(2 * excess) : 0;
       }
+      inL1 += local.reachesL1 ? bytes : 0;
       if (local.reachesL1 &&
-          (inL1 += bytes) <=
+          inL1 <=
               static_cast<double>(residentShareOf(chip, cube::Space::L1)))
         storage.inL1.insert(root);
       else if (local.crosses)

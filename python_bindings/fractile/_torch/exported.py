@@ -181,7 +181,12 @@ class _Reader:
             least = int(max(own.lower, declared.lower))
             if least <= 2:
                 lowest = int(declared.lower == 1)
-                least = lowest if model is program else least_size(model, program, symbol, lowest)
+                alike = [x for x in symbols - {symbol} if shapes.optimization_hint(x - symbol) == 0]
+                least = (
+                    lowest
+                    if model is program
+                    else least_size(model, program, [symbol, *alike], lowest)
+                )
             guards.insert(0, sympy.Ge(symbol, least, evaluate=False))
             if (most := min(own.upper, declared.upper)).is_Integer and most < 2**62:
                 guards.insert(0, sympy.Le(symbol, most, evaluate=False))

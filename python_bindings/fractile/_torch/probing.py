@@ -11,20 +11,26 @@ from torch.export.graph_signature import InputKind
 from torch.utils import _pytree as pytree
 
 
-def _shrunk(example: Any, fake: Any, symbol: Any, size: int) -> Any:
-    """The example, as it is when the symbol has this value."""
+def _shrunk(example: Any, fake: Any, values: dict[Any, int]) -> Any:
+    """The example, as it is when the symbols have these values."""
 
     def sized(own: Any, given: int) -> int:
-        if not isinstance(own, torch.SymInt) or symbol not in own.node.expr.free_symbols:
+        if not isinstance(own, torch.SymInt) or values.keys().isdisjoint(
+            own.node.expr.free_symbols
+        ):
             return given
-        return int(own.node.shape_env.size_hint(own.node.expr.subs(symbol, size)))
+        return int(own.node.shape_env.optimization_hint(own.node.expr.subs(values)))
 
     if not isinstance(example, torch.Tensor):
         return sized(fake, example)
-    return example[tuple(map(slice, map(sized, fake.shape, example.shape)))].clone()
+    part = example[tuple(map(slice, map(sized, fake.shape, example.shape)))].clone()
+    if part.is_floating_point():
+        # Examples are often all zeros or ones, on which different branches may agree.
+        part += torch.rand(part.shape, generator=torch.Generator().manual_seed(0))
+    return part
 
 
-def _agrees(module: torch.nn.Module, program: ExportedProgram, symbol: Any, size: int) -> bool:
+def _agrees(module: torch.nn.Module, program: ExportedProgram, values: dict[Any, int]) -> bool:
     held = {**program.state_dict, **program.constants}
     examples = iter(pytree.tree_leaves(program.example_inputs))
     nodes = program.graph.find_nodes(op="placeholder")
@@ -32,8 +38,8 @@ def _agrees(module: torch.nn.Module, program: ExportedProgram, symbol: Any, size
     for spec, node in zip(program.graph_signature.input_specs, nodes, strict=True):
         if spec.kind is InputKind.USER_INPUT:
             example = next(examples)
-            inputs.append(_shrunk(example, node.meta.get("val"), symbol, size))
-            given.append(_shrunk(example, node.meta.get("val"), symbol, size))
+            inputs.append(_shrunk(example, node.meta.get("val"), values))
+            given.append(_shrunk(example, node.meta.get("val"), values))
         elif spec.kind is InputKind.PARAMETER:
             inputs.append(held[spec.target])
         else:
@@ -46,7 +52,7 @@ def _agrees(module: torch.nn.Module, program: ExportedProgram, symbol: Any, size
             program.graph_module(*inputs),
             pytree.tree_leaves(module(*args, **kwargs)),
         )
-        torch.testing.assert_close(list(actual), expected, equal_nan=True, rtol=1e-2, atol=1e-3)
+        torch.testing.assert_close(list(actual), expected, equal_nan=True, rtol=1e-3, atol=1e-4)
     except Exception:
         return False
     finally:
@@ -60,11 +66,14 @@ def _agrees(module: torch.nn.Module, program: ExportedProgram, symbol: Any, size
 
 
 def least_size(
-    module: torch.nn.Module, program: ExportedProgram, symbol: Any, declared: int
+    module: torch.nn.Module, program: ExportedProgram, alike: list[Any], lowest: int
 ) -> int:
-    """For a symbol whose range starts at 2 or below."""
+    """Of the first symbol. The others are equal to it in the example, and may have to stay so."""
     least = 2
     with torch.no_grad():
-        while least > (declared == 1) and _agrees(module, program, symbol, least - 1):
+        while least > lowest and any(
+            _agrees(module, program, dict.fromkeys(own, least - 1))
+            for own in dict.fromkeys([tuple(alike[:1]), tuple(alike)])
+        ):
             least -= 1
     return least

@@ -17,7 +17,17 @@ import fractile as ft
 from support.eager_sweep import lowered
 
 # Their results are undefined in part, or tell equal elements apart as they please.
-_UNDEFINED = ("empty", "new_empty", "resize_", "resize_as_", "as_strided", "jiterator", "svd_lowrank", "pca_lowrank","nn.functional.max_unpool")
+_UNDEFINED = (
+    "empty",
+    "new_empty",
+    "resize_",
+    "resize_as_",
+    "as_strided",
+    "jiterator",
+    "svd_lowrank",
+    "pca_lowrank",
+    "nn.functional.max_unpool",
+)
 _TIES = ("topk", "sort", "argsort", "max.reduction_with_dim", "min.reduction_with_dim")
 _TOLERANCES = {torch.float32: 1e-4, torch.float64: 1e-7, torch.float16: 1e-2, torch.bfloat16: 5e-2}
 
@@ -44,11 +54,13 @@ def _through_backend(module):
     if (graph := lowered(module, module.tensors())) is None:
         return None
     result = graph(module.tensors())
-    is_random = any(torch.Tag.nondeterministic_seeded in getattr(own.target, "tags", ()) for own in graph.kept)
+    is_random = any(
+        torch.Tag.nondeterministic_seeded in getattr(own.target, "tags", ()) for own in graph.kept
+    )
     return None if is_random or any(own.problem for own in graph.calls) else result
 
 
-def _through_export(module):
+def through_export(module):
     try:
         model = ft.compile_model(module, module.tensors())
     except ft.CompileError:
@@ -72,7 +84,9 @@ def compare(name, dtype, most=None, route=_through_backend):
                     continue
             actual, expected = map(pytree.tree_leaves, (actual, expected))
             kept = 1 if name in _TIES and dtype is not torch.float64 else None
-            torch.testing.assert_close(actual[:kept], expected[:kept], rtol=near, atol=near, equal_nan=True)
+            torch.testing.assert_close(
+                actual[:kept], expected[:kept], rtol=near, atol=near, equal_nan=True
+            )
             count += 1
         except Exception as fault:
             faults.append(f"{name} {sample.summary()}: {' '.join(repr(fault).split())[:300]}")
@@ -84,13 +98,18 @@ if __name__ == "__main__":
     dtypes = [getattr(torch, own[2:]) for own in sys.argv[1:] if own.startswith("--")]
     names = [own for own in sys.argv[1:] if own in OPS] or OPS
     most = next((int(own) for own in sys.argv[1:] if own.isdigit()), None)
-    route = _through_export if "export" in sys.argv else _through_backend
+    route = through_export if "export" in sys.argv else _through_backend
     counts, status = collections.Counter(), 0
     for name, dtype in itertools.product(names, dtypes or [torch.float32]):
         count, faults = compare(name, dtype, most, route)
         counts[name] += count
         if faults:
-            print(f"{len(faults)} of {len(faults) + count} in {dtype}:", *faults[:2], sep="\n  ", flush=True)
+            print(
+                f"{len(faults)} of {len(faults) + count} in {dtype}:",
+                *faults[:2],
+                sep="\n  ",
+                flush=True,
+            )
             status = 1
     print(f"{counts.total()} samples of {len(+counts)} ops agree:", *+counts)
     sys.exit(status)

@@ -290,7 +290,7 @@ def _where(like: Like, condition: Node, a: Any, b: Any) -> Node:
 rule("masked_fill")(lambda like, x, mask, value: _where(like, mask, value, x))
 
 
-@rule("_to_copy clone lift_fresh_copy prims::convert_element_type")
+@rule("_to_copy clone lift_fresh_copy prims::convert_element_type prims::copy_strided")
 def _copy(like: Like, x: Node, *_: object, **__: object) -> Node:
     return maps.cast(x, like.dtype)
 

@@ -83,18 +83,34 @@ def _int8_linear(x: Tensor, codes: Tensor, scales: Tensor) -> Tensor:
 def _taps(x: Tensor, rank: int, geometry: Any, ceil_mode: bool, *fillings: float) -> list[Tensor]:
     """What each tap of a pool sees, in an image whose sizes are dynamic. One filling is for the
     padding, and the other for what ``ceil_mode`` adds."""
-    spread = [(list(own or geometry[0]) if not isinstance(own, int) else [own]) * rank for own in geometry]
+    spread = [
+        (list(own or geometry[0]) if not isinstance(own, int) else [own]) * rank for own in geometry
+    ]
     kernel, stride, padding, dilation = (own[:rank] for own in spread)
-    counts = list(map(pooling_output_shape, x.shape[-rank:], kernel, padding, stride, dilation, [ceil_mode] * rank))
+    counts = list(
+        map(
+            pooling_output_shape,
+            x.shape[-rank:],
+            kernel,
+            padding,
+            stride,
+            dilation,
+            [ceil_mode] * rank,
+        )
+    )
     x = functional.pad(x, [side for own in padding[::-1] for side in (own, own)], value=fillings[0])
     if ceil_mode:
-        x = functional.pad(x, [side for own in stride[::-1] for side in (0, own)], value=fillings[1])
+        x = functional.pad(
+            x, [side for own in stride[::-1] for side in (0, own)], value=fillings[1]
+        )
 
     def span(axis: int, tap: int) -> slice:
         start = tap * dilation[axis]
         return slice(start, start + (counts[axis] - 1) * stride[axis] + 1, stride[axis])
 
-    return [x[(..., *map(span, range(rank), taps))] for taps in itertools.product(*map(range, kernel))]
+    return [
+        x[(..., *map(span, range(rank), taps))] for taps in itertools.product(*map(range, kernel))
+    ]
 
 
 def _max_pool(
@@ -108,7 +124,8 @@ def _max_pool(
 ) -> tuple[Tensor, None]:
     need(x.is_floating_point(), "it has integers and a dynamic size")
     return functools.reduce(
-        torch.maximum, _taps(x, rank, (kernel, stride, padding, dilation), ceil_mode, -math.inf, -math.inf)
+        torch.maximum,
+        _taps(x, rank, (kernel, stride, padding, dilation), ceil_mode, -math.inf, -math.inf),
     ), None
 
 

@@ -232,12 +232,13 @@ class Importer:
     def _decompose(self, op: Any, args: Any, kwargs: dict[str, Any], likes: Any) -> Any:
         function = decomposition_of(op)
         if function is None or self._depth > _DEEPEST:
+            is_inner = self._depth and op.namespace == "aten"
             is_random = torch.Tag.nondeterministic_seeded in op.tags
-            raise UnsupportedError(
-                "it is random; for dropout, call model.eval()"
-                if is_random
-                else "it has no lowering"
+            name = f"it needs {op.overloadpacket.__name__}, which" if is_inner else "it"
+            problem = (
+                "is random; for dropout, call model.eval()" if is_random else "has no lowering"
             )
+            raise UnsupportedError(f"{name} {problem}")
         slots: list[Any] = []
 
         def described(x: Any) -> Any:

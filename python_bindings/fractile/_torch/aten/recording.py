@@ -131,7 +131,8 @@ def decomposition_of(op: Any) -> Callable[..., Any] | None:
 def record(fakes: Fakes, function: Callable[..., Any], args: Any, kwargs: Any) -> Recording:
     """Tensors are given as ``Like``."""
     recorder = _Recorder(fakes)
-    with fakes.mode, enable_python_dispatcher(), torch.no_grad():
+    without_onednn = torch.backends.mkldnn.flags(False, None, None, None)
+    with fakes.mode, enable_python_dispatcher(), torch.no_grad(), without_onednn:
         args, kwargs = mapped(lambda x: recorder.define(fakes.theirs(x)), (args, kwargs))
         try:
             with recorder:

@@ -21,6 +21,19 @@ def _reshape(like: Like, x: Value, *_: object) -> Cell:
     return x.cell.reshape(like.shape)
 
 
+@rule("as_strided", is_view=True)
+def _as_strided(
+    like: Like, x: Value, size: object, stride: object, storage_offset: object = None
+) -> Cell:
+    """PyTorch uses it to restate the strides of axes of size 1."""
+    before, after = (
+        [pair for pair in zip(own.shape, own.strides, strict=True) if pair[0] != 1]
+        for own in (x.like, like)
+    )
+    need(before == after and storage_offset is None, "it reads memory by strides of its own")
+    return x.cell.reshape(like.shape)
+
+
 @rule("view.dtype", is_view=True)
 def _bitcast(like: Like, x: Value, dtype: torch.dtype) -> Cell:
     own = x.like.dtype
