@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from bench import (
+    backend,
     convolution,
     cube,
     dynamic,
@@ -15,6 +16,7 @@ from bench import (
     gallery,
     latency,
     library,
+    llama,
     loops,
     machine,
     matmul,
@@ -56,6 +58,9 @@ SUITES: dict[str, Suite] = {
     "conv-dx": convolution.input_gradient_cases,
     "conv-dw": convolution.filter_gradient_cases,
     "models": models.cases,
+    "llama": llama.cases,
+    "perplexity": llama.perplexity_cases,
+    "backend": backend.cases,
     "calls": latency.call_cases,
     "compile": latency.compile_cases,
     "sharing": latency.sharing_cases,

@@ -1,95 +1,114 @@
-"""Pretrained models through ``torch.compile``, against eager PyTorch in fp32.
+"""Pretrained models as one native call, against ONNX Runtime and, if it is installed, OpenVINO.
 
-The weights are downloaded from the Hugging Face hub.
+The weights are downloaded from the Hugging Face hub. Every contender is compiled for the one shape.
 """
 
 import copy
+import importlib.util
+import tempfile
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import lru_cache, partial
+from pathlib import Path
 from typing import Any
 
+import onnxruntime
 import torch
 
-from bench.resnet import ResNet18
+import fractile as ft
 from bench.timing import Case, Contest, check, timer
 
-# With the error that is allowed, over the largest logit of fp32.
-_DTYPES = {
-    "fp32": (torch.float32, 1e-4),
-    "fp16": (torch.float16, 1e-2),
-    "bf16": (torch.bfloat16, 6e-2),
-}
-_PROMPT, _STEPS = 128, 8
-
-# Takes a model and its dtype, and gives the call to time, which gives logits.
-Workload = Callable[[Any, torch.dtype], Callable[[], torch.Tensor]]
+_MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
 
-@cache
-def _gpt2() -> Any:
+class _First(torch.nn.Module):
+    """Takes tensors by position, and gives the model's first result."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+        model.config.use_cache = False
+
+    def forward(self, x: torch.Tensor, mask: torch.Tensor | None = None) -> Any:
+        return (self.model(x) if mask is None else self.model(x, attention_mask=mask))[0]
+
+
+def pretrained(name: str, head: str = "") -> Any:
     import transformers
 
     transformers.utils.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-    return transformers.AutoModelForCausalLM.from_pretrained("openai-community/gpt2")
+    loader = getattr(transformers, f"AutoModel{head}")
+    return copy.deepcopy(loader.from_pretrained(name, dtype=torch.float32))
 
 
-@cache
-def _resnet() -> Any:
-    from huggingface_hub import hf_hub_download
-    from safetensors.torch import load_file
-
-    model = ResNet18()
-    model.load_state_dict(load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")))
-    return model.eval()
+def _text(batch: int, length: int) -> tuple[torch.Tensor, ...]:
+    """A batch is padded, from half the length on."""
+    lengths = torch.linspace(length, length // 2, batch)[:, None]
+    return torch.randint(1000, 20000, (batch, length)), (torch.arange(length) < lengths).long()
 
 
-def _tokens(count: int) -> torch.Tensor:
-    return torch.randint(50257, (1, count), generator=torch.Generator().manual_seed(0))
+_CASES: dict[str, Callable[[], tuple[Any, tuple[torch.Tensor, ...]]]] = {
+    "MiniLM 1x16": lambda: (pretrained(_MINILM), _text(1, 16)),
+    "MiniLM 1x128": lambda: (pretrained(_MINILM), _text(1, 128)),
+    "MiniLM 8x64": lambda: (pretrained(_MINILM), _text(8, 64)),
+    "ResNet-50": lambda: (
+        pretrained("microsoft/resnet-50", "ForImageClassification"),
+        (torch.randn(1, 3, 224, 224),),
+    ),
+    "ViT-B/16": lambda: (
+        pretrained("google/vit-base-patch16-224", "ForImageClassification"),
+        (torch.randn(1, 3, 224, 224),),
+    ),
+    "Whisper-tiny encoder": lambda: (
+        pretrained("openai/whisper-tiny").encoder,
+        (torch.randn(1, 80, 3000),),
+    ),
+    "GPT-2 1x128": lambda: (pretrained("openai-community/gpt2", "ForCausalLM"), _text(1, 128)[:1]),
+}
 
 
-def _prompt(model: Any, _: torch.dtype) -> Callable[[], torch.Tensor]:
-    tokens = _tokens(_PROMPT)
-    return lambda: model(tokens).logits
+@lru_cache(len(_CASES))
+def _prepared(name: str) -> tuple[Any, tuple[torch.Tensor, ...], Any, Any]:
+    """The module, its inputs, our model, and a folder with its ONNX file."""
+    torch.manual_seed(0)
+    model, inputs = _CASES[name]()
+    module, folder = _First(model).eval(), tempfile.TemporaryDirectory()
+    torch.onnx.export(module, inputs, Path(folder.name, "model.onnx"), verbose=False)
+    return module, inputs, ft.compile_model(module, inputs), folder
 
 
-def _decode(model: Any, _: torch.dtype) -> Callable[[], torch.Tensor]:
-    """Some tokens after the prompt, one at a time, with a cache that grows."""
-    prompt, rest = torch.split(_tokens(_PROMPT + _STEPS), _PROMPT, 1)
-    past = model(prompt).cache
-
-    def run() -> torch.Tensor:
-        own = copy.deepcopy(past)
-        return torch.cat([model(t, cache=own).logits for t in torch.split(rest, 1, 1)])
-
-    return run
-
-
-def _images(batch: int, model: Any, dtype: torch.dtype) -> Callable[[], torch.Tensor]:
-    images = torch.randn(batch, 3, 224, 224, generator=torch.Generator().manual_seed(0))
-    return partial(model, images.to(dtype))
+def _peers(path: Path, arrays: list[Any], threads: int) -> dict[str, Callable[[], Any]]:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+    feed = {own.name: x for own, x in zip(session.get_inputs(), arrays, strict=True)}
+    peers = {"ONNX Runtime": lambda: session.run(None, feed)[0]}
+    if importlib.util.find_spec("openvino"):
+        settings = {
+            "INFERENCE_NUM_THREADS": threads,
+            "INFERENCE_PRECISION_HINT": "f32",
+            "PERFORMANCE_HINT": "LATENCY",
+            "ENABLE_HYPER_THREADING": True,
+            "ENABLE_CPU_PINNING": False,
+        }
+        compiled = importlib.import_module("openvino").Core().compile_model(path, "CPU", settings)
+        request = compiled.create_infer_request()
+        peers["OpenVINO"] = lambda: request.infer(arrays, share_inputs=True, share_outputs=True)[0]
+    return peers
 
 
 @torch.no_grad()
-def _contest(load: Callable[[], Any], workload: Workload, freeze: bool = False) -> Contest:
+def _contest(name: str, threads: int) -> Contest:
+    module, inputs, model, folder = _prepared(name)
     torch.compiler.reset()
-    eager = torch.no_grad()(workload(load(), torch.float32))
-    ours = {}
-    for name, (dtype, tolerance) in _DTYPES.items():
-        model = copy.deepcopy(load()).to(dtype)
-        compiled = torch.compile(model, backend="fractile", options={"freeze": freeze})
-        with torch._dynamo.config.patch(recompile_limit=16, fail_on_recompile_limit_hit=True):
-            call = torch.no_grad()(workload(compiled, dtype))
-            call()
-            check(name, call().float().numpy(), eager().numpy(), tolerance)
-        ours[name] = timer(call)
-    return Contest(ours, {"eager fp32": timer(eager)})
+    frozen = torch.no_grad()(torch.compile(module, backend="fractile", options={"freeze": True}))
+    arrays, expected = [x.numpy() for x in inputs], module(*inputs).numpy()
+    ours = {"model": partial(model, *arrays), "frozen": lambda: frozen(*inputs).numpy()}
+    peers = _peers(Path(folder.name, "model.onnx"), arrays, threads)
+    for own, call in (ours | peers).items():
+        check(own, call(), expected, 1e-4)
+    return Contest(*({own: timer(call) for own, call in each.items()} for each in (ours, peers)))  # type: ignore[arg-type]
 
 
 def cases(threads: int) -> Iterator[Case]:
-    for freeze in (False, True):
-        for name, workload in {"prompt": _prompt, "decoding": _decode}.items():
-            title = f"GPT-2 {name}{', frozen' * freeze}"
-            yield Case(title, partial(_contest, _gpt2, workload, freeze))
-    for batch in (1, 8):
-        images = partial(_images, batch)
-        yield Case(f"ResNet-18, batch {batch}", partial(_contest, _resnet, images))
+    for name in _CASES:
+        yield Case(name, partial(_contest, name, threads))

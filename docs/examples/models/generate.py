@@ -12,12 +12,12 @@ import fractile as ft
 
 
 class Decoder(torch.nn.Module):
-    """Takes the next tokens, and gives the last ones' logits. The cache is in buffers, so it is
+    """Takes the next tokens, and gives the last one's logits. The cache is in buffers, so it is
     the compiled model's state."""
 
-    def __init__(self, model, room, logits=1):
+    def __init__(self, model, room):
         super().__init__()
-        self.model, self.logits, config = model, logits, model.config
+        self.model, config = model, model.config
         self.cache = transformers.StaticCache(config=config, max_cache_len=room)
         heads = getattr(config, "num_key_value_heads", config.num_attention_heads)
         width = getattr(config, "head_dim", config.hidden_size // config.num_attention_heads)
@@ -27,14 +27,13 @@ class Decoder(torch.nn.Module):
                 self.register_buffer(f"{name}{i}", getattr(layer, name))
 
     def forward(self, tokens):
-        options = {"use_cache": True, "logits_to_keep": self.logits}
-        return self.model(tokens, cache=self.cache, **options).logits
+        return self.model(tokens, cache=self.cache, use_cache=True, logits_to_keep=1).logits
 
 
-def compile_decoder(model, room, quantize=None, logits=1):
+def compile_decoder(model, room, quantize=None):
     """One compilation serves the prompt and each later token."""
     return ft.compile_model(
-        Decoder(model, room, logits).eval(),
+        Decoder(model, room).eval(),
         (torch.zeros(1, 4, dtype=torch.int64),),
         dynamic_shapes=({1: torch.export.Dim("tokens", min=1, max=room)},),
         quantize=quantize,
