@@ -10,6 +10,7 @@
 #include "runtime/model/Weights.h"
 #include "runtime/threads/Threads.h"
 
+#include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/ScopeExit.h"
 #include <pybind11/stl.h>
 

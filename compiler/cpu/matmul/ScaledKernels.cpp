@@ -31,9 +31,6 @@ using namespace tile;
 /// with 4-bit codes add up in 16 bits.
 constexpr int64_t kMostInTrip = 32;
 
-/// How many bytes ahead the codes are fetched from memory.
-constexpr int64_t kCodesLead = 1024;
-
 namespace {
 class ScaledKernels : public RegisterTiles {
 public:
@@ -121,12 +118,22 @@ private:
     });
   }
 
+  /// The panels of a tile are short streams, too short for the hardware's
+  /// prefetcher.
+  void prefetchNextTile(const Access &panels, const LinearForm &k, size_t j) {
+    if (j * isa.lanes * 4 % kLineBytes != 0)
+      return;
+    auto lead =
+        static_cast<int64_t>(llvm::alignTo(plan.getNr(), kLineBytes / 4));
+    prefetchLines(*this, address(panels, {k, columns[j].offset + lead}), 1,
+                  CacheLevel::L1);
+  }
+
   SmallVector<Value> loadWords(const LinearForm &k) {
     SmallVector<Value> loaded;
     for (auto [j, column] : llvm::enumerate(columns)) {
       Value place = address(words, {k, column.offset});
-      if (j * isa.lanes * 4 % kLineBytes == 0)
-        prefetchLines(*this, offsetBy(place, kCodesLead), 1, CacheLevel::L1);
+      prefetchNextTile(words, k, j);
       loaded.push_back(loadBits(place, getI32Type(), column.lanes));
       if (bias != 0)
         loaded.back() =
@@ -239,6 +246,10 @@ private:
       return read(tile, {number * group, columns[j].offset}, 1,
                   columns[j].lanes);
     };
+    for (Value tile : {codes.scales, codes.zeros})
+      for (size_t j = 0; tile && j < columns.size(); ++j)
+        for (const Node &leaf : leavesOf(tile))
+          prefetchNextTile(Access::of(leaf.tile), number * group, j);
     for (auto [at, sum] : llvm::enumerate(sums)) {
       size_t j = at % columns.size();
       auto term = [&](int64_t which) {
