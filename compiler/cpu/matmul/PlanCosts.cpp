@@ -95,6 +95,11 @@ private:
     if (isRhsStrided())
       right *= 1.5 + 0.3 * std::min(real(rhs.pitch) / kPageBytes, 1.0) *
                          std::clamp(real(c.kc) / 56 - 1, 0.0, 1.0);
+    // A line that two tiles share may be gone before the second reads it.
+    if (int64_t width = c.columns.front() * static_cast<int64_t>(rhs.bytes);
+        isRhsStrided() && width > 0)
+      right *=
+          real(static_cast<int64_t>(llvm::alignTo(width, 64))) / real(width);
     if (m > c.rows.front())
       right *= 1 + 3 * missed(room, isa.l2);
     // A strip of A shares L1 with the part of B that passes by.
@@ -128,10 +133,12 @@ private:
         (row.emission >= Emission::Narrow && !areNibbles ? 2 : 1) / 2;
     double waiting =
         row.emission == Emission::Accumulates ? steps * isa.core.fmaLatency : 0;
-    return (std::max({arithmetic / isa.core.vectorPipes, multiplying, waiting,
-                      loads / 2,
+    // Shifts and conversions have only some of the pipes.
+    double pipes =
+        row.isInteger() ? isa.core.vectorPipes : (isa.core.vectorPipes + 1) / 2;
+    return (std::max({arithmetic / pipes, multiplying, waiting, loads / 2,
                       (arithmetic + loads + 4) / isa.core.issueWidth}) +
-            std::max(isa.core.loadStall, 0.1) * loads + 2) *
+            std::max(isa.core.loadStall, row.isInteger() ? 0.1 : 0.35) * loads + 2) *
            static_cast<double>(divideCeilSigned(k, c.unit));
   }
 

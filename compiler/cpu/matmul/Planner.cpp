@@ -127,7 +127,10 @@ private:
   bool fitsRegisters(const Multiplier &multiplier, int64_t mr, int64_t vectors,
                      int64_t more = 0) const {
     const Instruction &row = *multiplier.instruction;
-    return (divideCeilSigned(mr, row.side) + 1) * row.side * vectors +
+    // One row uses each vector of B once, and so holds only one at a time.
+    int64_t held =
+        mr == 1 && row.side == 1 && more == 0 ? 1 : row.side * vectors;
+    return divideCeilSigned(mr, row.side) * row.side * vectors + held +
                static_cast<int64_t>(
                    std::clamp(row.cost, 1.0,
                               row.emission < Emission::Narrow ? 2.0 : 3.0)) +
@@ -139,7 +142,10 @@ private:
                       int64_t vectors) {
     // A vector of codes has a register before it is cut up, and one after.
     if (!fitsRegisters(multiplier, mr, vectors,
-                       problem.rhs.codeBits == 4 ? vectors : 0) ||
+                       problem.rhs.codeBits == 4 ||
+                               !multiplier.instruction->isInteger()
+                           ? vectors
+                           : 0) ||
         forced.get("pack_rhs", false))
       return;
     bool canStay = problem.lhs.isPlain && problem.lhs.loadsAlongK;
