@@ -35,7 +35,7 @@ constexpr std::array kArmIsas{
 // A CPU gets the first row that its name starts with.
 constexpr std::array<std::pair<StringLiteral, Core>, 3> kCores{{
   //            latency pipes issue L2  memory bf16 stall split streams
-  {"znver",    {4,      4,    6,    24, 6,     1,   0.05, 0.5,  16}},
+  {"znver",    {4,      4,    6,    24, 6,     1,   0.05, 0.5,  6}},
   {"neoverse", {4,      2,    4,    24, 6,     1,   0.05, 0.25, 16}},
   {"",         {4,      3,    4,    32, 6,     2.5, 0.35, 1,    28}},
 }};
