@@ -4,6 +4,7 @@ from fractile import _hooks, frontend, random  # noqa: F401
 from fractile._cache.programs import cache_info
 from fractile._jit.autotune import autotune
 from fractile._jit.compiled import Compiled, compile_ir
+from fractile._jit.derived import grad, vjp
 from fractile._jit.kernel import Kernel, jit
 from fractile._jit.threads import get_num_threads, set_num_threads
 from fractile._language import primitives as _primitives
@@ -164,6 +165,7 @@ __all__ = [
     "full_like",
     "gelu",
     "get_num_threads",
+    "grad",
     "isfinite",
     "isinf",
     "isnan",
@@ -215,6 +217,7 @@ __all__ = [
     "triu",
     "unfold",
     "var",
+    "vjp",
     "when",
     "where",
     "zeros",

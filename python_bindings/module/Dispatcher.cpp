@@ -72,6 +72,10 @@ struct Operand {
   uint64_t bits = 0;
 };
 
+bool asksForGradient(const Operand &operand) {
+  return operand.info.torch && needsGradient(operand.info.torch);
+}
+
 class Call {
 public:
   Call(py::handle self, py::handle args, py::handle kwargs)
@@ -81,6 +85,12 @@ public:
     if (!readVariable(constants.activeBackend).is_none())
       return callPython(self.attr("_inline"), args, keywords());
     makeKey();
+    if (llvm::any_of(operands, asksForGradient)) {
+      py::object made =
+          callPython(self.attr("_differentiate"), args, keywords());
+      if (made.ptr() != Py_NotImplemented)
+        return made;
+    }
     py::object entry = find(key.digest());
     if (!entry)
       entry = callPython(self.attr("_miss"), args, keywords());
@@ -250,11 +260,8 @@ private:
     auto isTorch = [](const Operand &operand) {
       return static_cast<bool>(operand.info.torch);
     };
-    auto asks = [&](const Operand &operand) {
-      return isTorch(operand) && needsGradient(operand.info.torch);
-    };
     if (llvm::none_of(operands, isTorch) ||
-        (!isInForwardMode() && llvm::none_of(operands, asks)))
+        (!isInForwardMode() && llvm::none_of(operands, asksForGradient)))
       return {};
     py::list uses;
     for (auto [operand, parameter] : llvm::zip(operands, signature.parameters))

@@ -27,6 +27,7 @@ from bench import (
     report,
     source,
     streams,
+    training,
     tuned,
 )
 from bench.timing import Row, Suite, measure
@@ -61,6 +62,9 @@ SUITES: dict[str, Suite] = {
     "llama": llama.cases,
     "perplexity": llama.perplexity_cases,
     "backend": backend.cases,
+    "gradients": training.gradient_cases,
+    "training": partial(training.step_cases, "eager"),
+    "training-inductor": partial(training.step_cases, "inductor"),
     "calls": latency.call_cases,
     "compile": latency.compile_cases,
     "sharing": latency.sharing_cases,

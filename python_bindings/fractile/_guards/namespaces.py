@@ -80,5 +80,9 @@ def guards_within(value: Any, uses: Uses, entered: Collection[CodeType]) -> Iter
         yield Guard(Probe(_levels, value))
     elif isinstance(value, _core.Dispatcher) and value.__module__ != "fractile.ops":
         # Setting a public attribute of a kernel drops every entry, so none can be missing.
-        names = (name for name in vars(value) if name == "_function" or not name.startswith("_"))
+        names = (
+            name
+            for name in vars(value)
+            if name in ("_function", "_rule", "_primal") or not name.startswith("_")
+        )
         yield from (Guard(vars(value), (name,)) for name in names)

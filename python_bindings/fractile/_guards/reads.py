@@ -64,7 +64,10 @@ def _guards_of_constants(constants: Mapping[str, object]) -> list[Guard]:
 
 
 class Reads:
-    def __init__(self, function: object, constants: Mapping[str, object]) -> None:
+    def __init__(
+        self, function: object, constants: Mapping[str, object], others: Iterable[object] = ()
+    ) -> None:
+        """``others`` are more things that the trace may use, such as a rule."""
         # NumPy asks anything for its dtype.
         self.uses: Uses = {"dtype": Use.WHOLE}
         # The first thing read that no guard covers.
@@ -72,7 +75,9 @@ class Reads:
         # The name of something that the trace both read and changed.
         self.changed: str | None = None
         self._constants = _guards_of_constants(constants)
-        self._guards = {guard.place: guard for guard in _guards_of_kernel(function)}
+        self._guards = {
+            guard.place: guard for guard in (*_guards_of_kernel(function), *map(Guard, others))
+        }
         self._entered: dict[CodeType, Role] = {}
         # The code of methods that look up attributes of their own object by a computed name.
         self._lookups: set[CodeType] = set()

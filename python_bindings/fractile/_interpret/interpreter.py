@@ -13,7 +13,7 @@ from fractile._language.backend import Choices, Digit, from_another_kernel
 from fractile._language.integers import RunTimeInt
 from fractile._language.tile import Operand, Shape, Tile
 from fractile._types.dtypes import DataType, is_float, name_of, working_dtype
-from fractile._types.errors import CompileError, ExecutionError, OperandError, SizeError
+from fractile._types.errors import CompileError, ExecutionError, OperandError, Place, SizeError
 from fractile._types.halves import from_storage, storage_dtype, to_storage
 from fractile._types.storage import Array, Format, Storage
 
@@ -75,6 +75,8 @@ def _require_equal(own: Any, wanted: Any) -> None:
 
 class Interpreter:
     target_kind = "interpret"
+    follows_rules = False
+    fixed_place: Place | None = None
 
     def __init__(self) -> None:
         self.tiling: dict[str, str] = {}
@@ -256,6 +258,16 @@ class Interpreter:
 
     def loop(self, start: Any, stop: Any, step: Any, options: object) -> Iterable[int]:
         return _Range(range(start, stop, step))
+
+    def repeat(self, count: Any, options: object, body: Callable[[int], None]) -> None:
+        for number in _Range(range(count)):
+            body(number)
+
+    def by_rule(self, run: Callable[[], Any], args: object, rule: object) -> Any:
+        return run()
+
+    def remark(self, text: str, place: Place) -> None:
+        pass
 
     def place(self, x: Tile, buffer: str) -> None:
         pass

@@ -17,6 +17,7 @@ from fractile._language.calls import Parameter
 from fractile._profile.report import Report
 from fractile._targets.choice import resolve_target
 from fractile._targets.target import Target
+from fractile._trace.kernel_text import remarks_in
 from fractile._types.annotations import DYNAMIC, Annotation, Scalar, Tensor, is_number
 from fractile._types.autograd import link
 from fractile._types.dtypes import name_of
@@ -131,7 +132,8 @@ class Compiled(Cached):
 
     def explain(self) -> str:
         """Says what was merged, packed and made parallel, and why a loop stayed serial."""
-        counts = Counter(sorted(self._program.remarks(), key=lambda remark: remark[1:]))
+        remarks = remarks_in(self._text) + self._program.remarks()
+        counts = Counter(sorted(remarks, key=lambda remark: remark[1:]))
         lines = [
             f"  {Place(file, line)}: {text}{f' ({count} times)' if count > 1 else ''}"
             for (text, file, line), count in counts.items()

@@ -128,6 +128,10 @@ class Cached(_core.Dispatcher):
     def _plan(self, arguments: list[Argument]) -> Args:
         raise NotImplementedError
 
+    def _differentiate(self, args: Args, kwargs: Kwargs) -> object:
+        """Makes a call whose gradient is wanted, or gives ``NotImplemented``."""
+        return NotImplemented
+
     def _interpret(self, args: Args, kwargs: Kwargs) -> object:
         """Makes a call whose entry has no program."""
         raise NotImplementedError

@@ -32,7 +32,7 @@ from fractile._jit.dispatch import (
 from fractile._jit.interpreted import Interpreted
 from fractile._jit.operands import Choice, as_parameter, is_operand
 from fractile._jit.threads import standard_float_mode
-from fractile._language.backend import backend
+from fractile._language.backend import Rule, backend
 from fractile._language.calls import Parameter
 from fractile._language.elementwise import apply_in
 from fractile._language.index import RunTime
@@ -85,6 +85,9 @@ class Kernel(Cached):
         code = getattr(unwrap(function), "__code__", None)
         self._place = Place(code.co_filename, code.co_firstlineno) if code else user_place()
         self._unsettled: Unsettled = {}
+        self._rule: Rule | None = None
+        # What autograd runs in its place, for each choice of the arguments that need a gradient.
+        self._forwards: dict[tuple[int, ...], Any] = {}
 
     def __repr__(self) -> str:
         return f"<ft.Kernel {self._name} at {self._place}>"
@@ -103,7 +106,7 @@ class Kernel(Cached):
         return _blank, (type(self),), self.__getstate__()
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_unsettled": {}}
+        return super().__getstate__() | {"_unsettled": {}, "_forwards": {}}
 
     def compile(self, /, *args: Any, **kwargs: Any) -> Compiled:
         """Compiles for these arguments. ``ft.Tensor(shape, dtype)`` may stand for an array."""
@@ -136,6 +139,15 @@ class Kernel(Cached):
         forced._tiling, forced._origin = tiling, self._origin or self
         return forced
 
+    def defvjp(self, rule: Rule) -> Rule:
+        """Registers ``rule(args, results, cotangents)``, which gives a gradient or None for each
+        argument. It stands for this kernel's own lines wherever they are differentiated."""
+        if not callable(rule):
+            raise ArgumentError._at(f"defvjp takes a function, not {rule!r}")
+        self._rule = rule
+        forget_calls()
+        return rule
+
     def tune(
         self, /, *args: Any, budget_s: float = 30, executor: Executor | None = None, **kwargs: Any
     ) -> TuningResult:
@@ -160,8 +172,18 @@ class Kernel(Cached):
         finally:
             forget_calls()
 
+    def _settled(self, arguments: list[Argument]) -> list[Argument]:
+        """With the values that the kernel chooses for itself."""
+        return arguments
+
     def _text(self, arguments: list[Argument]) -> str:
         return self._trace(arguments).text
+
+    def _differentiate(self, args: Args, kwargs: Kwargs) -> object:
+        # That module needs this one.
+        from fractile._jit.autograd import call_with_gradient
+
+        return call_with_gradient(self, args, kwargs)
 
     def _snapshots(self, arguments: list[Argument]) -> list[Snapshot]:
         operands = self._operands(arguments).items()
@@ -242,8 +264,18 @@ class Kernel(Cached):
                 else tile
             )
             passed[i] = passed[i]._replace(value=own)
-        args, kwargs = unbind(passed)
-        return self._function(*args, **kwargs)
+        return self._follow(passed)
+
+    def _follow(self, arguments: list[Argument]) -> object:
+        args, kwargs = unbind(arguments)
+        if not self._rule:
+            return self._function(*args, **kwargs)
+        values = tuple(argument.value for argument in arguments)
+        return backend().by_rule(lambda: self._function(*args, **kwargs), values, self._rule)
+
+    def _guarded(self) -> list[object]:
+        """What its traces depend on, beside the function and the arguments."""
+        return []
 
     def _trace(
         self, arguments: list[Argument], choices: Mapping[str, Choice] | None = None
@@ -254,7 +286,7 @@ class Kernel(Cached):
         kind = resolve_target(self._target).kind
 
         def once() -> Traced:
-            reads = Reads(self._function, constants)
+            reads = Reads(self._function, constants, self._guarded())
             trace = functools.partial(
                 trace_function, self._name, self._place, list(operands.values()), call, reads, kind
             )

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from fractile._types.dtypes import DataType
-from fractile._types.errors import CompileError
+from fractile._types.errors import CompileError, Place
 
 if TYPE_CHECKING:
     from fractile._language.index import Index, Size
     from fractile._language.tile import Operand, Shape, Tile
     from fractile._types.storage import Array, Storage
+
+
+_F = TypeVar("_F", bound=Callable[..., Any])
 
 
 class Digit(NamedTuple):
@@ -53,6 +58,11 @@ class LoopOptions(NamedTuple):
     stages: int | None
 
 
+# Takes a call's arguments, its results and their cotangents, and gives a gradient or None for each
+# argument.
+Rule = Callable[[Any, Any, Any], Any]
+
+
 class Symbols(Protocol):
     """Records the arithmetic of an ``Index`` or a ``Condition`` that a linear form cannot hold.
     Each result is a value of the back end's own, which the language only hands back to it."""
@@ -86,6 +96,10 @@ class Backend(Protocol):
     tiling: dict[str, str]
     # The kind of target that the kernel is for, by which a ready op may choose its form.
     target_kind: str
+    # Whether what it is given will be differentiated.
+    follows_rules: bool
+    # The line of all that is emitted, while no line of the kernel is running.
+    fixed_place: Place | None
 
     def apply(
         self,
@@ -155,6 +169,15 @@ class Backend(Protocol):
 
     def loop(self, start: Size, stop: Size, step: Size, options: LoopOptions) -> Iterable[Size]: ...
 
+    def repeat(self, count: Size, options: LoopOptions, body: Callable[[Size], None]) -> None:
+        """A loop whose body is ours, and so is known to do the same each time."""
+
+    def by_rule(self, run: Callable[[], Any], args: Sequence[Any], rule: Rule) -> Any:
+        """Gives what ``run`` does, which depends only on ``args`` and has that gradient."""
+
+    def remark(self, text: str, place: Place) -> None:
+        """A line for ``explain()``."""
+
     def place(self, x: Tile, buffer: str) -> None: ...
 
     def when(self, condition: Any, body: Callable[[], None]) -> None: ...
@@ -181,3 +204,24 @@ def backend(what: str = "a tile") -> Backend:
             f"{what} can be used only inside a kernel", "Put @ft.jit on the function."
         )
     return active
+
+
+def with_rule(rule: Rule) -> Callable[[_F], _F]:
+    """For a function whose steps would give a slow gradient, or another than PyTorch's. The rule's
+    arguments include the defaults."""
+
+    def decorate(function: _F) -> _F:
+        signature = inspect.signature(function)
+
+        @functools.wraps(function)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            active = active_backend.get()
+            if active is None or not active.follows_rules:
+                return function(*args, **kwargs)
+            (bound := signature.bind(*args, **kwargs)).apply_defaults()
+            given = tuple(bound.arguments.values())
+            return active.by_rule(lambda: function(*args, **kwargs), given, rule)
+
+        return call  # type: ignore[return-value]
+
+    return decorate

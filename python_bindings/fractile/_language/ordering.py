@@ -101,6 +101,8 @@ def sort(
 ) -> Tile:
     """A new tile in rising order along an axis, with NaN last. Any ``kind`` gives the same."""
     rows, axis = _last(x, dim, "sort")
+    if backend().follows_rules:
+        return moveaxis(take_along_axis(rows, _order(_keys(rows)), -1), -1, axis)
     return moveaxis(_values(_sorted(_keys(rows, zeros_tie=False)), rows.dtype), -1, axis)
 
 
@@ -164,6 +166,7 @@ def topk(x: object, k: object, dim: int = -1, largest: bool = True) -> tuple[Til
         first = _first(rows, count, largest)
         keys = cast(first >> 32, _INT32)
         values, positions = _values(~keys if largest else keys, rows.dtype), _positions(first, size)
+        values = take_along_axis(rows, positions, -1) if backend().follows_rules else values
     if type(count) is int and type(size) is not int:
         values, positions = (
             +reshape(each, (*rows.shape[:-1], count)) for each in (values, positions)

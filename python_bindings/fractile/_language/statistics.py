@@ -4,6 +4,7 @@ import builtins
 import math
 
 from fractile._language import reductions
+from fractile._language.backend import with_rule
 from fractile._language.creation import full
 from fractile._language.elementwise import in_dtype
 from fractile._language.functions import isinf, maximum, where
@@ -57,6 +58,18 @@ def var(
     return in_dtype(_variance(tile, dim, keepdim, ddof, result), result)
 
 
+@with_rule(lambda args, y, g: [where(y == 0, 0, g / (2 * y))])
+def _root(variance: Tile) -> Tile:
+    return sqrt(variance)
+
+
+@with_rule(lambda *_: [None, None])
+def _shift(x: Tile, dim: Dims) -> Tile:
+    """It cancels, and so has no gradient."""
+    top = amax(x, dim, keepdim=True)
+    return where(isinf(top), 0, top)
+
+
 @numpy_keywords
 def std(
     x: object, dim: Dims = None, keepdim: bool = False, *, ddof: float = 0, dtype: object = None
@@ -64,7 +77,7 @@ def std(
     """The square root of ``ft.var``."""
     tile = as_tile(x, "the operand of ft.std")
     result = mean_dtype(tile, dtype)
-    return in_dtype(sqrt(_variance(tile, dim, keepdim, ddof, result)), result)
+    return in_dtype(_root(_variance(tile, dim, keepdim, ddof, result)), result)
 
 
 @numpy_keywords
@@ -75,7 +88,6 @@ def logsumexp(x: object, dim: Dims = None, keepdim: bool = False) -> Tile:
     wide = in_dtype(tile, working_dtype(result))
     if builtins.any(is_constant(tile.shape[axis], 0) for axis in axes):
         return full(reductions.sum(wide, dim, keepdim).shape, -math.inf, result)
-    top = amax(wide, dim, keepdim=True)
-    top = where(isinf(top), 0, top)
+    top = _shift(wide, dim)
     total = log(reductions.sum(exp(wide - top), dim, keepdim))
     return in_dtype(total + (top if keepdim else squeeze(top, axes)), result)

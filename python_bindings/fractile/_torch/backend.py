@@ -8,9 +8,11 @@ from typing import Any
 
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch._subclasses.fake_tensor import unset_fake_temporarily
 
 from fractile._torch.aten.importer import name_of_op
+from fractile._torch.aten.substitutes import SUBSTITUTES
 from fractile._torch.calls import NativeCall
 from fractile._torch.segments import Cutter, is_number, is_view
 from fractile._types.errors import ArgumentError
@@ -82,5 +84,7 @@ def compile_graph(
         fw_compiler=CompiledGraph,
         inference_compiler=functools.partial(CompiledGraph, freeze=freeze),
         keep_inference_input_mutations=True,
+        decompositions=SUBSTITUTES,
+        partition_fn=min_cut_rematerialization_partition,
     )
     return backend(module, example_inputs)

@@ -67,7 +67,7 @@ class Judge:
             return self.objection(node.all_input_nodes[0])
         try:
             need(isinstance(node.target, torch._ops.OpOverload), "it is not an ATen op")
-            need(node.target.namespace in ("aten", "prims"), "it is a custom op")  # type: ignore[union-attr]
+            need(node.target.namespace in ("aten", "prims", "fractile"), "it is a custom op")  # type: ignore[union-attr]
             writes_input = node.target is _COPY and node.all_input_nodes[0].op == "placeholder"
             need(writes_input or not _is_mutation(node), "it writes in place")
             used = sorted({user.args[1] for user in node.users if user.target is operator.getitem})  # type: ignore[type-var]

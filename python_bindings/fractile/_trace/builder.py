@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,7 +10,8 @@ from types import FrameType
 from typing import NamedTuple
 
 from fractile._guards.reads import Reads
-from fractile._language.backend import backend, from_another_kernel
+from fractile._language.backend import LoopOptions, backend, from_another_kernel
+from fractile._language.index import Atom, Index, Size, bounds
 from fractile._types.errors import CompileError, Place, source_place
 
 _MOST_NESTED = 32
@@ -103,6 +105,9 @@ class Trace:
     def note_op(self, name: str, revision: int) -> None:
         self.scopes[-1].lines.append(f"// ft.ops.{name}, revision {revision}")
 
+    def remark(self, text: str, place: Place) -> None:
+        self.scopes[-1].lines.append(f"// remark {json.dumps([text, *place])}")
+
     def emit(self, op: str, place: Place | None = None) -> None:
         self.require_innermost(self.scopes[-1])
         self._ops += not (self.is_repeat or self._is_checking)
@@ -165,6 +170,11 @@ class Trace:
             )
         self.scopes.append(scope)
         return scope
+
+    def open_loop(self, scope: Scope, count: Size, options: LoopOptions) -> Index:
+        """Gives the number of the iteration."""
+        self.open_scope(scope)
+        return Index({Atom(self.new_value(), 0, max(bounds(count)[1] - 1, 0)): 1})
 
     def close_scope(self, scope: Scope) -> list[str]:
         self.require_innermost(scope)

@@ -59,3 +59,8 @@ def apply_tiling(tiling: Tiling, text: str) -> str:
         f"{quote(name)} = {_attribute(value)}" for name, value in sorted(tiling.items())
     )
     return f"module attributes {{tile.tiling = {{{fields}}}}} {{\n{text}}}\n"
+
+
+def remarks_in(text: str) -> list[tuple[str, str, int]]:
+    """Those that the tracer left, each with its file and line."""
+    return [tuple(json.loads(own)) for own in re.findall(r"^ *// remark (\[.*\])$", text, re.M)]

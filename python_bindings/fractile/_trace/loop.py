@@ -15,12 +15,21 @@ from typing import NoReturn
 from fractile._guards.values import register_contents
 from fractile._language import index
 from fractile._language.backend import LoopOptions
-from fractile._language.index import Atom, Index, Size
+from fractile._language.index import Index, Size
 from fractile._trace import state
 from fractile._trace.builder import Scope, current_trace, quote
 from fractile._trace.bytecode import is_for_statement, is_read_after_loop
 from fractile._trace.indices import emit_index
 from fractile._types.errors import CompileError, source_place
+
+
+def loop_head(number: Index, count: str, options: LoopOptions) -> str:
+    name, index_name, stages = options
+    label = f"{quote(str(name))} " if name is not None else ""
+    fields = [f"index_name = {quote(str(index_name))}"] if index_name is not None else []
+    fields += [f"stages = {stages}"] if stages else []
+    attributes = f" attributes {{{', '.join(fields)}}}" if fields else ""
+    return f"tile.loop {label}{next(iter(number._terms)).value.name} in {count}{attributes}"
 
 
 class Loop:
@@ -48,12 +57,12 @@ class Loop:
         loop = copy.copy(self)
         loop._frame, loop._offset = frame, frame.f_lasti
         loop._trace = current_trace("ft.loop")
-        return loop._run(*self._options)
+        return loop._run()
 
     def __reversed__(self) -> NoReturn:
         raise CompileError._at("an ft.loop cannot be reversed", "Give it a negative step.")
 
-    def _run(self, name: str | None, index_name: str | None, stages: int | None) -> Iterator[Size]:
+    def _run(self) -> Iterator[Size]:
         trace = self._trace
         least, most = index.bounds(self._count)
         if most <= 0:
@@ -78,19 +87,14 @@ class Loop:
                 )
             self._check_same(lines, repeated, after)
 
-        label = f"{quote(str(name))} " if name is not None else ""
-        fields = [f"index_name = {quote(str(index_name))}"] if index_name is not None else []
-        fields += [f"stages = {stages}"] if stages else []
-        attributes = f" attributes {{{', '.join(fields)}}}" if fields else ""
-        head = f"tile.loop {label}%{first_number} in {count}{attributes}"
-        trace.emit_region(head, lines, self._place)
+        trace.emit_region(loop_head(self._number, count, self._options), lines, self._place)
 
     def _trace_body(self) -> Generator[Size, None, list[str]]:
         trace = self._trace
-        scope = trace.open_scope(Scope(self, self._place))
-        number = Index({Atom(trace.new_value(), 0, index.bounds(self._count)[1] - 1): 1})
+        scope = Scope(self, self._place)
+        self._number = trace.open_loop(scope, self._count, self._options)
         try:
-            yield self._start + number * self._step
+            yield self._start + self._number * self._step
         except GeneratorExit:
             trace.abandoned = trace.abandoned or self._place
             raise

@@ -7,13 +7,13 @@ import numpy as np
 
 from fractile import _core
 from fractile._language import index
-from fractile._language.backend import Choices, LoopOptions
+from fractile._language.backend import Choices, LoopOptions, Rule
 from fractile._language.index import Atom, Condition, Index, Size
 from fractile._language.tile import Operand, Shape, Tile
 from fractile._trace import state, text, views
 from fractile._trace.builder import Scope, Trace, Value, quote
 from fractile._trace.indices import IndexWriter, emit_index
-from fractile._trace.loop import Loop
+from fractile._trace.loop import Loop, loop_head
 from fractile._trace.text import dynamic_sizes, name_in_ir, scalar_type, tile_type, type_in_ir
 from fractile._trace.views import Walk
 from fractile._types.dtypes import DataType, name_of
@@ -23,6 +23,7 @@ from fractile._types.storage import Array, Format, Storage
 
 class Tracer(Trace):
     target_kind: str
+    follows_rules = False
 
     subscript = staticmethod(views.subscript)
     permute = staticmethod(views.permute)
@@ -158,13 +159,8 @@ class Tracer(Trace):
                     self.subscript(other, own + [whole] * (other.ndim - len(own))),
                 )
                 return
-            size = choices.shape[len(position)]
-            count = emit_index(size)
-            scope = self.open_scope(Scope(object(), source_place()))
-            number = self.new_value()
-            visit([*position, Index({Atom(number, 0, index.bounds(size)[1]): 1})])
-            head = f"tile.loop {quote(label)} {number.name} in {count}"
-            self.emit_region(head, self.close_scope(scope))
+            options = LoopOptions(label, None, None)
+            self.repeat(choices.shape[len(position)], options, lambda i: visit([*position, i]))
 
         visit([])
 
@@ -219,6 +215,14 @@ class Tracer(Trace):
     def loop(self, start: Size, stop: Size, step: Size, options: LoopOptions) -> Iterable[Size]:
         return Loop(start, step, index.range_length(start, stop, step), options)
 
+    def repeat(self, count: Size, options: LoopOptions, body: Callable[[Size], None]) -> None:
+        bound, scope = emit_index(count), Scope(object(), self.fixed_place or source_place())
+        body(number := self.open_loop(scope, count, options))
+        self.emit_region(loop_head(number, bound, options), self.close_scope(scope))
+
+    def by_rule(self, run: Callable[[], Any], args: Sequence[Any], rule: Rule) -> Any:
+        return run()
+
     def place(self, x: Tile, buffer: str) -> None:
         self.emit(f"tile.place {name_in_ir(x)} in {quote(buffer)} : {type_in_ir(x)}")
 
@@ -226,7 +230,7 @@ class Tracer(Trace):
         if isinstance(condition, Tile):
             condition = Condition(self._load(condition, DataType.DT_BOOL))
         holds = self.use((condition != 0 if isinstance(condition, Index) else condition)._value)
-        place, tiling, before = source_place(), self.tiling, state.State(self)
+        place, tiling, before = self.fixed_place or source_place(), self.tiling, state.State(self)
         scope = self.open_scope(Scope(body, place, "ft.when"))
         body()
         lines, self.tiling = self.close_scope(scope), tiling

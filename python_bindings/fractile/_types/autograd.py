@@ -1,21 +1,29 @@
 """Keeps a call on torch tensors from dropping a gradient without a word.
 
-A kernel has no derivative. What it makes of a tensor that requires grad therefore requires grad
+Where no gradient can be generated, what a call makes of a tensor that requires grad requires grad
 too, and raises if ``backward()`` reaches it.
 """
 
 import functools
 import sys
 from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 from fractile._types.errors import AutogradError, Place, user_place
 from fractile._types.tensors import is_torch
 
 _REMEDY = (
-    "Register it as a torch.library.custom_op with a backward, or call it on x.detach() or under "
-    "torch.no_grad() if no gradient should pass through it."
+    "Only a kernel that is called on plain torch tensors has one. Call this on x.detach(), or under "
+    "torch.no_grad(), if no gradient should pass through it."
 )
+
+# Why this thread's next call has no gradient.
+_reason: ContextVar[str] = ContextVar("fractile.reason", default="")
+
+
+def dead_end_because(error: Exception) -> None:
+    _reason.set(str(error))
 
 
 class _Access(NamedTuple):
@@ -41,17 +49,15 @@ def mark_written(value: object) -> None:
 def _dead_end() -> Any:
     class NoGradient(sys.modules["torch"].autograd.Function):  # type: ignore[misc]
         @staticmethod
-        def forward(context: Any, tensor: Any, name: str, place: Place, *sources: Any) -> Any:
-            context.call = name, place
+        def forward(context: Any, tensor: Any, call: tuple[str, Place, str], *_: Any) -> Any:
+            context.call = call
             context.mark_dirty(tensor)
             return tensor
 
         @staticmethod
         def backward(context: Any, _: object) -> None:
-            name, place = context.call
-            raise AutogradError._at(
-                f"backward() reached {name}, which has no gradient", _REMEDY, place
-            )
+            name, place, why = context.call
+            raise AutogradError._at(f"backward() reached {name}, which has no gradient", why, place)
 
     return NoGradient
 
@@ -62,19 +68,20 @@ def link(name: str, accesses: Iterable[tuple[str, object, bool, bool]]) -> Calla
     tensors = [access for access in given if access.tensor is not None]
     if not tensors:
         return lambda _: None
-    torch, place = sys.modules["torch"], user_place()
+    torch, place, why = sys.modules["torch"], user_place(), _reason.get() or _REMEDY
+    _reason.set("")
     is_recording, sources = torch.is_grad_enabled(), []
     for own, tensor, is_read, is_written in tensors:
         _require_no_tangent(name, own, tensor)
         if is_recording and tensor.requires_grad:
             sources += [tensor] * is_read
             if is_written:
-                _require_no_leaf(own, tensor)
+                require_no_leaf(own, tensor)
 
     def attach(tensor: Any) -> None:
         others = [source for source in sources if source is not tensor]
         if is_recording and tensor.is_floating_point() and (others or tensor.requires_grad):
-            _dead_end().apply(tensor, name, place, *others)
+            _dead_end().apply(tensor, (name, place, why), *others)
 
     for access in tensors:
         if access.is_written:
@@ -90,10 +97,10 @@ def link(name: str, accesses: Iterable[tuple[str, object, bool, bool]]) -> Calla
 
 def _require_no_tangent(name: str, own: str, tensor: Any) -> None:
     if sys.modules["torch"].autograd.forward_ad.unpack_dual(tensor).tangent is not None:
-        raise AutogradError._at(f"'{own}' has a tangent, and {name} has no derivative", _REMEDY)
+        raise AutogradError._at(f"'{own}' has a tangent, and {name} has no forward derivative")
 
 
-def _require_no_leaf(own: str, tensor: Any) -> None:
+def require_no_leaf(own: str, tensor: Any) -> None:
     if (tensor if tensor._base is None else tensor._base).is_leaf:
         raise AutogradError._at(
             f"the kernel writes to '{own}', a leaf that requires grad, or a view of one",

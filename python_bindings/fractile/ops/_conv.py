@@ -1,11 +1,13 @@
 """Convolutions in one, two or three dimensions, and their transposes."""
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import fractile as ft
 from fractile._jit.operands import Choice
+from fractile._language.backend import backend
 from fractile._language.elementwise import in_dtype
 from fractile._language.index import Size
 from fractile._language.promotion import join
@@ -15,6 +17,7 @@ from fractile._language.windows import Slide, spread
 from fractile._types.dtypes import is_float
 from fractile._types.errors import OperandError
 from fractile._types.tensors import describe
+from fractile.ops._conv2d_backprop import conv2d_backprop_filter, conv2d_backprop_input
 from fractile.ops._convolution import Convolution, require_multipliable
 from fractile.ops._define import Input, Term, op, require_floats, require_shape
 from fractile.ops._epilogue import Precision, activation, keeps_integers
@@ -45,10 +48,28 @@ def _as_plane(convolution: Convolution) -> Convolution:
     return replace(convolution, input_shape=x, filter_shape=w, slides=slides)
 
 
+def _plane_rule(
+    slides: Sequence[Slide], groups: int, args: Any, y: Tile, g: Tile
+) -> tuple[Any, Any]:
+    (x, w), (_, stride, dilation, _, _) = args, zip(*slides, strict=True)
+    padding = [side for slide in slides for side in (slide.before, slide.after)]
+    geometry = {"stride": stride, "padding": padding, "dilation": dilation, "groups": groups}
+    dy = image_like(x, g.shape, x.dtype if backend().target_kind == "cube" else g.dtype)
+    dy[...] = g
+    return (
+        conv2d_backprop_input(dy, w, x.shape, **geometry),
+        conv2d_backprop_filter(dy, x, w.shape, **geometry),
+    )
+
+
 def _sums(convolution: Convolution, x: Tile, w: Tile, is_wide: bool = False) -> Tile:
-    if x.ndim != 3:
+    if x.ndim == 3:
+        return _sums(_as_plane(convolution), x[:, :, None], w[:, :, None], is_wide)[:, :, 0]
+    if x.ndim != 4 or not is_float(x.dtype):
         return convolution.sums(x, w, is_wide=is_wide)
-    return _as_plane(convolution).sums(x[:, :, None], w[:, :, None], is_wide=is_wide)[:, :, 0]
+    rule = functools.partial(_plane_rule, convolution.slides, convolution.groups)
+    sums: Tile = backend().by_rule(lambda: convolution.sums(x, w, is_wide=is_wide), (x, w), rule)
+    return sums
 
 
 def convolve(

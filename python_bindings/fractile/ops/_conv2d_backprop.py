@@ -39,6 +39,34 @@ def _write_phase(dx: Tile, dy: Tile, w: Tile, groups: int, rows: Phase, columns:
     part[...] = sums[:, :, : part.shape[2], : part.shape[3]]
 
 
+def write_input_gradient(dx: Tile, dy: Tile, w: Tile, forward: Convolution) -> None:
+    phases, is_covered = phases_of(forward.slides, dx.shape[2:])
+    if not is_covered:
+        dx[...] = 0
+    for rows, columns in phases:
+        _write_phase(dx, dy, w, forward.groups, rows, columns)
+
+
+def _filter_operands(dy: Tile, x: Tile, forward: Convolution) -> tuple[Tile, Tile]:
+    """The batch goes beside the pixels, and the sum runs over both."""
+    images, channels, height, width = forward.output_shape
+    groups, pixels = forward.groups, images * height * width
+    gradients = ft.reshape(ft.transpose(dy, 0, 1), (groups, channels // groups, pixels))
+    windows = functools.reduce(
+        lambda tile, axis: ft.transpose(tile, axis, axis + 1), range(4), forward.windows(x)
+    )
+    return gradients, ft.reshape(windows, (groups, math.prod(forward.filter_shape[1:]), pixels))
+
+
+def _write_product(dw: Tile, gradients: Tile, windows: Tile) -> None:
+    sums = ft.matmul(gradients, windows, working_dtype(dw.dtype), b_trans=True)
+    dw[...] = ft.reshape(sums, dw.shape)
+
+
+def write_filter_gradient(dw: Tile, dy: Tile, x: Tile, forward: Convolution) -> None:
+    _write_product(dw, *_filter_operands(dy, x, forward))
+
+
 @op(static)
 def conv2d_backprop_input(
     dy: Input,
@@ -55,12 +83,7 @@ def conv2d_backprop_input(
     shape = new_shape(input_shape)
     forward = Convolution.check(shape, w.shape, stride, padding, dilation, groups)
     _require_gradient(dy, forward)
-    dx = image_like(dy, shape, join(dy.dtype, w.dtype))
-    phases, is_covered = phases_of(forward.slides, shape[2:])
-    if not is_covered:
-        dx[...] = 0
-    for rows, columns in phases:
-        _write_phase(dx, dy, w, forward.groups, rows, columns)
+    write_input_gradient(dx := image_like(dy, shape, join(dy.dtype, w.dtype)), dy, w, forward)
     return dx
 
 
@@ -83,14 +106,6 @@ def conv2d_backprop_filter(
     shape = new_shape(filter_shape)
     forward = Convolution.check(x.shape, shape, stride, padding, dilation, groups)
     _require_gradient(dy, forward)
-    images, channels, height, width = forward.output_shape
-    groups, pixels = forward.groups, images * height * width
-    # The batch goes beside the pixels, and the sum runs over both.
-    gradients = ft.reshape(ft.transpose(dy, 0, 1), (groups, channels // groups, pixels))
-    windows = functools.reduce(
-        lambda tile, axis: ft.transpose(tile, axis, axis + 1), range(4), forward.windows(x)
-    )
-    windows = ft.reshape(windows, (groups, math.prod(shape[1:]), pixels))
-    dw = filter_like(x, shape, working_dtype(x.dtype, dy.dtype))
-    dw[...] = ft.reshape(ft.matmul(gradients, windows, dw.dtype, b_trans=True), shape)
+    operands = _filter_operands(dy, x, forward)
+    _write_product(dw := filter_like(x, shape, working_dtype(x.dtype, dy.dtype)), *operands)
     return dw

@@ -4,7 +4,7 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -48,6 +48,16 @@ class _Window(NamedTuple):
         start = position * self.stride - self.padding
         stop = min(start + self.taps * self.dilation, self.size + margin)
         return range(max(start, (start + margin) % self.dilation - margin), stop, self.dilation)
+
+    def met_by(self, tap: Any) -> tuple[slice, slice]:
+        """The positions at which a tap meets the image, and the elements that it meets."""
+        shift = tap * self.dilation - self.padding
+        first = ft.maximum(-(shift // self.stride), 0)
+        end = ft.clip(
+            (self.size - 1 - shift) // self.stride + 1, first, ft.maximum(first, self.positions)
+        )
+        start = ft.maximum(first * self.stride + shift, 0)
+        return slice(first, end), slice(start, start + (end - first) * self.stride, self.stride)
 
     def runs(self) -> list[range]:
         """Neighbouring positions at which the same taps meet the image."""
@@ -116,14 +126,45 @@ def _pool(
                 along(smaller, axis, slice(run.start, run.stop)).move(folded)
             part = smaller
 
-    step = max(_BLOCK // math.prod(window.size for window in windows), 1)
-    for n in ft.loop(x.shape[0], name="images"):
-        if is_channels_last(x):
-            pool(x[n][None], y[n][None])
-            continue
-        for c in ft.loop(0, x.shape[1], step, name="channels"):
-            pool(x[n, c : c + step][None], y[n, c : c + step][None])
+    _in_blocks(pool, windows, x, y)
     return y
+
+
+def _in_blocks(visit: Callable[..., None], windows: Sequence[_Window], *images: Tile) -> None:
+    step = max(_BLOCK // math.prod(window.size for window in windows), 1)
+    for n in ft.loop(images[0].shape[0], name="images"):
+        if is_channels_last(images[0]):
+            visit(*(x[n][None] for x in images))
+            continue
+        for c in ft.loop(0, images[0].shape[1], step, name="channels"):
+            visit(*(x[n, c : c + step][None] for x in images))
+
+
+def route_to_maxima(dx: Tile, x: Tile, y: Tile, g: Tile, *geometry: Any) -> None:
+    """The gradient of ``max_pool``: that of each window goes to its first greatest element."""
+    windows = _windows(x, *geometry)
+
+    def add(own: Tile, sums: Tile, maxima: Tile, terms: Tile) -> None:
+        left = ft.empty_like(maxima, dtype=sums.dtype)
+        left[...] = terms
+
+        def visit(*taps: Any) -> None:
+            if len(taps) < len(windows):
+                count = windows[len(taps)].taps
+                for tap in range(count) if count <= 3 else ft.loop(count):
+                    visit(*taps, tap)
+                return
+            positions, elements = (
+                (..., *own) for own in zip(*map(_Window.met_by, windows, taps), strict=True)
+            )
+            wins = (own[elements] == maxima[positions]) | ft.isnan(own[elements])
+            sums[elements] += ft.where(wins, left[positions], 0)
+            left[positions] = ft.where(wins, 0, left[positions])
+
+        sums[...] = 0
+        visit()
+
+    _in_blocks(add, windows, x, dx, y, g)
 
 
 @op(static)
@@ -157,3 +198,10 @@ def avg_pool(
         for own in windows
     ]
     return _pool(x, windows, _Fold(operator.add, ft.sum), counts)
+
+
+@max_pool.defvjp
+def _max_pool_rule(args: Any, y: Tile, g: Tile) -> tuple[Any, ...]:
+    x, *geometry = args
+    route_to_maxima(dx := image_like(x, x.shape, working_dtype(x.dtype)), x, y, g, *geometry)
+    return dx, *[None] * len(geometry)

@@ -1,5 +1,6 @@
 """Softmax and the norms. The compiler fuses each into one pass over the rows."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -172,3 +173,50 @@ def group_norm(
             terms = [None if term is None else term[own] for term in (weight, bias)]
             _normalise_groups(x[n, own], y[n, own], together, terms, eps)
     return y
+
+
+@softmax.defvjp
+def _softmax_rule(args: Any, y: Tile, g: Tile) -> tuple[Any, None]:
+    y, g = _widened(y), _widened(g)
+    return y * (g - ft.sum(g * y, args[1], keepdim=True)), None
+
+
+@log_softmax.defvjp
+def _log_softmax_rule(args: Any, y: Tile, g: Tile) -> tuple[Any, None]:
+    return _widened(g) - ft.exp(_widened(y)) * ft.sum(_widened(g), args[1], keepdim=True), None
+
+
+def _through_norm(centred: Tile, eps: Real, g: Tile, is_centred: bool) -> tuple[Any, Any, Any]:
+    """The normalised rows, and from their gradient those of the rows and of ``eps``."""
+    scale = _scale(ft.mean(centred * centred, -1, keepdim=True), eps)
+    normal = centred * scale
+    along = ft.mean(g * normal, -1, keepdim=True)
+    level = g - ft.mean(g, -1, keepdim=True) if is_centred else g
+    return normal, (level - normal * along) * scale, along * scale * scale * g.shape[-1] / -2
+
+
+@layer_norm.defvjp
+def _layer_norm_rule(args: Any, y: Tile, g: Tile) -> tuple[Any, ...]:
+    (x, weight, _, eps), g = args, _widened(g)
+    centred = _widened(x) - _row_means(_widened(x))
+    normal, dx, deps = _through_norm(centred, eps, g if weight is None else g * weight, True)
+    return dx, g * normal, g, deps
+
+
+@rms_norm.defvjp
+def _rms_norm_rule(args: Any, y: Tile, g: Tile) -> tuple[Any, ...]:
+    (x, weight, eps), g = args, _widened(g)
+    normal, dx, deps = _through_norm(_widened(x), eps, g if weight is None else g * weight, False)
+    return dx, g * normal, deps
+
+
+@group_norm.defvjp
+def _group_norm_rule(args: Any, y: Tile, g: Tile) -> tuple[Any, ...]:
+    x, groups, weight, _, eps = args
+    planes = (*x.shape[:2], math.prod(x.shape[2:]))
+    rows = (x.shape[0], groups, x.shape[1] // groups * planes[2])
+    g, wide = ft.reshape(_widened(g), planes), ft.reshape(_widened(x), rows)
+    scaled = ft.reshape(g if weight is None else g * weight[:, None], rows)
+    normal, dx, deps = _through_norm(wide - _row_means(wide), eps, scaled, True)
+    dweight = ft.sum(g * ft.reshape(normal, planes), 2)
+    return ft.reshape(dx, x.shape), None, dweight, ft.sum(g, 2), deps

@@ -9,7 +9,7 @@ import sympy
 import torch
 from torch import fx
 
-from fractile._torch.aten import arithmetic, decompositions, layers, lookups, shapes  # noqa: F401
+from fractile._torch.aten import arithmetic, decompositions, layers, lookups, shapes, training  # noqa: F401
 from fractile._torch.aten.recording import Fakes, Recording, Slot, decomposition_of, record
 from fractile._torch.aten.rules import RULES, need
 from fractile._torch.aten.values import Cell, Like, Missing, Value, mapped

@@ -16,13 +16,13 @@ from fractile._torch.graph.images import image_op, like_image
 from fractile._torch.graph.nodes import Node
 
 
-def _require_floats(*operands: Node) -> None:
+def require_floats(*operands: Node) -> None:
     need(all(x.dtype.is_floating_point for x in operands), "its operands are not floats")
 
 
 @rule("mm.default bmm.default mv dot matmul")
 def _matmul(like: Like, a: Node, b: Node) -> Node:
-    _require_floats(a, b)
+    require_floats(a, b)
     b = views.reshape(b, (*b.shape, 1)) if b.ndim == 1 else b
     return views.reshape(
         products.matmul(views.with_rank(a, max(a.ndim, 2)), b, like.dtype), like.shape
@@ -48,7 +48,7 @@ def _addmm(like: Like, c: Node, a: Node, b: Node, beta: Any = 1, alpha: Any = 1)
     return y if beta == 0 else maps.arithmetic(maps.ADD, y, c)
 
 
-def _spread(numbers: Any, rank: int) -> tuple[int, ...]:
+def spread(numbers: Any, rank: int) -> tuple[int, ...]:
     own = [numbers] if isinstance(numbers, int) else [constant(n, "the geometry") for n in numbers]
     return tuple(own * rank if len(own) == 1 else own)
 
@@ -64,9 +64,9 @@ _POOLS = {name: image_op(name, getattr(ft.ops, name)) for name in ("max_pool", "
 
 @rule("convolution _convolution")
 def _convolution(like: Like, x: Node, w: Node, bias: Node | None, *rest: Any) -> Node:
-    _require_floats(x, w)
+    require_floats(x, w)
     is_transposed, groups = rest[3], constant(rest[5], "the number of groups")
-    *geometry, extra = (_spread(own, x.ndim - 2) for own in (*rest[:3], rest[4]))
+    *geometry, extra = (spread(own, x.ndim - 2) for own in (*rest[:3], rest[4]))
     need(sizes.is_static(w.shape), "its filter has a dynamic size")
     if is_transposed:
         return like_image(_TRANSPOSED, like.shape, x, w, bias, *geometry, extra, groups)
@@ -77,7 +77,7 @@ def _convolution(like: Like, x: Node, w: Node, bias: Node | None, *rest: Any) ->
 def _pool(name: str, rank: int, like: Like, x: Node, kernel: Any, stride: Any, *rest: Any) -> Node:
     x, shape = views.with_rank(x, rank + 2), (1, *like.shape)[-rank - 2 :]
     options = [
-        own if isinstance(own, bool) else _spread(own, rank)
+        own if isinstance(own, bool) else spread(own, rank)
         for own in (kernel, stride or kernel, *rest)
     ]
     return views.reshape(like_image(_POOLS[name], shape, x, *options), like.shape)
@@ -110,7 +110,7 @@ def _avg_pool(
     count_include_pad: bool = True,
     divisor_override: int | None = None,
 ) -> Any:
-    _require_floats(x)
+    require_floats(x)
     if not sizes.is_static(x.shape[-rank:]) or divisor_override:
         return NotImplemented
     return _pool(
@@ -134,7 +134,7 @@ def _flash_attention(
     attn_mask: Node | None = None,
     scale: float | None = None,
 ) -> list[Node]:
-    _require_floats(q, k, v)
+    require_floats(q, k, v)
     need(dropout_p == 0, "it has dropout, which is random; call model.eval()")
     need(scale is None or (is_ordinary(scale) and scale > 0), "its scale is not a positive number")
     shape = likes[0].shape

@@ -20,7 +20,7 @@ from fractile._torch.graph.nodes import (
     ordered,
     users_of,
 )
-from fractile.ops._attention import attend
+from fractile.ops._attending.problem import Problem
 
 
 def _attend(
@@ -36,7 +36,7 @@ def _attend(
                 return x
             return ft.expand_dims(x[:, :, rows], 2) if isinstance(rows, int) else x
 
-        attend(part(q), k, v, (part(out), part(lse)), mask=part(mask), causal=causal, scale=scale)
+        Problem(part(q), k, v, part(mask), causal, scale).attend(part(out), part(lse))
 
     if isinstance(q.shape[2], int):
         on(slice(None))
