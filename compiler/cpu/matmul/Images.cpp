@@ -53,7 +53,11 @@ std::optional<Image> Image::of(IndexBuilder &builder, Value tile,
       }))
     return std::nullopt;
   Image image{greatestDivisor(digits.back().count.constantTerm(), kLongestUnit),
-              0};
+              0, 1, 0};
+  for (const Span &span : reachOf(map))
+    image.reach *= static_cast<double>(span.size.asConstant().value_or(16));
+  if (const Walk &walk = digits.back().walk; walk.moves())
+    image.stepBytes = std::abs(walk.step) * map.source.pitchAlong(walk.axis);
   if (digits.back().count == image.unit)
     for (const Digit &slower : llvm::drop_begin(llvm::reverse(digits))) {
       if (slower.count.constantTerm() > kMostUnrolled / image.unit)

@@ -16,6 +16,10 @@ struct Image {
   /// The elements of the copy that it needs first, to be padded or widened; 0
   /// if none.
   int64_t copied;
+  /// The elements that the windows cover.
+  double reach = 0;
+  /// From one step along K to the next.
+  int64_t stepBytes = 0;
 
   static std::optional<Image> of(IndexBuilder &builder, mlir::Value tile,
                                  unsigned kAxis);

@@ -110,6 +110,13 @@ private:
     if (!isDot && c.lhs == Packing::InPlace && !lhs.runsAlongK && !lhs.image)
       left += 16 * fromL2 / real(c.rows.front()) *
               missed(real(k) * real(m) * lhs.bytes, isa.l1);
+    // So it has in an image, and those lines may fall in few sets.
+    if (isImage() && lhs.image->stepBytes >= 64)
+      left += 32 * fromL2 / real(c.rows.front()) *
+              missed(real(c.kc) *
+                         real(std::max<int64_t>(
+                             std::gcd(lhs.image->stepBytes, kPageBytes), 64)),
+                     isa.l1);
     return {left, right};
   }
 
@@ -138,7 +145,8 @@ private:
         row.isInteger() ? isa.core.vectorPipes : (isa.core.vectorPipes + 1) / 2;
     return (std::max({arithmetic / pipes, multiplying, waiting, loads / 2,
                       (arithmetic + loads + 4) / isa.core.issueWidth}) +
-            std::max(isa.core.loadStall, row.isInteger() ? 0.1 : 0.35) * loads + 2) *
+            std::max(isa.core.loadStall, row.isInteger() ? 0.1 : 0.35) * loads +
+            2) *
            static_cast<double>(divideCeilSigned(k, c.unit));
   }
 
@@ -250,12 +258,17 @@ private:
 
   /// Each block of B has A fetched again.
   double lhsWait() const {
-    double bytes = lhs.image ? 0 : real(m) * real(k) * lhs.bytes;
+    double bytes = real(m) * real(k) * lhs.bytes;
+    // Windows overlap, but less so within one block along K.
+    if (lhs.image)
+      bytes = std::min(bytes, lhs.image->reach * lhs.bytes *
+                                  std::max(real(k) / real(c.kc) / 3, 1.0));
     double passes = real(divideCeilSigned(n, c.nc));
     double far = farShare() + (passes - 1) * missed(bytes + rhsRoom(), isa.l2);
-    double run = !lhs.runsAlongK ? real(c.mc) * lhs.bytes
-                 : c.kc < k      ? real(c.kc) * lhs.bytes
-                                 : bytes;
+    double run = lhs.image         ? 1024
+                 : !lhs.runsAlongK ? real(c.mc) * lhs.bytes
+                 : c.kc < k        ? real(c.kc) * lhs.bytes
+                                   : bytes;
     return 0.2 * bytes * passes * missed(bytes + rhsRoom(), isa.l1) /
                isa.core.l2BytesPerCycle +
            (c.prefetch && lhs.runsAlongK ? 0.55 : 0.7) * far *

@@ -89,7 +89,7 @@ ft.maximum(A, B); ft.minimum(A, 0.5); ft.where(x > 0, A, B); ft.tril(A); ft.flip
 A * ft.sum(B, 1, keepdim=True) / 4; A - ft.mean(B, 0); A + ft.amax(B, 1)[:, None]; A * ft.amin(B)
 A + ft.prod(ft.sin(B), 0); A - ft.logsumexp(B, 1, True); A * ft.std(B + x, 0); ft.cumsum(A, 0) / 2
 ft.cumprod(ft.sin(A), 1); A * B[1]; A + B[2, 3]; A[at]; A[:, at] * B; A * B[at, at]
-ft.concatenate([A[:2], B[2:]]); ft.stack([A, B], 1)[:, 1] * A; ft.reshape(ft.reshape(A.T, (-1,))[::1], A.shape)
+ft.concatenate([A[:2], B[2:]]); ft.stack([A, B], 1)[:, 1] * A; ft.reshape(ft.reshape(A.T, (-1,))[::1], A.shape) * 1
 ft.broadcast_to(A[0], A.shape) * B; ft.ops.softmax(A); ft.ops.layer_norm(A + x)
 ft.reshape(ft.unfold(A[None, None], 3, padding=1)[0, 1] * ft.unfold(B[None, None], 3, padding=1)[0, 8], A.shape)
 """.replace("\n", ";")

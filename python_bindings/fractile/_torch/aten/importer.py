@@ -236,7 +236,7 @@ class Importer:
             is_random = torch.Tag.nondeterministic_seeded in op.tags
             name = f"it needs {op.overloadpacket.__name__}, which" if is_inner else "it"
             problem = (
-                "is random; for dropout, call model.eval()" if is_random else "has no lowering"
+                "is random, as in a model that is not in eval()" if is_random else "has no lowering"
             )
             raise UnsupportedError(f"{name} {problem}")
         slots: list[Any] = []

@@ -128,6 +128,10 @@ def decomposition_of(op: Any) -> Callable[..., Any] | None:
     return decomposition_table.get(op)
 
 
+def _listed(argument: Any) -> Any:
+    return list(argument) if isinstance(argument, tuple) else argument
+
+
 def record(fakes: Fakes, function: Callable[..., Any], args: Any, kwargs: Any) -> Recording:
     """Tensors are given as ``Like``."""
     recorder = _Recorder(fakes)
@@ -136,7 +140,7 @@ def record(fakes: Fakes, function: Callable[..., Any], args: Any, kwargs: Any) -
         args, kwargs = mapped(lambda x: recorder.define(fakes.theirs(x)), (args, kwargs))
         try:
             with recorder:
-                result = function(*args, **kwargs)
+                result = function(*map(_listed, args), **kwargs)
         except (RuntimeError, AssertionError, TypeError, ValueError, IndexError) as error:
             raise UnsupportedError(str(error).partition("\n")[0] or "it has no lowering") from error
     need(result is not NotImplemented, "it has no lowering")
