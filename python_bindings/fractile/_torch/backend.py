@@ -14,7 +14,7 @@ from torch._subclasses.fake_tensor import unset_fake_temporarily
 from fractile._torch.aten.importer import name_of_op
 from fractile._torch.aten.substitutes import SUBSTITUTES
 from fractile._torch.calls import NativeCall
-from fractile._torch.segments import Cutter, is_number, is_view
+from fractile._torch.segments import ANY_ORDER, Cutter, is_number, is_view
 from fractile._types.errors import ArgumentError
 from fractile._types.logs import log
 
@@ -69,6 +69,20 @@ class CompiledGraph:
         )
 
 
+def _partition(module: fx.GraphModule, inputs: Any, *, num_fwd_outputs: int, **options: Any) -> Any:
+    """Only the backward graph sees what is saved, so an image may stay in the order that it has."""
+    forward, backward = min_cut_rematerialization_partition(
+        module, inputs, num_fwd_outputs=num_fwd_outputs, **options
+    )
+    results: Any = forward.graph.output_node().args[0]
+    for node in set(results[num_fwd_outputs:]) - set(results[:num_fwd_outputs]):
+        is_image = getattr(node.meta.get("val"), "ndim", 0) == 4
+        node.meta[ANY_ORDER] = is_image and node.op == "call_function" and not is_view(node)
+    for node in backward.graph.find_nodes(op="placeholder"):
+        node.meta = node.meta | {ANY_ORDER: getattr(node.meta.get("val"), "ndim", 0) == 4}
+    return forward, backward
+
+
 def compile_graph(
     module: fx.GraphModule,
     example_inputs: list[Any],
@@ -85,6 +99,6 @@ def compile_graph(
         inference_compiler=functools.partial(CompiledGraph, freeze=freeze),
         keep_inference_input_mutations=True,
         decompositions=SUBSTITUTES,
-        partition_fn=min_cut_rematerialization_partition,
+        partition_fn=_partition,
     )
     return backend(module, example_inputs)

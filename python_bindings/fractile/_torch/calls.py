@@ -4,7 +4,6 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import torch
 from torch import fx
 
 from fractile._targets.choice import resolve_target
@@ -13,47 +12,57 @@ from fractile._torch import freezing
 from fractile._torch.aten.importer import Importer, memory_order
 from fractile._torch.aten.recording import Fakes
 from fractile._torch.aten.values import Value
-from fractile._torch.graph.nodes import UnsupportedError
+from fractile._torch.graph import views
+from fractile._torch.graph.nodes import Graph, Node, UnsupportedError
 from fractile._torch.planning.scheduling import Scheduler
+from fractile._torch.segments import ANY_ORDER, expected_order, in_order
 from fractile._types.errors import Error
 from fractile._types.logs import warn_once
+
+
+def _own_order(x: Node) -> list[int]:
+    return views.inverse(x.args[1]) if x.op is views.PERMUTE else list(range(x.ndim))
 
 
 class _Compiled:
     """For one target and one set of frozen weights."""
 
     def __init__(
-        self, module: fx.GraphModule, target: Target, frozen: dict[int, torch.Tensor]
+        self, module: fx.GraphModule, target: Target, args: Sequence[Any], frozen: list[int]
     ) -> None:
-        self.marks = freezing.Marks(list(frozen.values()))
-        self.frozen, self.kernels = list(frozen), 0
+        self.marks = freezing.Marks([args[i] for i in frozen])
+        self.frozen, self.kernels = frozen, 0
         self.passed: list[int] = []
         self.run: Callable[[Sequence[Any], bool], list[Any]] | None = None
         self.problem = ""
         try:
-            self._compile(module, target, frozen)
+            scheduler = Scheduler(self._graph_of(module, args), target)
+            self.run, self.kernels = scheduler.plan("a graph").run, len(scheduler.calls)
+            self._constants = scheduler.constants
         except (UnsupportedError, Error) as error:
             self.problem = str(error).partition("\n")[0].rpartition(": ")[2]
 
-    def _compile(
-        self, module: fx.GraphModule, target: Target, frozen: dict[int, torch.Tensor]
-    ) -> None:
+    def _graph_of(self, module: fx.GraphModule, args: Sequence[Any]) -> Graph:
         importer, inputs = Importer(Fakes(module.graph)), []
-        keys = dict(zip(frozen, self.marks.keys, strict=True))
+        keys = dict(zip(self.frozen, self.marks.keys, strict=True))
         for i, node in enumerate(module.graph.find_nodes(op="placeholder")):
-            if i in frozen:
-                inputs.append(importer.known(node.name, freezing.snapshot(frozen[i]), keys[i]))
+            if i in keys:
+                inputs.append(importer.known(node.name, freezing.snapshot(args[i]), keys[i]))
                 continue
-            inputs.append(importer.argument(node.name, node.meta["val"]))
+            order = memory_order(importer.fakes.ours(args[i])) if node.meta.get(ANY_ORDER) else None
+            inputs.append(importer.argument(node.name, node.meta["val"], order=order))
             self.passed += [i] * (len(importer.graph.arguments) > len(self.passed))
         results: list[Value] = importer.run(module, inputs)
         if importer.problems:
             raise UnsupportedError(importer.problems[0][1])
-        graph = importer.finish((x.cell.read(), memory_order(x.like) or []) for x in results)
-        scheduler = Scheduler(graph, target)
-        plan = scheduler.plan("a graph")
-        self.run, self.kernels = plan.run, len(scheduler.calls)
-        self._constants = scheduler.constants
+        pairs = zip(results, module.graph.output_node().all_input_nodes, strict=True)
+        return importer.finish(
+            (
+                own := x.cell.read(),
+                _own_order(own) if node.meta.get(ANY_ORDER) else memory_order(x.like) or [],
+            )
+            for x, node in pairs
+        )
 
 
 class NativeCall:
@@ -83,27 +92,30 @@ class NativeCall:
             return compiled
         self._weights = [i for i in self._may_freeze if freezing.may_freeze(args[i])]
         if not self._weights:
-            compiled = self._plain.get(target) or _Compiled(self.module, target, {})
+            compiled = self._plain.get(target) or _Compiled(self.module, target, args, [])
             self._plain[target] = compiled
         else:
             weights = [args[i] for i in self._weights]
-            compiled = _Compiled(
-                self.module, target, dict(zip(self._weights, weights, strict=True))
-            )
+            compiled = _Compiled(self.module, target, args, self._weights)
             self._frozen[(target, *map(freezing.address_of, weights))] = compiled
             compiled.marks.keep((self, target), compiled)
         self.kernels, self.problem = compiled.kernels, compiled.problem
         return compiled
 
+    def _in_pytorch(self, args: Sequence[Any]) -> Any:
+        orders = map(expected_order, self.module.graph.find_nodes(op="placeholder"))
+        given = (in_order(x, order) if order else x for x, order in zip(args, orders, strict=True))
+        return self.module.forward(*given)
+
     def __call__(self, *args: Any) -> Any:
         compiled = self._find(args)
         if compiled.run is None:
-            return self.module.forward(*args)
+            return self._in_pytorch(args)
         try:
             return compiled.run([args[i] for i in compiled.passed], True)
         except Error as error:
             refusal = str(error)
         # Nothing has been written, so eager can raise its own error.
-        results = self.module.forward(*args)
+        results = self._in_pytorch(args)
         warn_once(f"PyTorch ran a graph that its kernels refused: {refusal}")
         return results

@@ -13,9 +13,9 @@ from fractile._models.compiled import CompiledModel
 from fractile._models.model import Surface
 from fractile._models.outlines import Parameters, filled
 from fractile._targets.choice import resolve_target
-from fractile._torch.aten.importer import Importer
+from fractile._torch.aten.importer import Importer, memory_order
 from fractile._torch.aten.recording import Fakes
-from fractile._torch.aten.values import Value
+from fractile._torch.aten.values import Like, Value
 from fractile._torch.graph import sizes
 from fractile._torch.graph.nodes import Graph, Node, UnsupportedError, number
 from fractile._torch.outlining import Leaf, names_in, outline_of
@@ -111,7 +111,11 @@ class _Reader:
 
     def _user_input(self, name: str, leaf: Leaf, example: Any) -> Any:
         arguments = self._importer.graph.arguments
-        count, value = len(arguments), self._importer.argument(name, example, keeps_strides=False)
+        like = self._importer.fakes.ours(example)
+        order = (
+            (memory_order(like) or list(range(example.ndim))) if isinstance(like, Like) else None
+        )
+        count, value = len(arguments), self._importer.argument(name, example, order)
         leaf.outline = "value", value
         if len(arguments) > count:
             is_tensor = isinstance(value, Value)

@@ -16,9 +16,26 @@ from fractile._torch.aten.recording import Fakes
 from fractile._torch.aten.rules import need
 from fractile._torch.aten.values import Value, mapped
 from fractile._torch.graph.nodes import UnsupportedError, spelling
-from fractile._torch.rehearsal import eager_agrees
+from fractile._torch.graph.views import inverse
+from fractile._torch.rehearsal import eager_agrees, hint
 
 _COPY = torch.ops.aten.copy_.default
+
+
+# Marks a result of the graph, or an input, whose axes need not be in the order that PyTorch says.
+ANY_ORDER = "fractile_any_order"
+
+
+def expected_order(node: fx.Node) -> list[int] | None:
+    """For a marked input, which PyTorch's own ops must be given in this order."""
+    if node.op != "placeholder" or not node.meta.get(ANY_ORDER):
+        return None
+    example = node.meta["val"]
+    return sorted(range(example.ndim), key=lambda axis: -hint(example.stride(axis)))
+
+
+def in_order(x: torch.Tensor, order: list[int]) -> torch.Tensor:
+    return x.permute(order).contiguous().permute(inverse(order))
 
 
 def is_view(node: fx.Node) -> bool:
@@ -106,8 +123,12 @@ class Cutter:
         if node in self._run:
             self._close()
         if node not in self._new:
-            self._new[node] = self._graph.node_copy(node, self._outside)
+            self._new[node] = self._graph.node_copy(node, self._operand)
         return self._new[node]
+
+    def _operand(self, node: fx.Node) -> fx.Node:
+        own, order = self._outside(node), expected_order(node)
+        return self._graph.call_function(in_order, (own, order)) if order else own
 
     def _is_needed(self, node: fx.Node, run: dict[fx.Node, None]) -> bool:
         return any(
@@ -150,6 +171,9 @@ class Cutter:
             and self._is_needed(node, run)
         ]
         graph.output([inner[node] for node in results])
+        for node in results:
+            is_free = all(user in run or user.op == "output" for user in node.users)
+            inner[node].meta[ANY_ORDER] = is_free and node.meta.get(ANY_ORDER)
         function = self._wrap(fx.GraphModule(self._module, graph))
         call = self._graph.call_function(
             function, tuple(map(self._outside, given)), name="fractile"

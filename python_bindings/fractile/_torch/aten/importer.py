@@ -106,16 +106,16 @@ class Importer:
     def _tracked(self, node: Node) -> Cell:
         return self._cells.setdefault(node, Cell(node))
 
-    def argument(self, name: str, example: Any, keeps_strides: bool = True) -> Any:
-        """A tensor or a number that each call gives."""
+    def argument(self, name: str, example: Any, order: list[int] | None = None) -> Any:
+        """A tensor or a number that each call gives. ``order`` stands for the example's strides."""
         like = self.fakes.ours(example)
         if not isinstance(like, Like):
             if isinstance(like, sympy.Basic):
                 need(like.is_integer, "a float is dynamic")
                 self.graph.arguments.append(Argument(name, like))
             return like
-        order = memory_order(like)
-        strides: Shape | None = like.strides if order is None and keeps_strides else None
+        order = order or memory_order(like)
+        strides: Shape | None = like.strides if order is None else None
         order = order or list(range(len(like.shape)))
         node = leaf(object(), tuple(like.shape[axis] for axis in order), like.dtype, strides)
         cell = self._tracked(node).permute(views.inverse(order))
