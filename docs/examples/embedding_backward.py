@@ -22,4 +22,4 @@ def reference(dy: Any, tokens: Any, table: Any) -> Any:
 
 
 def arguments(tokens: int = 8192, words: int = 4096, width: int = 512) -> Any:
-    return torch.randn(tokens, width), torch.randint(words, (tokens,)), torch.empty(words, width)
+    return torch.randn(tokens, width), torch.randint(words, (tokens,)), torch.zeros(words, width)

@@ -18,8 +18,8 @@ def kernel(q: Any, k: Any, v: Any) -> Any:
         for i in ft.loop(0, q.shape[1], 64):
             queries = q[h, i : i + 64] * q.shape[2] ** -0.5
             rows = i + ft.arange(queries.shape[0])[:, None]
-            top = ft.full(rows.shape, -math.inf)
-            total, result = ft.zeros(rows.shape), ft.zeros(queries.shape)
+            top = ft.full(rows.shape, -math.inf, queries.dtype)
+            total, result = ft.zeros_like(top), ft.zeros(queries.shape, queries.dtype)
             for j in ft.loop(0, i + queries.shape[0], 64):
                 scores = queries @ k[h, j : j + 64].T
                 scores = ft.where(j + ft.arange(scores.shape[1]) <= rows, scores, -math.inf)

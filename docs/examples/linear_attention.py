@@ -13,7 +13,7 @@ SMALL = (2, 96, 16)
 def kernel(q: Any, k: Any, v: Any) -> Any:
     out = ft.empty_like(v)
     for h in ft.loop(q.shape[0]):
-        state = ft.zeros((k.shape[2], v.shape[2]))
+        state = ft.zeros((k.shape[2], v.shape[2]), v.dtype)
         for i in ft.loop(0, q.shape[1], 32):
             queries, keys, values = (x[h, i : i + 32] for x in (q, k, v))
             out[h, i : i + 32] = queries @ state + ft.tril(queries @ keys.T) @ values

@@ -13,7 +13,7 @@ SMALL = (2, 5, 24)
 def kernel(x: Any, step: Any, a: Any, b: Any, c: Any) -> Any:
     y = ft.empty_like(x)
     for n in ft.loop(x.shape[0]):
-        state = ft.zeros(a.shape)
+        state = ft.zeros(a.shape, a.dtype)
         for t in ft.loop(x.shape[1]):
             state[...] = ft.exp(step[n, t] * a) * state + step[n, t] * x[n, t] * b[n, t, :, None]
             y[n, t] = (state * c[n, t, :, None]).sum(0)
