@@ -1,65 +1,45 @@
-"""Compiles a PyPTO-style fp16 matmul, checks it against NumPy, and times the two."""
+"""Runs one kernel on the CPU, beside NumPy, and on the emulated cube."""
 
 import time
-from dataclasses import dataclass
+import timeit
 
 import numpy as np
 
 import fractile as ft
 
 
-@dataclass
-class Config:
-    view: list[int]
-    m_tile: list[int]
-    k_tile: list[int]
-    n_tile: list[int]
-
-
 @ft.jit
-def matmul_by_views(
-    a: ft.Tensor([ft.STATIC, ft.STATIC], ft.DT_FP16),
-    b: ft.Tensor([ft.STATIC, ft.STATIC], ft.DT_FP16),
-    out: ft.Tensor([ft.STATIC, ft.STATIC], ft.DT_FP32),
-    cfg: Config,
-) -> None:
-    ft.set_cube_tile_shapes(cfg.m_tile, cfg.k_tile, cfg.n_tile)
-    rows, cols = cfg.view
-    for i in ft.loop(0, out.shape[0], rows, name="rows"):
-        for j in ft.loop(0, out.shape[1], cols, name="columns"):
-            out[i : i + rows, j : j + cols] = ft.matmul(
-                a[i : i + rows, :], b[:, j : j + cols], out_dtype=ft.DT_FP32
-            )
+def layer(x, w, bias):
+    return ft.relu(ft.matmul(x, w, ft.DT_FP32) + bias)
 
 
 def main() -> None:
     size = 1024
-    a, b = np.random.default_rng(0).standard_normal((2, size, size)).astype(np.float16)
-    a32, b32 = a.astype(np.float32), b.astype(np.float32)
-    out, expected = np.empty((2, size, size), np.float32)
-    cfg = Config(view=[128, 256], m_tile=[64, 64], k_tile=[64, 64], n_tile=[64, 64])
+    x, w = np.random.default_rng(0).standard_normal((2, size, size)).astype(np.float16)
+    x32, w32, bias = x.astype(np.float32), w.astype(np.float32), np.ones(size, np.float32)
+    expected = np.maximum(x32 @ w32 + bias, 0)
 
+    def show(name: str, seconds: float) -> None:
+        print(f"  {name:24}{seconds * 1e3:8.3f} ms {2 * size**3 / seconds / 1e9:9,.0f} GFLOP/s")
+
+    print(f"relu(x @ w + bias), {size} cubed, with x and w in fp16\n")
     start = time.perf_counter()
-    compiled = matmul_by_views.compile(a, b, out, cfg)
-    print(f"Compiled in {(time.perf_counter() - start) * 1e3:.0f} ms.\n{compiled.explain()}\n")
+    np.testing.assert_allclose(layer(x, w, bias), expected, atol=1e-3, rtol=1e-3)
+    took = time.perf_counter() - start
+    print(f"On {ft.get_num_threads()} CPU threads it matches NumPy, {took:.2f} s after the call.")
+    for name, call in {
+        "Fractile": lambda: layer(x, w, bias),
+        "NumPy, from fp32": lambda: np.maximum(x32 @ w32 + bias, 0),
+    }.items():
+        time.sleep(0.25)  # Lets the other's threads stop spinning.
+        show(name, min(timeit.repeat(call, number=1, repeat=20)))
 
-    contenders = {
-        "Fractile, fp16 inputs": lambda: matmul_by_views(a, b, out, cfg),
-        "NumPy, fp32 inputs": lambda: np.matmul(a32, b32, out=expected),
-    }
-    best = dict.fromkeys(contenders, float("inf"))
-    for _ in range(4):
-        for name, call in contenders.items():
-            time.sleep(0.25)  # Lets the other's threads stop spinning.
-            for _ in range(5):
-                start = time.perf_counter()
-                call()
-                best[name] = min(best[name], time.perf_counter() - start)
-
-    np.testing.assert_allclose(out, expected, atol=1e-3, rtol=1e-3)
-    print(f"{size} x {size} x {size} on {ft.get_num_threads()} threads matches NumPy.")
-    for name, seconds in best.items():
-        print(f"  {name:22}{seconds * 1e3:7.1f} ms {2 * size**3 / seconds / 1e9:6.0f} GFLOP/s")
+    with ft.target("cube"):
+        np.testing.assert_allclose(layer(x, w, bias), expected, atol=1e-3, rtol=1e-3)
+        report = layer.profile(x, w, bias)
+    print("\nOn the emulated cube it matches NumPy too.")
+    show("Fractile, modelled", report.seconds)
+    print(f"  That is {report.peak_share:.0%} of the chip's peak, bound by {report.bound}.")
 
 
 if __name__ == "__main__":
