@@ -100,6 +100,11 @@ std::optional<Failure> Session::prepare(std::span<Argument> inputs,
   if (std::optional<Failure> failure =
           admit(schedule.signature, inputs, copies))
     return failure;
+  // A kernel reads such an input as it was, but a module would see its writes.
+  if (!copies.empty())
+    return Failure{Status::BadArgument,
+                   "the model writes to an argument that shares memory with "
+                   "another; pass a copy"};
   if (std::optional<std::string> problem =
           evaluateSizes(schedule, inputs, sizes))
     return Failure{Status::BadArgument, *problem};

@@ -102,7 +102,10 @@ def _contest(name: str, threads: int) -> Contest:
     torch.compiler.reset()
     frozen = torch.no_grad()(torch.compile(module, backend="fractile", options={"freeze": True}))
     arrays, expected = [x.numpy() for x in inputs], module(*inputs).numpy()
-    ours = {"model": partial(model, *arrays), "frozen": lambda: frozen(*inputs).numpy()}
+    ours: dict[str, Callable[[], Any]] = {
+        "model": partial(model, *arrays),
+        "frozen": lambda: frozen(*inputs).numpy(),
+    }
     peers = _peers(Path(folder.name, "model.onnx"), arrays, threads)
     for own, call in (ours | peers).items():
         check(own, call(), expected, 1e-4)

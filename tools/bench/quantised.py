@@ -139,7 +139,13 @@ def _nibbles(m: int, bits: int, with_onnx: bool, threads: int) -> Contest:
         ours[name]()
         check(name, out, a @ b, 2e-2 if activations else 1e-5)
     for level in (1, 4) if with_onnx else ():
-        options = {"K": k, "N": n, "bits": bits, "block_size": 32, "accuracy_level": level}
+        options: dict[str, Any] = {
+            "K": k,
+            "N": n,
+            "bits": bits,
+            "block_size": 32,
+            "accuracy_level": level,
+        }
         node = helper.make_node(
             "MatMulNBits", ["a", "b", "s"], ["y"], domain="com.microsoft", **options
         )

@@ -97,23 +97,18 @@ _KERNELS: dict[str, tuple[Any, Any, Any, list[tuple[int, ...]]]] = {
 def _kernel_contest(name: str, by_hand: bool) -> Contest:
     kernel, backward, eager, shapes = _KERNELS[name]
     torch.manual_seed(0)
-    plain = [
-        torch.randn(shape) / ((len(shape) == 2 and shape[0] < 1000 and shape[0] ** 0.5) or 1)
-        for shape in shapes
-    ]
+    # Sums of these are exact, so that all contenders take the same side of a ReLU.
+    plain = [torch.randint(-8, 9, shape) / 128 for shape in shapes]
     leaves, g = [x.clone().requires_grad_() for x in plain], torch.randn_like(eager(*plain))
 
     def through(function: Any) -> Any:
         return torch.autograd.grad(function(*leaves), leaves, g)
 
-    peer = (lambda: backward(g, kernel(*plain), *plain)) if by_hand else partial(through, eager)
+    peer: Callable[[], Any] = (
+        (lambda: backward(g, kernel(*plain), *plain)) if by_hand else partial(through, eager)
+    )
     for ours, theirs in zip(through(kernel), peer(), strict=True):
-        check(
-            name,
-            ours.numpy(),
-            theirs.numpy(),
-            1e-4 if by_hand else 1e-1 if name == "fused layer" else 1e-4,
-        )
+        check(name, ours.numpy(), theirs.numpy(), 1e-4)
     label = "by hand" if by_hand else "eager"
     return Contest({f"vs {label}": timer(partial(through, kernel))}, {label: timer(peer)})
 
@@ -142,7 +137,7 @@ def stepper(model: Any, loss_of: Callable[[Any], Any], backend: str | None) -> C
     """A step of SGD on a copy of the model."""
     own = copy.deepcopy(model).train()
     optimiser = torch.optim.SGD(own.parameters(), 1e-3)
-    loss = partial(loss_of, own)
+    loss: Callable[[], Any] = partial(loss_of, own)
     loss = torch.compile(loss, backend=backend) if backend else loss
 
     def step() -> float:

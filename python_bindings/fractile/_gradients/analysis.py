@@ -193,7 +193,7 @@ class Analysis:
     def costly_results(self, steps: list[Step]) -> list[Var]:
         """What is kept of each product of a block, in place of computing it again: the last value
         on the way from it that no gradient needs an operand of."""
-        found = {}
+        found: dict[Var, None] = {}
         for var in (step.result for step in steps if step.name == "matmul" and step.result):
             while len(users := self._users.get(var, [])) == 1 and not var.writes:
                 own = users[0]

@@ -24,8 +24,9 @@ _CHEAP = ("apply", "constant", "integers", "narrow", "index")
 
 def _bytes(var: Var) -> str:
     sizes = [size for size in var.shape if isinstance(size, int)]
-    rest = " for each of ?" * (len(sizes) < len(var.shape))
-    return f"{name_of(var.dtype)}{show(var.shape)}, {math.prod(sizes) * width_of(var.dtype):,} bytes{rest}"
+    rest = " times each dynamic size" * (len(sizes) < len(var.shape))
+    count = math.prod(sizes) * width_of(var.dtype)
+    return f"{name_of(var.dtype)}{show(var.shape)}, {count:,} bytes{rest}"
 
 
 class Recording:

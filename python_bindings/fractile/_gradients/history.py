@@ -20,7 +20,7 @@ def _nominal(var: Var) -> int:
 
 
 class History:
-    """Before each write, the part that it replaces; or else all the root, as an iteration starts."""
+    """Before each write the part that it replaces, or else all the root as an iteration starts."""
 
     def __init__(self, analysis: Analysis, player: Player, loop: Step, carried: list[Var]) -> None:
         self._program, self._loop = analysis.program, loop
@@ -44,7 +44,7 @@ class History:
 
     @staticmethod
     def _var(key: Step | Var) -> Var:
-        return key if isinstance(key, Var) else key.args[1]  # type: ignore[no-any-return]
+        return key if isinstance(key, Var) else key.args[1]
 
     @property
     def logged_in_parts(self) -> list[Var]:

@@ -127,7 +127,7 @@ class Sweep:
                 else b
             )
             return [
-                (var, functools.partial(rules.of_matmul, g, *args[:2], side, var.shape))
+                (var, functools.partial(rules.of_matmul, g, args[0], args[1], side, var.shape))
                 for side, var in enumerate((a, b))
             ]
         if args[0] == "bitcast":
@@ -171,7 +171,7 @@ class Sweep:
             gradients = gradients if isinstance(gradients, tuple | list) else [gradients]
             if len(gradients) != len(given):
                 raise CompileError._at(
-                    f"this kernel has {len(given)} arguments, and its rule gives {len(gradients)} gradients",
+                    f"the rule gives {len(gradients)} gradients for {len(given)} arguments",
                     "Give a gradient or None for each.",
                     step.place,
                 )

@@ -31,13 +31,15 @@ _ANY_NAME = inspect.Parameter("cotangents", inspect.Parameter.VAR_KEYWORD)
 class Derived(Kernel):
     """It takes the arguments of another kernel, and records that one's lines."""
 
-    _primal: Kernel
-
     @classmethod
     def of(cls, primal: Kernel) -> Self:
         own = primal._copy(cls)
-        own._primal, own._tiling, own._origin, own._rule = primal, None, None, None
+        own._derive_from(primal)
         return own
+
+    def _derive_from(self, primal: Kernel) -> None:
+        self._primal = primal
+        self._tiling = self._origin = self._rule = None
 
     def _bind(self, args: Args, kwargs: Kwargs) -> list[Argument]:
         return self._primal._bind(args, kwargs)
@@ -235,9 +237,9 @@ def _gradient(kernel: Any, argnums: Any, name: str) -> Kernel:
             "a gradient has no gradient of its own",
             "Write the first derivative as a kernel, and differentiate that.",
         )
-    listed = argnums if isinstance(argnums, Sequence) else [argnums]
+    listed: Sequence[Any] = argnums if isinstance(argnums, Sequence) else [argnums]
     if not listed or not all(
-        isinstance(n, numbers.Integral) and type(n) is not bool for n in listed
+        isinstance(n, numbers.Integral) and not isinstance(n, bool) for n in listed
     ):
         raise ArgumentError._at(
             f"argnums is the position of an argument, or a tuple, not {argnums!r}"
@@ -253,8 +255,8 @@ def _gradient(kernel: Any, argnums: Any, name: str) -> Kernel:
 
 def vjp(kernel: Any, argnums: int | Sequence[int] = 0) -> Kernel:
     """The kernel that takes ``kernel``'s arguments, and then a cotangent for each tile that it
-    returns, and gives the gradient of the argument at ``argnums``, or a tuple for a tuple. It writes
-    to none of them."""
+    returns, and gives the gradient of the argument at ``argnums``, or a tuple for a tuple. It
+    writes to none of them."""
     return _gradient(kernel, argnums, "vjp")
 
 

@@ -39,7 +39,7 @@ def _widely(formula: Callable[[Tile], Tile], x: object) -> Tile:
 
 
 def _with_slope(slope: Callable[..., Any]) -> Callable[[_F], _F]:
-    """For a function of one tile. ``slope`` takes the result and the arguments, in fp32 or better."""
+    """For a function of one tile. ``slope`` takes the result and the arguments, widened."""
 
     def rule(args: Any, y: Tile, g: Tile) -> list[Any]:
         x, y, g = (in_dtype(own, working_dtype(y.dtype)) for own in (args[0], y, g))

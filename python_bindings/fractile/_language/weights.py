@@ -8,7 +8,7 @@ from typing import Any
 
 from fractile._language import tile as tiles
 from fractile._language.arranging import pad
-from fractile._language.backend import backend
+from fractile._language.backend import backend, with_rule
 from fractile._language.elementwise import bitcast, cast, in_dtype
 from fractile._language.functions import clip, maximum, where
 from fractile._language.index import Size, require, require_equal
@@ -42,8 +42,10 @@ def _padded(x: Tile, size: Size) -> Tile:
     )
 
 
+@with_rule(lambda args, y, g: (reshape(g, args[0].shape), None))
 def _rounded(groups: Tile, shape: Shape) -> Any:
-    """To 8 bits, with a scale for each group. It is still a float."""
+    """To 8 bits, with a scale for each group. It is still a float, and a gradient passes straight
+    through."""
     largest = amax(abs(groups), -1, keepdim=True)
     scales = largest / _LARGEST_CODE
     levels = round(groups / where(scales == 0, 1, scales))

@@ -1,13 +1,16 @@
 """``ft.compile_model``, on what ``torch.export`` gives."""
 
 import inspect
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import sympy
 import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
+from torch.utils import _pytree as pytree
 
 from fractile._models.compiled import CompiledModel
 from fractile._models.model import Surface
@@ -21,7 +24,7 @@ from fractile._torch.graph.nodes import Graph, Node, UnsupportedError, number
 from fractile._torch.outlining import Leaf, names_in, outline_of
 from fractile._torch.planning.scheduling import Scheduler
 from fractile._torch.planning.weights import Quantize
-from fractile._torch.probing import least_size
+from fractile._torch.probing import Probe, spare_copy
 from fractile._torch.rehearsal import hint
 from fractile._types.errors import ArgumentError, CompileError
 
@@ -29,8 +32,18 @@ _MOST_MODULES = 4
 _OPTIONS = {"bits", "group", "activations"}
 
 
-def _as_tensor(x: Any) -> Any:
-    return torch.tensor(x) if hasattr(x, "__array_interface__") and x.ndim else x
+def _as_examples(values: Any) -> Any:
+    """Of one tensor that is given twice, ``torch.export`` would make one input."""
+    seen: set[int] = set()
+
+    def example(x: Any) -> Any:
+        if isinstance(x, np.ndarray):
+            return torch.tensor(x)
+        is_repeated = isinstance(x, torch.Tensor) and id(x) in seen
+        seen.add(id(x))
+        return x.detach().clone() if is_repeated else x
+
+    return pytree.tree_map(example, values)
 
 
 def _export(model: Any, args: Any, kwargs: Any, dynamic_shapes: Any) -> ExportedProgram:
@@ -40,11 +53,11 @@ def _export(model: Any, args: Any, kwargs: Any, dynamic_shapes: Any) -> Exported
         return model
     if not isinstance(model, torch.nn.Module):
         raise ArgumentError._at(
-            f"compile_model takes an nn.Module or a torch.export program, not {type(model).__name__}"
+            f"compile_model takes an nn.Module or an exported program, not {type(model).__name__}"
         )
     if not isinstance(args, tuple | list | None) or (args is None and kwargs is None):
         raise ArgumentError._at("'args' is a tuple of example inputs", "For one, write (x,).")
-    args, kwargs = torch.utils._pytree.tree_map(_as_tensor, (tuple(args or ()), dict(kwargs or {})))
+    args, kwargs = _as_examples((tuple(args or ()), dict(kwargs or {})))
     try:
         with torch.no_grad():
             return torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes)
@@ -165,36 +178,42 @@ class _Reader:
         outlines = {name: outline_of(value) for name, value in self._arguments.items()}
         return graph, Parameters(self._positional, outlines), leaves
 
-    def guards(self, model: Any) -> list[Any]:
+    def add_guards(self, graph: Graph, probe: Probe | None) -> None:
         """All that PyTorch assumed of the sizes, while it exported and while we decomposed."""
         program, shapes = self._program, self._importer.fakes.mode.shape_env
         if shapes is None:
-            return []
-        if model is program and program._guards_code:
+            return
+        if not probe and program._guards_code:
             # Once a program has been saved, some are only in this function.
             specs = zip(program.graph_signature.input_specs, program.graph.nodes, strict=False)
             fakes = [node.meta["val"] for spec, node in specs if spec.kind is InputKind.USER_INPUT]
             getattr(program.module(), "_guards_fn", lambda *_: None)(*fakes)
-        arguments = [value for _, value in self._importer.graph.arguments]
-        dims = [size for x in arguments for size in (x.shape if isinstance(x, Node) else [x])]
+        dims = [n for _, x in graph.arguments for n in (x.shape if isinstance(x, Node) else [x])]
         symbols = {own for size in dims for own in getattr(size, "free_symbols", ())}
-        guards = [sizes.from_torch(shapes.replace(guard.expr)) for guard in shapes.guards]
+        least, ranges, alike = {}, [], defaultdict(list)
         for symbol in sorted(symbols, key=str):
             own = shapes.var_to_range[symbol]
             declared = program.range_constraints.get(symbol, own)
-            least = int(max(own.lower, declared.lower))
-            if least <= 2:
-                lowest = int(declared.lower == 1)
-                alike = [x for x in symbols - {symbol} if shapes.optimization_hint(x - symbol) == 0]
-                least = (
-                    lowest
-                    if model is program
-                    else least_size(model, program, [symbol, *alike], lowest)
-                )
-            guards.insert(0, sympy.Ge(symbol, least, evaluate=False))
+            least[symbol] = int(max(own.lower, declared.lower, -(2**62)))
+            if own.lower == 2 and declared.lower <= 2:
+                least[symbol] = int(declared.lower == 1)
+                alike[shapes.optimization_hint(symbol)].append(symbol)
             if (most := min(own.upper, declared.upper)).is_Integer and most < 2**62:
-                guards.insert(0, sympy.Le(symbol, most, evaluate=False))
-        return guards
+                ranges.append(sympy.Le(symbol, most, evaluate=False))
+        if probe:
+            graph.small_symbols = [own for group in alike.values() for own in group]
+            graph.may_be_small = probe.small_sets(list(alike.values()), bool(graph.updates))
+            for group in alike.values():
+                for symbol in (own for own in group if not least[own]):
+                    choices = dict.fromkeys([(symbol,), tuple(group)])
+                    trials = (
+                        probe.allows(dict.fromkeys(own, 0), bool(graph.updates)) for own in choices
+                    )
+                    least[symbol] = int(not any(trials))
+        ranges += [sympy.Ge(symbol, size, evaluate=False) for symbol, size in least.items()]
+        graph.guards[:0] = ranges + [
+            sizes.from_torch(shapes.replace(own.expr)) for own in shapes.guards
+        ]
 
 
 def _require_separate_state(graph: Graph) -> None:
@@ -203,7 +222,7 @@ def _require_separate_state(graph: Graph) -> None:
         other = owners.setdefault(tensor.untyped_storage()._cdata, node)
         if other is not node and graph.updates.keys() & {node, other}:
             raise CompileError._at(
-                f"'{name}' and '{graph.known[other].name}' share memory, and the model writes to it",
+                f"'{name}' and '{graph.known[other].name}' share memory that the model writes",
                 "Give each its own, with clone().",
             )
 
@@ -212,11 +231,17 @@ def compile_model(
     model: Any, args: Any, kwargs: Any, dynamic_shapes: Any, quantize: Any
 ) -> CompiledModel:
     target, choose = resolve_target(None), _chooser(quantize)
+    spare = spare_copy(model) if isinstance(model, torch.nn.Module) else None
     program = _export(model, args, kwargs, dynamic_shapes)
-    reader = _Reader(model, program)
+    reader, probe = _Reader(model, program), None if spare is None else Probe(spare, program)
     try:
         graph, parameters, leaves = reader.read()
-        graph.guards[:0] = reader.guards(model)
+        if probe and probe.agrees({}, {}) is False:
+            raise CompileError._at(
+                f"over two calls, {reader.name} does not do what torch.export traced",
+                "Keep all that changes from call to call in buffers, and write them in place.",
+            )
+        reader.add_guards(graph, probe)
         scheduler = Scheduler(graph, target, choose)
         plan = scheduler.plan(reader.name)
     except UnsupportedError as error:

@@ -1,7 +1,7 @@
 """Tells whether weights are as they were when a graph was compiled with their values.
 
 Dynamo shares a graph between models, and between compilations of one model, so what is made of a
-weight cannot belong to a graph. It belongs to the weight's memory, and lasts while that is unchanged.
+weight cannot belong to a graph. It belongs to the weight's memory, while that is unchanged.
 
 A tensor's version misses writes through ``.data``. Copy-on-write does not: it marks a storage until
 anyone asks for a pointer to write through. With the other owner gone, that costs no copy.

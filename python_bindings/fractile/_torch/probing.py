@@ -1,8 +1,12 @@
-"""Finds out whether an exported program is still its module where a dynamic size is 0 or 1.
+"""Tries an exported program beside its module, where ``torch.export`` is blind.
 
-``torch.export`` traces as if each were 2 or more, so it misses an ``if`` on such a size.
+It traces as if each dynamic size were 2 or more, so it misses an ``if`` on such a size, and it takes
+for a constant any state that is not in a buffer.
 """
 
+import copy
+import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -10,70 +14,100 @@ from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind
 from torch.utils import _pytree as pytree
 
+from fractile._types.logs import warn_once
 
-def _shrunk(example: Any, fake: Any, values: dict[Any, int]) -> Any:
-    """The example, as it is when the symbols have these values."""
+# With more sizes than this, those that are equal in the example change together.
+_MOST_APART = 4
 
+Sizes = dict[Any, int]
+
+
+def spare_copy(module: torch.nn.Module) -> torch.nn.Module | None:
+    """It shares the weights, and whatever was computed from them."""
+    held = (x for own in module.modules() for x in vars(own).values() if torch.is_tensor(x))
+    shared = [*module.parameters(), *(x for x in held if not x.is_leaf)]
+    try:
+        return copy.deepcopy(module, {id(x): x for x in shared})
+    except (TypeError, RuntimeError, copy.Error) as error:
+        warn_once(f"the module cannot be copied, so torch.export's program is trusted: {error}")
+        return None
+
+
+def _resized(example: Any, fake: Any, sizes: Sizes) -> Any:
     def sized(own: Any, given: int) -> int:
-        if not isinstance(own, torch.SymInt) or values.keys().isdisjoint(
-            own.node.expr.free_symbols
-        ):
+        if not isinstance(own, torch.SymInt) or sizes.keys().isdisjoint(own.node.expr.free_symbols):
             return given
-        return int(own.node.shape_env.optimization_hint(own.node.expr.subs(values)))
+        return int(own.node.shape_env.optimization_hint(own.node.expr.subs(sizes)))
 
     if not isinstance(example, torch.Tensor):
         return sized(fake, example)
     part = example[tuple(map(slice, map(sized, fake.shape, example.shape)))].clone()
     if part.is_floating_point():
         # Examples are often all zeros or ones, on which different branches may agree.
-        part += torch.rand(part.shape, generator=torch.Generator().manual_seed(0))
+        part += torch.rand(part.shape, generator=torch.Generator().manual_seed(len(sizes)))
     return part
 
 
-def _agrees(module: torch.nn.Module, program: ExportedProgram, values: dict[Any, int]) -> bool:
-    held = {**program.state_dict, **program.constants}
-    examples = iter(pytree.tree_leaves(program.example_inputs))
-    nodes = program.graph.find_nodes(op="placeholder")
-    inputs, given, changing = [], [], []
-    for spec, node in zip(program.graph_signature.input_specs, nodes, strict=True):
-        if spec.kind is InputKind.USER_INPUT:
-            example = next(examples)
-            inputs.append(_shrunk(example, node.meta.get("val"), values))
-            given.append(_shrunk(example, node.meta.get("val"), values))
-        elif spec.kind is InputKind.PARAMETER:
-            inputs.append(held[spec.target])
-        else:
-            inputs.append(held[spec.target].clone())
-            changing.append((held[spec.target], inputs[-1].clone()))
-    places = [(own, dict(vars(own)), dict(own._buffers)) for own in module.modules()]
-    args, kwargs = program.call_spec.in_spec.unflatten(given)
-    try:
-        actual, expected = (
-            program.graph_module(*inputs),
-            pytree.tree_leaves(module(*args, **kwargs)),
-        )
-        torch.testing.assert_close(list(actual), expected, equal_nan=True, rtol=1e-3, atol=1e-4)
-    except Exception:
-        return False
-    finally:
-        for tensor, before in changing:
-            if not torch.equal(tensor, before):
-                tensor.copy_(before)
-        for own, attributes, buffers in places:
-            vars(own).update(attributes)
-            own._buffers.update(buffers)
-    return True
+class Probe:
+    def __init__(self, module: torch.nn.Module, program: ExportedProgram) -> None:
+        self._module, self._program = module, program
+        nodes = program.graph.find_nodes(op="placeholder")
+        self._inputs = list(zip(program.graph_signature.input_specs, nodes, strict=True))
+
+    def _arguments(self, sizes: Sizes) -> list[Any]:
+        fakes = (n.meta.get("val") for spec, n in self._inputs if spec.kind is InputKind.USER_INPUT)
+        examples = pytree.tree_leaves(self._program.example_inputs)
+        return [_resized(x, fake, sizes) for x, fake in zip(examples, fakes, strict=True)]
+
+    @torch.no_grad()
+    def agrees(self, *calls: Sizes) -> bool | None:
+        """Over these calls in turn, from the first state. None if the module itself raises."""
+        program, module = self._program, spare_copy(self._module)
+        held = {**program.state_dict, **program.constants}
+        state = {
+            spec.target: held[spec.target]
+            if spec.kind is InputKind.PARAMETER
+            else copy.deepcopy(held[spec.target])
+            for spec, _ in self._inputs
+            if spec.kind is not InputKind.USER_INPUT
+        }
+        assert module is not None
+        for sizes in calls:
+            try:
+                args, kwargs = program.call_spec.in_spec.unflatten(self._arguments(sizes))
+                expected = pytree.tree_leaves(module(*args, **kwargs))
+            except Exception:
+                return None
+            given = iter(self._arguments(sizes))
+            inputs = [
+                state[spec.target] if spec.target in state else next(given)
+                for spec, _ in self._inputs
+            ]
+            try:
+                actual = list(program.graph_module.forward(*inputs))
+                torch.testing.assert_close(
+                    _comparable(actual), _comparable(expected), equal_nan=True, rtol=1e-3, atol=1e-4
+                )
+            except Exception:
+                return False
+        return True
+
+    def allows(self, sizes: Sizes, has_state: bool) -> bool:
+        """A prompt and a next token may differ only once the state holds something."""
+        return bool(self.agrees(sizes)) and not (has_state and self.agrees({}, sizes) is False)
+
+    def small_sets(self, alike: Sequence[list[Any]], has_state: bool) -> list[frozenset[Any]]:
+        """The sets of symbols that may be 1 together. ``alike`` groups those of one value."""
+        symbols = [symbol for group in alike for symbol in group]
+        units = [[own] for own in symbols] if len(symbols) <= _MOST_APART else alike
+        counts = range(1, len(units) + 1) if len(units) <= _MOST_APART else (1, len(units))
+        choices = (own for count in counts for own in itertools.combinations(units, count))
+        sets = (frozenset(itertools.chain(*own)) for own in choices)
+        return [
+            frozenset(),
+            *(own for own in sets if self.allows(dict.fromkeys(own, 1), has_state)),
+        ]
 
 
-def least_size(
-    module: torch.nn.Module, program: ExportedProgram, alike: list[Any], lowest: int
-) -> int:
-    """Of the first symbol. The others are equal to it in the example, and may have to stay so."""
-    least = 2
-    with torch.no_grad():
-        while least > lowest and any(
-            _agrees(module, program, dict.fromkeys(own, least - 1))
-            for own in dict.fromkeys([tuple(alike[:1]), tuple(alike)])
-        ):
-            least -= 1
-    return least
+def _comparable(results: list[Any]) -> list[Any]:
+    return [x for x in results if not isinstance(x, str)]

@@ -142,7 +142,8 @@ class Cutter:
         run, self._run = self._run, {}
         if not run:
             return
-        graph, given = fx.Graph(), []
+        graph = fx.Graph()
+        given: list[fx.Node] = []
         inner: dict[fx.Node, fx.Node] = {}
 
         def inside(node: fx.Node) -> fx.Node:

@@ -14,8 +14,8 @@ from fractile._types.errors import AutogradError, Place, user_place
 from fractile._types.tensors import is_torch
 
 _REMEDY = (
-    "Only a kernel that is called on plain torch tensors has one. Call this on x.detach(), or under "
-    "torch.no_grad(), if no gradient should pass through it."
+    "Only a kernel that is called on plain torch tensors has one. Call this on x.detach(), or "
+    "under torch.no_grad(), if no gradient should pass through it."
 )
 
 # Why this thread's next call has no gradient.

@@ -1,6 +1,7 @@
 """The forward convolutions."""
 
 import math
+from typing import Any
 
 import fractile as ft
 from fractile._language.index import Size
@@ -73,8 +74,14 @@ def conv2d_bn1(
     """
     require_floats(x=x, w=w)
     convolution = Convolution.check(x.shape, w.shape, stride, padding, dilation, groups)
-    batch, channels, height, width = convolution.output_shape
     y = image_like(x, convolution.output_shape, join(x.dtype, w.dtype))
+    return y, *write_with_moments(y, convolution, x, w, bias)
+
+
+def write_with_moments(
+    y: Tile, convolution: Convolution, x: Tile, w: Tile, bias: Any = None
+) -> tuple[Tile, Tile]:
+    batch, channels, height, width = convolution.output_shape
     (images, rows), working = _chunk(y.shape), working_dtype(y.dtype)
     chunks = (batch // images, height // rows if isinstance(height, int) else 1)
     squares, totals = (ft.zeros((*chunks, channels), working) for _ in range(2))
@@ -88,4 +95,4 @@ def conv2d_bn1(
             squares[i, j] = ft.sum(exact * exact, (0, 2, 3))
             totals[i, j] = ft.sum(exact, (0, 2, 3))
     count = ft.full((), math.prod((batch, height, width)), working)
-    return y, ft.sum(squares, (0, 1)) / count, ft.sum(totals, (0, 1)) / count
+    return ft.sum(squares, (0, 1)) / count, ft.sum(totals, (0, 1)) / count

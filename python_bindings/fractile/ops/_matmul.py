@@ -103,7 +103,9 @@ def matmul(
     if c is not None and (beta is _ONE or beta is None):
         y = y + converted(c)
     elif c is not None:
-        y = y + ft.where(beta == 0, 0, converted(beta) * ft.cast(c, working))
+        # A finite ``c`` stays in the product, where it is the gradient of ``beta``.
+        addend = ft.cast(c, working)
+        y = y + converted(beta) * ft.where((beta == 0) & (addend - addend != 0), 0, addend)
     y = activate(in_dtype(y, working))
 
     if out is None:

@@ -105,8 +105,8 @@ def test_a_k_tile_must_be_whole_fractals(cube):
     [
         ("x86-64-v3", "vpmaddwd.*ymm"),
         ("skylake-avx512", "vpmaddwd.*zmm"),
-        ("cascadelake", "vpdpwssd.*zmm"),
-        ("alderlake", "vpdpwssd.*ymm"),
+        ("cascadelake", "vpdpbusd.*zmm"),
+        ("alderlake", "vpdpbusd.*ymm"),
         ("neoverse-n1", "sdot"),
     ],
 )

@@ -71,6 +71,12 @@ def test_gradients_are_those_of_small_changes(kind, function):
         assert torch.autograd.gradcheck(function, x, eps=1e-2, atol=1e-2)
 
 
+def test_a_gradient_passes_through_the_rounding_of_activations(kind):
+    x, w = torch.tensor(X, requires_grad=True), ft.quantize(torch.tensor(X), activations="int8")
+    (x @ w).sum().backward()
+    torch.testing.assert_close(x.grad, w.dequantize().sum(1).expand(2, 2))
+
+
 def bits(x):
     return ft.bitcast(ft.bitcast(x, ft.DT_INT32) + 1, ft.DT_FP32)
 
@@ -177,3 +183,17 @@ def test_a_tangent_is_not_dropped(kind):
         assert square(torch.ones(2)).tolist() == [1, 1]
         with pytest.raises(ft.ArgumentError, match="has a tangent"):
             square(forward_ad.make_dual(torch.ones(2), torch.ones(2)))
+
+
+@pytest.mark.parametrize("hidden", [-1e4, -1e9, torch.finfo(torch.float32).min])
+def test_attention_to_keys_that_a_finite_mask_hides(kind, hidden):
+    q, k, v = (torch.randn(1, n, 8, requires_grad=True) for n in (3, 40, 40))
+    mask = torch.tensor([[hidden], [0], [hidden]]).expand(3, 40)
+    ft.ops.attention(q, k, v, mask=mask).sum().backward()
+    torch.testing.assert_close(v.grad.sum(1), torch.full((1, 8), 3.0))
+
+
+def test_a_beta_of_zero_has_a_gradient(kind):
+    ones, beta = torch.ones(2, 2), torch.zeros((), requires_grad=True)
+    ft.ops.matmul(ones, ones, c=3 * ones, beta=beta).sum().backward()
+    assert beta.grad == 12

@@ -100,8 +100,8 @@ def test_loops_over_a_run_time_size(target):
 def test_a_matmul_stores_no_windows(compiled_target):
     product = ft.jit(lambda x, w: w @ ft.unfold(x, 3, padding=1))
     compiled = product.compile(ft.Tensor([4, 64, 100, 100], ft.DT_FP32), ints(32, 576))
-    # The cube first copies the images with their channels in blocks.
-    most = 4 * 64 * 100 * 100 if compiled_target.startswith("cube") else 576 * 100 * 100 / 10
+    # The cube first copies the images with their channels in blocks. A CPU may pad one image.
+    most = 4 * 64 * 100 * 100 if compiled_target.startswith("cube") else 64 * 102 * 102
     assert largest_temporary(compiled) <= most
 
 

@@ -111,6 +111,8 @@ def test_containers_numbers_constants_and_written_inputs():
         (lambda x: x + 1 if x.shape[0] == 1 else x * 2, 5, 1),
         (lambda x: x + 1 if x.shape[0] % 2 else x * 2, 6, 5),
         (lambda x: x[1] + x, 2, 1),
+        (lambda x: x[-1] * 2, 1, 0),
+        (lambda x: x.squeeze() * 2, 2, 1),
     ],
 )
 def test_a_size_that_takes_another_branch_is_refused(function, good, bad):
@@ -120,6 +122,33 @@ def test_a_size_that_takes_another_branch_is_refused(function, good, bad):
     assert_matches(model(x := torch.randn(good)), function(x))
     with pytest.raises(ft.ArgumentError, match=f"is {bad}, "):
         model(torch.ones(bad))
+
+
+class Cached(nn.Module):
+    def __init__(self, counts_in_python):
+        super().__init__()
+        self.register_buffer("total", torch.zeros(()))
+        self.calls, self.step = 0, counts_in_python
+
+    def forward(self, x):
+        self.calls += self.step
+        self.total += x.sum()
+        return x.sum() + self.calls if x.shape[0] > 1 else self.total + 0
+
+
+def test_what_export_cannot_see_is_refused():
+    with pytest.raises(ft.CompileError, match="(?s)over two calls.*in buffers"):
+        ft.compile_model(Cached(True), [torch.zeros(3)])
+    model = ft.compile_model(Cached(False), [torch.zeros(3)], dynamic_shapes=[{0: AUTO}])
+    with pytest.raises(ft.ArgumentError, match="below 2"):
+        model(torch.ones(1))
+
+
+def test_arguments_that_are_one_tensor():
+    model = ft.compile_model(Function(lambda a, b: a.add_(1) - 2 * b), (X.clone(),) * 2)
+    assert (model(X.clone(), X * 0) == 6).all()
+    with pytest.raises(ft.ArgumentError, match="shares memory"):
+        model(*(X.clone(),) * 2)
 
 
 def test_a_saved_and_functional_program_keeps_its_state_and_its_guards():

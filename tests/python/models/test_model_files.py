@@ -37,7 +37,8 @@ def test_it_loads_without_torch_or_a_compiler(folder):
         x, token = np.full((2, 3), 5, np.float32), np.array(1)
         first(x, token)
         print(first(x, token=token).sum.tolist(), second(x, token)["used"])
-        print("torch" in sys.modules, ft.cache_info().compiles, len(first.profile(x, token).calls) > 2)
+        is_timed = first.profile(x, token).seconds > 0
+        print("torch" in sys.modules, ft.cache_info().compiles, is_timed)
     """
     assert run_python(program, prelude=False) == "[25.0, 26.0, 27.0] 2\nFalse 0 True"
     weights = safetensors.torch.load_file(folder / "memory.safetensors")

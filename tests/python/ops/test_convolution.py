@@ -1,5 +1,6 @@
 """The four convolution ops, against PyTorch in float64."""
 
+import dataclasses
 import json
 import re
 
@@ -54,7 +55,7 @@ def test_corners(kind, geometry):
 @pytest.mark.parametrize("seed", range(100, 112))
 @pytest.mark.parametrize("is_packed", [False, True])
 def test_an_image_read_in_place(seed, is_packed):
-    shape, filter, stride, padding, dilation, _ = random_geometry(seed)
+    shape, filter, stride, padding, dilation, _ = dataclasses.astuple(random_geometry(seed))
     x, w = ints(*shape, dtype=FLOATS[seed % 3]), ints(filter[0] + 9, shape[1], *filter[2:])
     kernel = ft.ops.conv2d.with_tiling(ft.Tiling(transposed=True, scheme="outer", pack_lhs=False))
     options = {"stride": stride, "padding": padding, "dilation": dilation}

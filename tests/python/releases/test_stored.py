@@ -37,7 +37,10 @@ def test_tuning_records_of_version_1(cache, cube):
 
 
 RECORDS = json.loads((STORED / "records-1.json").read_text())["records"]
-REWRITTEN = {"cpu": ["layer_norm", "rms_norm"], "cube": ["attention", "layer_norm", "rms_norm"]}
+REWRITTEN = {
+    "cpu": ["attention", "layer_norm", "rms_norm"],
+    "cube": ["attention", "layer_norm", "rms_norm"],
+}
 
 
 @pytest.fixture
@@ -101,6 +104,16 @@ def test_a_library_of_version_1(tmp_path):
     a, b = ints(11, 7), ints(7, 3, dtype=np.float16)
     assert_same(loaded(a, b), reference(a, b) + 2)
     assert_same(loaded(a[::2], b, s=5), reference(a[::2], b) + 5)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the library is for x86-64")
+def test_a_model_of_version_1(tmp_path):
+    """It is ``Memory`` of support/models.py, for cpu:x86-64."""
+    (tmp_path / "m.so").write_bytes(lzma.decompress((STORED / "model-1.so.xz").read_bytes()))
+    (tmp_path / "m.safetensors").write_bytes((STORED / "model-1.safetensors").read_bytes())
+    model, x = ft.load(tmp_path / "m.so"), np.full((2, 3), 5, np.float32)
+    model(x, np.array(1))
+    assert model(x, token=np.array(1))["sum"].tolist() == [25, 26, 27]
 
 
 def test_pickles_of_the_first_release():

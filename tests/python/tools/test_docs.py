@@ -25,7 +25,7 @@ def test_examples(page, tmp_path, cache):
 
 def test_demo():
     printed = run_python((ROOT / "docs/examples/demo.py").read_text(), prelude=False)
-    assert "matches NumPy" in printed and printed.count("GFLOP/s") == 3
+    assert printed.count("matches NumPy") == 2 and printed.count("GFLOP/s") == 3
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,5 +1,6 @@
 """The back end compiles both halves of a training step."""
 
+import copy
 import logging
 import re
 
@@ -11,7 +12,7 @@ from torch.nn import functional
 
 from bench.resnet import ResNet18
 from bench.training import stepper
-from support.models import SIZES, built
+from support.models import SIZES, assert_matches, built
 
 
 @pytest.fixture(autouse=True)
@@ -52,9 +53,8 @@ def test_dropout_follows_the_seed_and_its_gradient_the_mask():
         found.append(y := dropout(x))
         assert torch.equal(torch.autograd.grad(y.sum(), x)[0], y)
     assert torch.equal(*found[:2]) and not torch.equal(*found[1:])
-    assert (y == 0).float().mean().item() == pytest.approx(0.25, abs=0.02) and y.max().item() == pytest.approx(
-        4 / 3
-    )
+    assert (y == 0).float().mean().item() == pytest.approx(0.25, abs=0.02)
+    assert y.max().item() == pytest.approx(4 / 3)
 
 
 def test_an_op_that_stays_with_pytorch_gets_the_strides_that_it_expects(caplog):
@@ -72,3 +72,25 @@ def test_an_op_that_stays_with_pytorch_gets_the_strides_that_it_expects(caplog):
     )
     torch.testing.assert_close(actual, expected, rtol=1e-3, atol=1e-3)
     assert "digamma" in caplog.text
+
+
+@pytest.mark.parametrize("offset", [0, 300])
+def test_the_statistics_of_a_convolution_are_right_far_from_zero(offset):
+    layers = nn.Sequential(nn.Conv2d(2, 4, 3, bias=False), nn.BatchNorm2d(4, momentum=1))
+    x, exact = torch.randn(3, 2, 9, 9) + offset, copy.deepcopy(layers).double()
+    torch.compile(layers, backend="fractile")(x), exact(x.double())
+    torch.testing.assert_close(
+        layers[1].running_var.double(), exact[1].running_var, rtol=1e-4, atol=0
+    )
+
+
+@pytest.mark.parametrize("norm", [nn.LayerNorm(6), nn.GroupNorm(2, 4), nn.BatchNorm2d(4)])
+def test_norms_under_autocast(norm):
+    layers, x = nn.Sequential(nn.Conv2d(2, 4, 3), norm), torch.randn(3, 2, 8, 8)
+
+    def gradients(model):
+        with torch.autocast("cpu"):
+            y = model(x)
+        return torch.autograd.grad(y.float().exp().sum(), [layers[0].weight, norm.weight])
+
+    assert_matches(gradients(torch.compile(layers, backend="fractile")), gradients(layers), 5e-2)

@@ -1,1 +1,1 @@
-"""What each ATen op is in our graph. One that has no rule here is decomposed, as PyTorch does it."""
+"""What each ATen op is in our graph. One without a rule here is decomposed, as PyTorch does it."""

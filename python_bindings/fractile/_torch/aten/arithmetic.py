@@ -22,7 +22,15 @@ from fractile._torch.aten.rules import constant, need, rule
 from fractile._torch.aten.values import Like
 from fractile._torch.graph import maps, sizes, views
 from fractile._torch.graph.maps import apply, map_op, working
-from fractile._torch.graph.nodes import Node, Op, Role, UnsupportedError, make_many, number
+from fractile._torch.graph.nodes import (
+    Node,
+    Op,
+    Role,
+    UnsupportedError,
+    assume_other_than,
+    make_many,
+    number,
+)
 from fractile._types.dtypes import is_float
 
 _POW = map_op("pow", operator.pow)
@@ -45,6 +53,9 @@ def as_node(size: Any) -> Node:
     }
     if type(size) not in folds and getattr(size, "_torch_handler_name", "") != "sqrt":
         raise UnsupportedError(f"the number {size} does not follow from the inputs' shapes")
+    if folds.get(type(size)) is maps.DIV:
+        divisor = size.args[1].replace(functions.ToFloat, lambda own: own)
+        assume_other_than(1 if divisor.is_number else sympy.nsimplify(divisor), 0)
     terms = [maps.cast(as_node(own), torch.float32) for own in size.args]
     if type(size) not in folds:
         return maps.arithmetic(_POW, terms[0], 0.5)
@@ -113,7 +124,7 @@ for _name in _SAME_NAMES.split():
     _converting(_name, getattr(ft, _name))
 for _name in ("floor", "ceil", "trunc", "round.default"):
     _converting(_name, _whole(getattr(ft, _name.partition(".")[0])))
-for _name, _function in {
+_OTHERS: dict[str, Callable[..., Any]] = {
     "rsqrt": ft.rsqrt,
     "neg": operator.neg,
     "reciprocal": lambda x: 1 / x,
@@ -128,19 +139,16 @@ for _name, _function in {
     "bitwise_xor __xor__": operator.xor,
     "bitwise_left_shift __lshift__": operator.lshift,
     "bitwise_right_shift __rshift__": operator.rshift,
-}.items():
+}
+for _name, _function in _OTHERS.items():
     _converting(_name, _function)
 for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
     _testing(_name, getattr(operator, _name))
 for _name in ("isnan", "isinf"):
     _testing(_name, getattr(ft, _name))
-for _name, _function in {
-    "logical_not": operator.invert,
-    "logical_and": operator.and_,
-    "logical_or": operator.or_,
-    "logical_xor": operator.xor,
-}.items():
-    _testing(_name, _function, torch.bool)
+_testing("logical_not", operator.invert, torch.bool)
+for _name in ("and", "or", "xor"):
+    _testing(f"logical_{_name}", getattr(operator, f"__{_name}__"), torch.bool)
 
 
 def _sum(op: Op, dtype: torch.dtype, a: Any, b: Any, alpha: Any) -> Node:

@@ -80,7 +80,7 @@ def _int8_linear(x: Tensor, codes: Tensor, scales: Tensor) -> Tensor:
     return functional.linear(x, codes.to(x.dtype) * scales[:, None])
 
 
-def _taps(x: Tensor, rank: int, geometry: Any, ceil_mode: bool, *fillings: float) -> list[Tensor]:
+def _taps(x: Any, rank: int, geometry: Any, ceil_mode: bool, *fillings: float) -> list[Tensor]:
     """What each tap of a pool sees, in an image whose sizes are dynamic. One filling is for the
     padding, and the other for what ``ceil_mode`` adds."""
     spread = [
@@ -157,7 +157,7 @@ def _adaptive_avg_pool(x: Tensor, sizes: list[int]) -> Tensor:
     for axis, count in enumerate(sizes, start=x.ndim - len(sizes)):
         length = x.shape[axis]
         if isinstance(length, int) and length % count == 0:
-            x = x.unflatten(axis, (count, -1)).mean(axis + 1)
+            x = torch.unflatten(x, axis, (count, -1)).mean(axis + 1)
             continue
         at, windows = torch.arange(length)[:, None], torch.arange(count)
         is_inside = ((at + 1) * count > windows * length) & (at * count < (windows + 1) * length)
@@ -183,7 +183,9 @@ def _multi_head_attention(
     mask_type: int | None = None,
 ) -> tuple[Tensor, Tensor | None]:
     parts = zip((query, key, value), in_weight.chunk(3), in_bias.chunk(3), strict=True)
-    q, k, v = (functional.linear(*own).unflatten(-1, (heads, -1)).transpose(1, 2) for own in parts)
+    q, k, v = (
+        torch.unflatten(functional.linear(*own), -1, (heads, -1)).transpose(1, 2) for own in parts
+    )
     scores = q @ k.mT * (width // heads) ** -0.5
     if mask is not None:
         scores = scores.masked_fill(

@@ -23,6 +23,7 @@ from fractile._torch.graph.nodes import (
     Source,
     UnsupportedError,
     coming_from,
+    guarding,
     leaf,
     spelling,
 )
@@ -146,7 +147,7 @@ class Importer:
             stack = node.meta.get("nn_module_stack") or {"": ("", "")}
             source = Source(next(self._positions), list(stack.values())[-1][0], name_of_op(node))
             try:
-                with coming_from(source):
+                with coming_from(source), guarding(self.graph.guards):
                     if node.op == "call_function":
                         values[node] = self.follow(node, args, dict(kwargs))
                     elif node.op == "placeholder":
@@ -186,7 +187,8 @@ class Importer:
         if name == "wrap_with_set_grad_enabled" or (name == "wrap_with_autocast" and not args[2]):
             body = next(i for i, own in enumerate(args) if isinstance(own, fx.GraphModule))
             return self.run(args[body], args[body + 1 :])
-        raise UnsupportedError("it is not an ATen op")
+        is_autocast = name == "wrap_with_autocast"
+        raise UnsupportedError("cast the module instead" if is_autocast else "it is not an ATen op")
 
     def _call(self, op: Any, args: Any, kwargs: dict[str, Any], likes: Any) -> Any:
         if op.overloadpacket in _IGNORED:

@@ -30,7 +30,7 @@ def _embedding(like: Like, weight: Node, indices: Node, *_: object, **__: object
 
 @rule("index_select")
 def _index_select(like: Like, x: Node, dim: int, index: Node) -> Node:
-    return views.reshape(rows.take(*_with_axes(x), axis_of(dim, x.ndim), index), like.shape)
+    return views.reshape(rows.take(_with_axes(x)[0], axis_of(dim, x.ndim), index), like.shape)
 
 
 @rule("index.Tensor _unsafe_index.Tensor")

@@ -124,7 +124,7 @@ def decomposition_of(op: Any) -> Callable[..., Any] | None:
         return op.decompose  # type: ignore[no-any-return]
     if op.namespace == "aten" and op._schema.is_mutable and (plain := _not_in_place(op)):
         is_view = torch.Tag.inplace_view in op.tags
-        return plain if is_view else functools.partial(_through_copy, plain)  # type: ignore[no-any-return]
+        return plain if is_view else functools.partial(_through_copy, plain)
     return decomposition_table.get(op)
 
 

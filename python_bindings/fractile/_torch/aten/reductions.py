@@ -12,7 +12,8 @@ from fractile._torch.aten.rules import axis_of, constant, is_ordinary, need, rul
 from fractile._torch.aten.values import Like
 from fractile._torch.graph import images, maps, rows, sizes, views
 from fractile._torch.graph.maps import ADD, DIV, MUL, SUB, arithmetic
-from fractile._torch.graph.nodes import Node, Op, Role, Type, items
+from fractile._torch.graph.moments import moments
+from fractile._torch.graph.nodes import Node, Op, Role, Type, items, write_all
 
 
 def _axes(x: Node, dim: Any) -> list[int]:
@@ -60,17 +61,6 @@ for _name, _op in {
     rule(_name)(functools.partial(_along, _op))
 
 
-def moments(x: Node, axes: list[int], correction: Any = 0) -> tuple[Node, Node]:
-    """The variance and the mean, in fp32 or better, with the axes kept."""
-    x = maps.widened(x)
-    mean = rows.reduce("mean", x, axes) if axes else x
-    centred = arithmetic(SUB, x, mean)
-    squares = arithmetic(MUL, centred, centred)
-    count = sizes.product(x.shape[axis] for axis in axes) - correction
-    divisor = converted(max(count, 0) if isinstance(count, int | float) else count, x.dtype)
-    return arithmetic(DIV, rows.reduce("sum", squares, axes) if axes else squares, divisor), mean
-
-
 def as_results(likes: list[Like], *nodes: Node) -> list[Node]:
     pairs = zip(nodes, likes, strict=True)
     return [views.reshape(maps.cast(x, like.dtype), like.shape) for x, like in pairs]
@@ -80,22 +70,20 @@ def as_results(likes: list[Like], *nodes: Node) -> list[Node]:
 def _var_mean(
     likes: list[Like], x: Node, dim: Any = None, correction: Any = None, keepdim: bool = False
 ) -> list[Node]:
-    return as_results(
-        likes, *moments(x, sorted(_axes(x, dim)), 1 if correction is None else correction)
-    )
+    axes = sorted(_axes(x, dim))
+    (variance, mean), count = moments(x, axes), sizes.product(x.shape[axis] for axis in axes)
+    if correction != 0:
+        rest = count - (1 if correction is None else correction)
+        divisor = converted(max(rest, 0) if isinstance(rest, int | float) else rest, mean.dtype)
+        variance = arithmetic(DIV, arithmetic(MUL, variance, converted(count, mean.dtype)), divisor)
+    return as_results(likes, variance, mean)
 
 
 rule("var.correction")(lambda like, *args, **kwargs: _var_mean([like, like], *args, **kwargs)[0])
 
 
-def _write(outs: list[Any], results: tuple[Tile, ...]) -> None:
-    for out, result in zip(outs, results, strict=True):
-        if out is not None:
-            out[...] = result
-
-
 def _sort(outs: list[Any], x: Tile, axis: int, count: Any, largest: bool) -> None:
-    _write(outs, ft.topk(x, count, axis, largest))
+    write_all(outs, *ft.topk(x, count, axis, largest))
 
 
 _SORT = Op("sort", Role.WHOLE, _sort)

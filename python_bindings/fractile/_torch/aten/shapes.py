@@ -2,22 +2,32 @@
 
 from typing import Any
 
+import sympy
 import torch
-from torch.utils._sympy.functions import Max
 
 import fractile as ft
 from fractile._torch.aten.arithmetic import converted
 from fractile._torch.aten.rules import axis_of, constant, need, rule
 from fractile._torch.aten.values import Cell, Like, Value
 from fractile._torch.graph import indexing, maps, rows, sizes, views
-from fractile._torch.graph.nodes import Node, Op, Role, Size, make
+from fractile._torch.graph.nodes import Node, Op, Role, Size, assume_other_than, make
 from fractile._torch.graph.sizes import counted_from_front, plain
 
 _BITCAST = Op("bitcast", Role.MOVE, lambda x, own, dtype: ft.bitcast(ft.cast(x, own), dtype))
 
 
-@rule("view _unsafe_view _reshape_alias squeeze unsqueeze alias detach lift_fresh", is_view=True)
+@rule("view _unsafe_view _reshape_alias unsqueeze alias detach lift_fresh", is_view=True)
 def _reshape(like: Like, x: Value, *_: object) -> Cell:
+    return x.cell.reshape(like.shape)
+
+
+@rule("squeeze", is_view=True)
+def _squeeze(like: Like, x: Value, dim: Any = None) -> Cell:
+    shape = x.like.shape
+    for axis in (
+        range(len(shape)) if dim is None or not shape else [dim] if isinstance(dim, int) else dim
+    ):
+        assume_other_than(shape[axis], 1)
     return x.cell.reshape(like.shape)
 
 
@@ -74,7 +84,7 @@ def _first_of_slice(start: Any, size: Size) -> Size:
     first = counted_from_front(start or 0, size)
     if isinstance(start, int | None) and (start or 0) >= 0:
         return first
-    return max(first, 0) if isinstance(first, int) else plain(Max(first, 0))
+    return max(first, 0) if isinstance(first, int) else plain(sympy.Max(first, 0))
 
 
 @rule("slice.Tensor", is_view=True)

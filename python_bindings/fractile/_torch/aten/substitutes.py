@@ -3,6 +3,7 @@
 Each also runs in PyTorch, for a graph that we turn out not to take.
 """
 
+import functools
 from typing import Any
 
 import torch
@@ -62,7 +63,23 @@ def _route(g: Tensor, x: Tensor, kernel: Any, stride: Any, *rest: Any) -> Any:
     return torch.ops.fractile.max_pool2d_backward(g, x, y, *geometry)
 
 
+def _norm_in_fp32(op: Any, x: Tensor, *rest: Any) -> Any:
+    """Beside fp32 weights eager's statistics are fp32, which fake tensors do not know."""
+    if x.itemsize > 2 or not any(getattr(own, "dtype", None) is torch.float32 for own in rest):
+        return NotImplemented
+    y, *statistics = op(x.float(), *rest)
+    return y.to(x.dtype), *statistics
+
+
+_NORMS = (
+    aten.native_layer_norm.default,
+    aten.native_group_norm.default,
+    aten._native_batch_norm_legit_functional.default,
+    aten._native_batch_norm_legit.no_stats,
+)
+
 SUBSTITUTES = {
+    **{op: functools.partial(_norm_in_fp32, op) for op in _NORMS},
     aten.native_dropout.default: _dropout,
     aten.max_pool2d_with_indices_backward.default: _route,
 }

@@ -1,5 +1,6 @@
 """Attention, given as one op or spelt as a product, a softmax and a product."""
 
+import functools
 import math
 from typing import Any
 
@@ -16,6 +17,7 @@ from fractile._torch.graph.nodes import (
     Role,
     Shape,
     Type,
+    assume_other_than,
     items,
     ordered,
     users_of,
@@ -141,21 +143,12 @@ def _scores(x: Node) -> tuple[Node, float, list[Node]] | None:
     return None
 
 
-def _as_one_mask(masks: list[Node]) -> Node | None:
-    mask, *rest = masks or [None]
-    for own in filter(None, rest):
-        assert mask
-        mask = (
-            maps.apply(maps.WHERE, torch.float32, mask, 0.0, -math.inf)
-            if mask.dtype is torch.bool
-            else mask
-        )
-        mask = (
-            maps.apply(maps.WHERE, mask.dtype, own, mask, -math.inf)
-            if own.dtype is torch.bool
-            else maps.apply(maps.ADD, torch.float32, mask, own)
-        )
-    return mask
+def _both(mask: Node, other: Node) -> Node:
+    if mask.dtype is torch.bool:
+        mask = maps.apply(maps.WHERE, torch.float32, mask, 0.0, -math.inf)
+    if other.dtype is torch.bool:
+        return maps.apply(maps.WHERE, mask.dtype, other, mask, -math.inf)
+    return maps.apply(maps.ADD, torch.promote_types(mask.dtype, other.dtype), mask, other)
 
 
 def recognise_attention(graph: Graph) -> None:
@@ -188,8 +181,10 @@ def recognise_attention(graph: Graph) -> None:
 
         q, v = in_batch(product.args[0], product), in_batch(node.args[1], node)
         k = _keys(in_batch(product.args[1], product))
-        out, lse = attention(q, k, v, _as_one_mask(masks), False, scale, batch + node.shape[-2:])
+        mask = functools.reduce(_both, masks) if masks else None
+        out, lse = attention(q, k, v, mask, False, scale, batch + node.shape[-2:])
         if masks:
+            assume_other_than(v.shape[-2], 0)
             out = maps.arithmetic(_UNLESS_VACANT, out, views.reshape(lse, (*lse.shape, 1)))
         return views.reshape(maps.cast(out, node.dtype), node.shape)
 

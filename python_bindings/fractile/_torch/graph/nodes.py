@@ -81,6 +81,24 @@ def coming_from(source: Source) -> Iterator[None]:
         _source.reset(token)
 
 
+_guards: ContextVar[list[Any] | None] = ContextVar("fractile.guards", default=None)
+
+
+@contextlib.contextmanager
+def guarding(guards: list[Any]) -> Iterator[None]:
+    token = _guards.set(guards)
+    try:
+        yield
+    finally:
+        _guards.reset(token)
+
+
+def assume_other_than(size: Size, value: int) -> None:
+    """For a form that is wrong at one value, which PyTorch has taken a size never to have."""
+    if not isinstance(size, int) and (guards := _guards.get()) is not None:
+        guards.append(sympy.Ne(size, value, evaluate=False))
+
+
 class Node:
     """A value in row-major order, unless it is a view. Arguments are nodes, sizes or literals."""
 
@@ -136,6 +154,13 @@ def items(op: Op, args: Sequence[Any], types: Iterable[Type]) -> list[Node]:
     return [make(ITEM, (whole, i), *own) for i, own in enumerate(whole.types)]
 
 
+def write_all(outs: list[Any], *results: Any) -> None:
+    """For the lowering of an op with several results. None stands for one that nothing reads."""
+    for out, result in zip(outs, results, strict=True):
+        if out is not None:
+            out[...] = result
+
+
 def ordered(roots: Iterable[Node]) -> list[Node]:
     """The nodes that these need, each after its operands, and else in the order of their source."""
 
@@ -185,6 +210,9 @@ class Graph:
     # Ops that only check values, and conditions on the sizes.
     assertions: list[Node] = field(default_factory=list)
     guards: list[sympy.Basic] = field(default_factory=list)
+    # If some are listed, the sets of symbols that may be below 2 together.
+    may_be_small: list[frozenset[Any]] = field(default_factory=list)
+    small_symbols: list[Any] = field(default_factory=list)
 
     @property
     def roots(self) -> list[Node]:
@@ -194,7 +222,7 @@ class Graph:
         """``rule`` takes a node, and the same with new operands, and gives its replacement."""
         new: dict[Node, Node] = {}
         for node in ordered(self.roots):
-            with coming_from(node.source):
+            with coming_from(node.source), guarding(self.guards):
                 args = [new[x] if isinstance(x, Node) else x for x in node.args]
                 is_same = all(new[x] is x for x in node.operands)
                 new[node] = rule(node, node if is_same else make_many(node.op, args, node.types))

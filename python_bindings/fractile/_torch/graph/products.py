@@ -24,7 +24,7 @@ def _multiply(a: Tile, b: Any) -> Tile:
 
 
 def _convolve(x: Tile, w: Tile, *geometry: Any) -> Tile:
-    sums = Convolution.check(x.shape, w.shape, *geometry, rank=x.ndim - 2).sums(x, w)
+    sums = Convolution.check(x.shape, w.shape, *(*geometry, x.ndim - 2)).sums(x, w)
     return moveaxis(sums, 1, -1) if x.ndim == 4 else sums
 
 
@@ -87,7 +87,7 @@ def matmul(a: Node, b: Node, dtype: torch.dtype) -> Node:
 def convolution(
     x: Node, w: Node, geometry: Sequence[Sequence[int]], groups: int, shape: Shape
 ) -> Node:
-    """``geometry`` is the stride, the padding and the dilation. A plane's result is channels-last."""
+    """``geometry`` is the stride, padding and dilation. A plane's result is channels-last."""
     if x.ndim == 3:
         x, w = (views.reshape(own, (*own.shape[:2], 1, own.shape[2])) for own in (x, w))
         planar = [(neutral, *own) for neutral, own in zip((1, 0, 1), geometry, strict=True)]

@@ -79,7 +79,7 @@ def _divides(a: Size, b: Size) -> bool:
 
 @functools.lru_cache(4096)
 def runs_of(before: Shape, after: Shape) -> list[tuple[list[int], list[int]]]:
-    """The shortest runs of axes that a reshape turns into each other. Axes of size 1 are in none."""
+    """The shortest runs of axes that a reshape turns into each other, less those of size 1."""
     left, right = ([axis for axis, size in enumerate(own) if size != 1] for own in (before, after))
     runs: list[tuple[list[int], list[int]]] = []
     a = b = 1

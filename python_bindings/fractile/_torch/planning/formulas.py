@@ -1,7 +1,7 @@
 """Writes sizes, and the conditions on them, as the table that the runtime evaluates."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import sympy
@@ -17,10 +17,17 @@ _FOLDS = {
     **dict.fromkeys([sympy.Min, functions.Min], Formula.MIN),
     **dict.fromkeys([sympy.Max, functions.Max, sympy.Or], Formula.MAX),
     **dict.fromkeys([functions.FloorDiv, functions.CleanDiv], Formula.DIVIDE),
-    **dict.fromkeys([sympy.Eq], Formula.EQUAL),
-    **dict.fromkeys([sympy.Lt], Formula.LESS),
 }
-_NEGATIONS = {sympy.Ne: sympy.Eq, sympy.Ge: sympy.Lt, sympy.Le: sympy.Gt}
+# Whether each has its operands swapped, and its result negated. Sympy must not rewrite them, since
+# it takes every size to be positive.
+_RELATIONS = {
+    sympy.Eq: (Formula.EQUAL, False, False),
+    sympy.Ne: (Formula.EQUAL, False, True),
+    sympy.Lt: (Formula.LESS, False, False),
+    sympy.Ge: (Formula.LESS, False, True),
+    sympy.Gt: (Formula.LESS, True, False),
+    sympy.Le: (Formula.LESS, True, True),
+}
 
 
 class Formulas:
@@ -77,11 +84,12 @@ class Formulas:
             return self._fold(Formula.DIVIDE, fraction)
         if type(x) in _FOLDS:
             return self._fold(_FOLDS[type(x)], x.args)
-        if isinstance(x, sympy.Gt):
-            return self._fold(Formula.LESS, x.args[::-1])
-        if type(x) in _NEGATIONS or isinstance(x, sympy.Not):
-            opposite = _NEGATIONS[type(x)](*x.args) if type(x) in _NEGATIONS else x.args[0]
-            return self._fold(Formula.EQUAL, (opposite, 0))
+        if type(x) in _RELATIONS:
+            formula, is_swapped, is_negated = _RELATIONS[type(x)]
+            holds = self._fold(formula, x.args[::-1] if is_swapped else x.args)
+            return self._add(Size(Formula.EQUAL, holds, self.number(0))) if is_negated else holds
+        if isinstance(x, sympy.Not):
+            return self._fold(Formula.EQUAL, (x.args[0], 0))
         if isinstance(x, sympy.Mod | functions.Mod | functions.PythonMod):
             a, b = x.args
             return self.number(a - b * functions.FloorDiv(a, b))
@@ -101,19 +109,36 @@ class Formulas:
 
     def _shown(self, x: Any) -> str:
         names = {own: sympy.Symbol(self._names.get(own, str(own))) for own in x.free_symbols}
+        if isinstance(x, sympy.Eq | sympy.Ne):
+            return f"{self._shown(x.lhs)} {x.rel_op} {self._shown(x.rhs)}"
         with sympy.evaluate(False):
             return str(x.xreplace(names))
+
+    def _check(self, holds: int, symbols: Iterable[Any], why: str) -> None:
+        listed = sorted(symbols, key=self._names.__getitem__)
+        texts = [f"{', and ' * bool(i)}{self._names[own]} is " for i, own in enumerate(listed)]
+        self.checks.append(Check(holds, [*texts, why], list(map(self.number, listed))))
 
     def require(self, condition: Any) -> None:
         """The symbols are taken to be positive, so only a condition that is left unevaluated is
         checked at 0."""
-        if condition in self._required or condition in (True, sympy.true):
-            return
-        self._required.add(condition)
-        symbols = sorted(condition.free_symbols, key=str)
-        texts = [f"{', and ' * bool(i)}{self._names.get(own)} is " for i, own in enumerate(symbols)]
-        texts.append(f", but the model was compiled for {self._shown(condition)}")
-        self.checks.append(Check(self.number(condition), texts, list(map(self.number, symbols))))
+        if condition not in self._required and condition not in (True, sympy.true):
+            self._required.add(condition)
+            why = f", but the model was compiled for {self._shown(condition)}"
+            self._check(self.number(condition), condition.free_symbols, why)
+
+    def require_among(self, allowed: Collection[frozenset[Any]], symbols: Collection[Any]) -> None:
+        """Those of the symbols that are below 2 must be one of these sets."""
+        each = [
+            self._fold(
+                Formula.MULTIPLY,
+                ((sympy.Lt if x in small else sympy.Ge)(x, 2, evaluate=False) for x in symbols),
+            )
+            for small in allowed
+        ]
+        holds = functools.reduce(lambda a, b: self._add(Size(Formula.MAX, a, b)), each)
+        why = ", but with those sizes below 2 the module does not do what torch.export traced"
+        self._check(holds, symbols, why)
 
     def require_at_least(self, size: Any, least: int) -> None:
         if not isinstance(size := plain(size), int):

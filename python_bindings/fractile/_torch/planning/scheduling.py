@@ -14,6 +14,7 @@ from fractile._models.schedule import Home, Input, Output, Schedule, Signature, 
 from fractile._targets.target import Target
 from fractile._torch.graph import maps, views
 from fractile._torch.graph.attention import recognise_attention
+from fractile._torch.graph.moments import take_moments_in_convolutions
 from fractile._torch.graph.nodes import (
     Graph,
     Node,
@@ -58,6 +59,7 @@ class Scheduler:
         recognise_attention(graph)
         merge_products(graph, quantize)
         pack_weights(graph, quantize, target)
+        take_moments_in_convolutions(graph)
         graph.rewrite(_give_strides)
         self._fixed = fixed_nodes(graph, ordered(graph.roots))
         self._separate_results()
@@ -97,6 +99,8 @@ class Scheduler:
         """PyTorch traces as if each dynamic size were 2 or more, so slices are checked again."""
         for guard in self._graph.guards:
             self._formulas.require(guard)
+        if self._graph.small_symbols:
+            self._formulas.require_among(self._graph.may_be_small, self._graph.small_symbols)
         for size in dict.fromkeys(size for node in nodes for size in node.shape):
             if not isinstance(size, int | sympy.Symbol):
                 self._formulas.require_at_least(size, 0)
@@ -141,9 +145,9 @@ class Scheduler:
 
     def _step(self, members: Sequence[Node], outs: Sequence[Node | None], source: Source) -> Step:
         operands = list(map(self._memory.describe, operands_of(members)))
-        written = [own and self._memory.describe(own) for own in outs]
+        written = [self._memory.describe(own) if own else None for own in outs]
         recipe = Recipe.of(
-            members, [own for _, own in operands], [own and own[1] for own in written]
+            members, [own for _, own in operands], [own[1] if own else None for own in written]
         )
         arguments = [view for view, _ in (*operands, *filter(None, written))]
         return Step(self._kernel(recipe, source), arguments, str(source))

@@ -8,9 +8,13 @@ from fractile._language.functions import flushing_exp
 from fractile._language.index import folded
 from fractile._language.sizes import is_one
 from fractile._language.tile import Shape, Tile
+from fractile._types.dtypes import is_float
 from fractile.ops._attending.columns import KEYS, QUERIES, for_each_block
 from fractile.ops._attending.heads import Head, block, for_each
 from fractile.ops._attending.problem import Problem
+
+# Up to here a log-sum-exp in fp32 gives the weights to five digits.
+_LARGEST_EXACT = 64
 
 
 class Gradients(NamedTuple):
@@ -35,14 +39,33 @@ def _add_spread(x: Tile, rows: slice, columns: slice, terms: Tile) -> None:
     ] += terms
 
 
+def _totals(head: Head, first: Any, queries: Tile, lse: Tile) -> Tile:
+    """What each query's weights add up to. That is 1, unless a mask such as -1e9 over all its keys
+    has made its log-sum-exp so large that the logarithm was rounded away."""
+    is_rounded = (ft.abs(lse) > _LARGEST_EXACT) & (lse != math.inf)
+    totals = ft.zeros(lse.shape, lse.dtype)
+
+    def add(_: slice, scores: Tile) -> None:
+        totals[...] = totals + ft.sum(flushing_exp(scores - lse), 0, keepdim=True)
+
+    for _ in ft.loop(ft.max(ft.cast(is_rounded, ft.DT_INT32)), name="totals"):
+        for_each_block(head, first, queries, KEYS, add)
+    return ft.where(is_rounded, totals, 1)
+
+
 def _add_from(head: Head, first: Any, scale: Any, cotangents: Any, sums: Gradients) -> None:
     rows, (dout, dlse), dtype = slice(first, first + QUERIES), cotangents, head.working
     assert head.lse is not None
     queries, douts = ft.cast(head.q[rows], dtype) * scale, ft.cast(dout[rows], dtype)
-    turned, lse = +douts.T, head.lse[None, rows]
+    columns, lse = +queries.T, head.lse[None, rows]
     lse = ft.where(lse == -math.inf, math.inf, lse)
+    dlses = None if dlse is None else dlse[None, rows]
+    if head.mask is not None and is_float(head.mask.dtype):
+        totals = _totals(head, first, columns, lse)
+        douts, dlses = douts / totals.T, None if dlses is None else dlses / totals
+    turned = +douts.T
     shared = ft.sum(turned * head.out[rows].T, 0, keepdim=True)
-    shared = shared if dlse is None else shared - dlse[None, rows]
+    shared = shared if dlses is None else shared - dlses
     dq = ft.zeros((queries.shape[1], queries.shape[0]), dtype)
 
     def take(keys: slice, weights: Tile) -> None:
@@ -54,7 +77,7 @@ def _add_from(head: Head, first: Any, scale: Any, cotangents: Any, sums: Gradien
         if sums.mask is not None:
             _add_spread(sums.mask, rows, keys, dscores.T)
 
-    for_each_block(head, first, +queries.T, KEYS, take)
+    for_each_block(head, first, columns, KEYS, take)
     sums.q[rows] += dq.T * scale
     if sums.scale is not None:
         sums.scale[...] = sums.scale + ft.sum(dq.T * head.q[rows])
@@ -84,9 +107,8 @@ def add_gradients(problem: Problem, results: Any, cotangents: Any, sums: Gradien
             return x[tuple(0 if is_one(size) else i for i, size in pairs)]
 
         head = problem.head_at(results[0], results[1], own)
-        parts = Gradients(*(None if x is None else of_head(x) for x in sums[:4]))._replace(
-            scale=sums.scale
-        )  # type: ignore[arg-type]
+        views: list[Any] = [None if x is None else of_head(x) for x in sums[:4]]
+        parts = Gradients._make([*views, sums.scale])
         given = [None if x is None else x[(*own, ...)] for x in cotangents]
         for i in ft.loop(0, head.q.shape[0], QUERIES, name="queries"):
             _add_from(head, i, problem.scale, given, parts)
