@@ -15,6 +15,7 @@ from typing import Any, overload
 from fractile import _core
 from fractile._cache.programs import get_tuned_program
 from fractile._export.source import make_runnable
+from fractile._gradients.program import leaves, mapped
 from fractile._guards.reads import Reads
 from fractile._guards.tracing import Traced, Unsettled, trace_until_sure
 from fractile._interpret.call import interpret
@@ -271,7 +272,17 @@ class Kernel(Cached):
         if not self._rule:
             return self._function(*args, **kwargs)
         values = tuple(argument.value for argument in arguments)
-        return backend().by_rule(lambda: self._function(*args, **kwargs), values, self._rule)
+
+        roots = {id(x._root()) for x in leaves(values) if isinstance(x, Tile)}
+
+        def owned(x: Any) -> Any:
+            """A view of an argument would mean one thing with a gradient, and another without."""
+            return +x if isinstance(x, Tile) and id(x._root()) in roots else x
+
+        def run() -> object:
+            return mapped(owned, self._function(*args, **kwargs))
+
+        return backend().by_rule(run, values, self._rule)
 
     def _guarded(self) -> list[object]:
         """What its traces depend on, beside the function and the arguments."""

@@ -87,6 +87,8 @@ class Tile(Arithmetic):
     _is_inverted: bool = False
     # Whether it comes from a float64 constant, and has yet to meet a tile.
     _is_weak: bool = False
+    # For a view, the backend's value of the tile that it comes from in the end.
+    _base: Any = None
 
     @property
     def shape(self) -> Shape:
@@ -131,8 +133,11 @@ class Tile(Arithmetic):
 
     def _alias(self, value: Any, shape: Shape) -> "Tile":
         alias = Tile(value, shape, self._dtype, self._format, self._blocks, self._why_read_only)
-        alias._is_weak = self._is_weak
+        alias._is_weak, alias._base = self._is_weak, self._root()
         return alias
+
+    def _root(self) -> Any:
+        return self._value if self._base is None else self._base
 
     def __repr__(self) -> str:
         title = f"tile {name_of(self._dtype)}{show(self._shape)}"

@@ -85,9 +85,8 @@ class Probe:
             ]
             try:
                 actual = list(program.graph_module.forward(*inputs))
-                torch.testing.assert_close(
-                    _comparable(actual), _comparable(expected), equal_nan=True, rtol=1e-3, atol=1e-4
-                )
+                for pair in zip(_comparable(actual), _comparable(expected), strict=True):
+                    _assert_alike(*pair)
             except Exception:
                 return False
         return True
@@ -111,3 +110,12 @@ class Probe:
 
 def _comparable(results: list[Any]) -> list[Any]:
     return [x for x in results if not isinstance(x, str)]
+
+
+def _assert_alike(actual: Any, expected: Any) -> None:
+    """The module may take a fused path, which rounds otherwise than the traced one."""
+    slack = 0.0
+    if torch.is_tensor(expected) and expected.is_floating_point() and expected.numel():
+        largest = expected.double().nan_to_num(0, 0, 0).abs().max().item()
+        slack = largest * max(8 * torch.finfo(expected.dtype).eps, 1e-4)
+    torch.testing.assert_close(actual, expected, equal_nan=True, rtol=0, atol=slack)

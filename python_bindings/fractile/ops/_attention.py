@@ -51,7 +51,7 @@ def _attend_for_gradient(
     return _attend(True, q, k, v, mask, causal, scale, window, lengths)
 
 
-@op(_axes, revision=2)
+@op(_axes, cube=2)
 def attention(
     q: Input,
     k: Input,

@@ -197,3 +197,17 @@ def test_a_beta_of_zero_has_a_gradient(kind):
     ones, beta = torch.ones(2, 2), torch.zeros((), requires_grad=True)
     ft.ops.matmul(ones, ones, c=3 * ones, beta=beta).sum().backward()
     assert beta.grad == 12
+
+
+def test_a_kernel_with_a_rule_gives_the_same_with_and_without_a_gradient(kind):
+    same = ft.jit(lambda x: x[:])
+    same.defvjp(lambda args, result, cotangent: (-cotangent,))
+
+    @ft.jit
+    def kernel(x):
+        y = same(hidden := x * 1)
+        hidden[0] = 0
+        return y * 1
+
+    assert kernel(torch.ones(2)).tolist() == [1, 1]
+    assert kernel(torch.ones(2, requires_grad=True)).tolist() == [1, 1]

@@ -76,11 +76,12 @@ def test_explain():
     @ft.jit(target="cpu:znver5")
     def kernel(a, b, out):
         for i in ft.loop(0, 400, 100, name="gaps"):
-            out[i : i + 90] = a[i : i + 90] @ b.T
+            out[i : i + 90] = ft.matmul(a[i : i + 90], b, ft.DT_FP32)
         for i in ft.loop(1, 400, name="shift"):
             out[i] = out[i - 1]
 
-    text = kernel.compile(spec(400, 400), spec(400, 400), spec(400, 400)).explain()
+    half = ft.Tensor([400, 400], ft.DT_FP16)
+    text = kernel.compile(half, half, spec(400, 400)).explain()
     assert "loop 'gaps' is parallel" in text and "loop 'gaps' is shared among threads" in text
     assert "packed once, ahead of loop 'gaps'" in text
     assert "loop 'shift' stays serial: it writes 'out'" in text

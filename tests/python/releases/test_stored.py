@@ -38,7 +38,7 @@ def test_tuning_records_of_version_1(cache, cube):
 
 RECORDS = json.loads((STORED / "records-1.json").read_text())["records"]
 REWRITTEN = {
-    "cpu": ["attention", "layer_norm", "rms_norm"],
+    "cpu": ["layer_norm", "rms_norm"],
     "cube": ["attention", "layer_norm", "rms_norm"],
 }
 
