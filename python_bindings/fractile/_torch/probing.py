@@ -33,7 +33,9 @@ def spare_copy(module: torch.nn.Module) -> torch.nn.Module | None:
         return None
 
 
-def _resized(example: Any, fake: Any, sizes: Sizes) -> Any:
+def _resized(example: Any, fake: Any, sizes: Sizes, is_first: bool) -> Any:
+    """A later call takes the end of the example, where positions reach what the state holds."""
+
     def sized(own: Any, given: int) -> int:
         if not isinstance(own, torch.SymInt) or sizes.keys().isdisjoint(own.node.expr.free_symbols):
             return given
@@ -41,7 +43,9 @@ def _resized(example: Any, fake: Any, sizes: Sizes) -> Any:
 
     if not isinstance(example, torch.Tensor):
         return sized(fake, example)
-    part = example[tuple(map(slice, map(sized, fake.shape, example.shape)))].clone()
+    counts = zip(map(sized, fake.shape, example.shape), example.shape, strict=True)
+    key = tuple(slice(n) if is_first else slice(max(given - n, 0), None) for n, given in counts)
+    part = example[key].clone()
     if part.is_floating_point():
         # Examples are often all zeros or ones, on which different branches may agree.
         part += torch.rand(part.shape, generator=torch.Generator().manual_seed(len(sizes)))
@@ -54,10 +58,10 @@ class Probe:
         nodes = program.graph.find_nodes(op="placeholder")
         self._inputs = list(zip(program.graph_signature.input_specs, nodes, strict=True))
 
-    def _arguments(self, sizes: Sizes) -> list[Any]:
+    def _arguments(self, sizes: Sizes, is_first: bool) -> list[Any]:
         fakes = (n.meta.get("val") for spec, n in self._inputs if spec.kind is InputKind.USER_INPUT)
         examples = pytree.tree_leaves(self._program.example_inputs)
-        return [_resized(x, fake, sizes) for x, fake in zip(examples, fakes, strict=True)]
+        return [_resized(x, fake, sizes, is_first) for x, fake in zip(examples, fakes, strict=True)]
 
     @torch.no_grad()
     def agrees(self, *calls: Sizes) -> bool | None:
@@ -72,13 +76,13 @@ class Probe:
             if spec.kind is not InputKind.USER_INPUT
         }
         assert module is not None
-        for sizes in calls:
+        for i, sizes in enumerate(calls):
             try:
-                args, kwargs = program.call_spec.in_spec.unflatten(self._arguments(sizes))
+                args, kwargs = program.call_spec.in_spec.unflatten(self._arguments(sizes, i == 0))
                 expected = pytree.tree_leaves(module(*args, **kwargs))
             except Exception:
                 return None
-            given = iter(self._arguments(sizes))
+            given = iter(self._arguments(sizes, i == 0))
             inputs = [
                 state[spec.target] if spec.target in state else next(given)
                 for spec, _ in self._inputs

@@ -194,3 +194,24 @@ def test_all_that_cannot_be_compiled_is_listed():
 def test_bad_arguments(arguments, message):
     with pytest.raises(ft.ArgumentError, match=message):
         ft.compile_model(**{"model": nn.Linear(3, 2)} | arguments)
+
+
+def test_a_branch_for_one_token_that_reads_earlier_positions_is_refused():
+    class Sums(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("seen", torch.zeros(8))
+
+        def forward(self, x, at):
+            self.seen[at] = x
+            if x.shape[0] > 1:
+                return x.cumsum(0)
+            return (self.seen * (torch.arange(8) <= at)).sum()[None]
+
+    length = {0: torch.export.Dim.AUTO}
+    model = ft.compile_model(
+        Sums(), (torch.ones(3), torch.arange(3)), dynamic_shapes=(length, length)
+    )
+    assert model(torch.ones(3), torch.arange(3)).tolist() == [1, 2, 3]
+    with pytest.raises(ft.ArgumentError, match="is 1"):
+        model(torch.ones(1), torch.tensor([3]))
