@@ -114,9 +114,9 @@ private:
           visit(i, j);
     };
     auto sign = [](Type type) { return type.isUnsignedInteger() ? 'u' : 's'; };
-    std::string product =
-        llvm::formatv(/*Validate=*/false, form.instruction->intrinsic.str().c_str(),
-                      sign(form.lhs), sign(form.rhs));
+    std::string product = llvm::formatv(
+        /*Validate=*/false, form.instruction->intrinsic.str().c_str(),
+        sign(form.lhs), sign(form.rhs));
     forEachPair([&](int64_t i, int64_t j) {
       call("llvm.x86.tilezero", {2 * i + j}, {});
     });

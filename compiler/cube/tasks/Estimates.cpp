@@ -382,8 +382,7 @@ private:
       }
       inL1 += local.reachesL1 ? bytes : 0;
       if (local.reachesL1 &&
-          inL1 <=
-              static_cast<double>(residentShareOf(chip, cube::Space::L1)))
+          inL1 <= static_cast<double>(residentShareOf(chip, cube::Space::L1)))
         storage.inL1.insert(root);
       else if (local.crosses)
         storage.inGm += bytes;

@@ -98,7 +98,9 @@ int64_t bandFor(int64_t cores, int64_t height, int64_t width) {
 Forms NestBuilder::pointAt(LinearForm number, const Forms &counts) {
   Forms point(counts.size());
   size_t first =
-      llvm::find_if(counts, [](const LinearForm &count) { return count != 1; }) - counts.begin();
+      llvm::find_if(counts,
+                    [](const LinearForm &count) { return count != 1; }) -
+      counts.begin();
   for (size_t axis : llvm::reverse(llvm::seq(first, counts.size()))) {
     // The division may move out to where the count is still 0.
     LinearForm count = max(counts[axis], 1);
