@@ -1,7 +1,7 @@
 """Tries an exported program beside its module, where ``torch.export`` is blind.
 
-It traces as if each dynamic size were 2 or more, so it misses an ``if`` on such a size, and it takes
-for a constant any state that is not in a buffer.
+It traces as if each dynamic size were 2 or more, so it misses an ``if`` on such a size, and it
+takes for a constant any state that is not in a buffer.
 """
 
 import copy

@@ -137,7 +137,7 @@ class Cached(nn.Module):
 
 
 def test_what_export_cannot_see_is_refused():
-    with pytest.raises(ft.CompileError, match="(?s)over two calls.*in buffers"):
+    with pytest.raises(ft.CompileError, match=r"(?s)over two calls.*in buffers"):
         ft.compile_model(Cached(True), [torch.zeros(3)])
     model = ft.compile_model(Cached(False), [torch.zeros(3)], dynamic_shapes=[{0: AUTO}])
     with pytest.raises(ft.ArgumentError, match="below 2"):
