@@ -86,7 +86,7 @@ A + B; A - B; A * B; A / (B * B + 1); A @ B / 4; A.T @ B.T / 4; -A.T; A ** 2
 ft.log(A * A + 1); ft.sqrt(A * A + 1); ft.erf(A); ft.rsqrt(A * A + 1)
 ft.log1p(A * A) + ft.expm1(ft.sin(B)); ft.exp2(ft.sin(A)) - ft.log2(B * B + 2); ft.sigmoid(A)
 ft.silu(A); ft.gelu(A); ft.softplus(A); ft.relu(A); ft.abs(A); ft.clip(A, -0.5, 0.5)
-ft.maximum(A, B); ft.minimum(A, 0.5); ft.where(x > 0, A, B); ft.tril(A); ft.flip(A, 0)
+ft.maximum(A, B); ft.minimum(A, 0.5); ft.where(x > 0, A, B); ft.tril(A); +ft.flip(A, 0)
 ft.sort(A + x * 9, 1); A * ft.sum(B, 1, keepdim=True) / 4; A - ft.mean(B, 0)
 A + ft.amax(B, 1)[:, None]; A * ft.amin(B); A + ft.prod(ft.sin(B), 0)
 A - ft.logsumexp(B, 1, True); A * ft.std(B + x, 0); ft.cumsum(A, 0) / 2; ft.cumprod(ft.sin(A), 1)
