@@ -16,6 +16,7 @@
 #include "compiler/analysis/Bounds.h"
 #include "compiler/builders/StatementBuilder.h"
 #include "compiler/cpu/Passes.h"
+#include "compiler/cpu/passes/Siblings.h"
 #include "compiler/target/Choices.h"
 #include "compiler/vector/VectorBuilder.h"
 
@@ -252,7 +253,11 @@ public:
     for (Member member : chain.members)
       block.push_back({narrow(member), member.axis});
 
-    prefetch(block, height);
+    // One nest goes over all its memory at once, which the hardware follows.
+    if (Siblings::startOf(llvm::map_to_vector(block, [](Member member) {
+          return member.statement;
+        })).statements.size() < block.size())
+      prefetch(block, height);
     emitRemark() << chain.members.size() << " statements run together on "
                  << height << (height > 1 ? " rows" : " row")
                  << " at a time, with no full-size temporary";

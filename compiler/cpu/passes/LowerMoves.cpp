@@ -5,7 +5,8 @@
 // contiguous on another axis is transposed in registers, and a destination that
 // keeps a few rows side by side gets them interleaved. Any other stride is
 // gathered if there is arithmetic to gain from it, and else makes the nest
-// scalar. Statements that write alternate elements share one nest.
+// scalar. Statements that write alternate elements, or use the same rows, share
+// one nest.
 //
 //   tile.move %x to %y   ->   tile.loop %i ... tile.loop %j ...
 //                               %v = llvm.load ... : vector<16xi16>
@@ -46,14 +47,14 @@ class MoveLoops : VectorBuilder {
 public:
   MoveLoops(const Siblings &siblings, const Choices &choices)
       : VectorBuilder(siblings.statements.back()), parts(siblings.statements),
-        statement(parts.front()), choices(choices),
+        areWoven(siblings.areWoven), statement(parts.front()), choices(choices),
         dest(Access::of(statement.getDest())), index(dest.rank()) {
     for (StatementOp part : parts)
       for (const Node &leaf : leavesOf(part.getSource()))
         leaves[leaf.tile] = Access::of(leaf.tile);
     orderAxes();
     if (parts.size() > 1)
-      weaveAlong(siblings.axis);
+      shareAlong(siblings.axis);
     else
       chooseVectors();
     if (!laneAxis && llvm::any_of(dest.sizes, [](const LinearForm &size) {
@@ -139,7 +140,7 @@ private:
     return picks(statement.getSource()) ? 1 : leaf.wordsAlong(axis);
   }
 
-  void weaveAlong(unsigned axis) {
+  void shareAlong(unsigned axis) {
     laneAxis = axis;
     width = isa.lanes;
   }
@@ -216,7 +217,10 @@ private:
 
   bool isShortAndVaries(unsigned axis) {
     return !dest.sizes[axis].asConstant() &&
-           statement.getMove().getUpcoming().empty() &&
+           llvm::all_of(parts,
+                        [](StatementOp part) {
+                          return part.getMove().getUpcoming().empty();
+                        }) &&
            provablyAtMost(dest.sizes[axis], 4 * width);
   }
 
@@ -238,25 +242,38 @@ private:
 
   /// Moves one vector at `index`.
   void copy(const Lanes &lanes) {
-    auto bits = llvm::map_to_vector(parts, [&](StatementOp part) {
-      return evaluateMove(*this, part, lanes.width,
-                          [&](Value leaf, ArrayRef<Value> picked) {
-                            return read(leaf, lanes, picked);
-                          });
-    });
-    if (parts.size() == 1)
-      writeAlong(bits.front(), dest, index, laneAxis.value_or(0), lanes);
+    // What earlier parts read or wrote stays in registers.
+    SmallVector<std::pair<Access, Value>, 4> held;
+    auto bitsOf = [&](Value leaf, ArrayRef<Value> picked) -> Value {
+      if (!picked.empty())
+        return read(leaf, lanes, picked);
+      const Access &access = leaves.find(leaf)->second;
+      for (const auto &[known, bits] : llvm::reverse(held))
+        if (known == access)
+          return bits;
+      return held.emplace_back(access, read(leaf, lanes)).second;
+    };
+    SmallVector<Value> results;
+    for (StatementOp part : parts) {
+      results.push_back(evaluateMove(*this, part, lanes.width, bitsOf));
+      held.emplace_back(Access::of(part.getDest()), results.back());
+    }
+    if (areWoven)
+      storeWoven(results, address(dest, index), lanes);
     else
-      storeWoven(bits, address(dest, index), lanes);
+      for (auto [part, bits] : llvm::zip_equal(parts, results))
+        writeAlong(bits, Access::of(part.getDest()), index,
+                   laneAxis.value_or(0), lanes);
     if (lanes.isFull() && lanes.width > 1)
       prefetch(lanes.width);
   }
 
   void prefetch(int64_t elements) {
-    for (Value tile : statement.getMove().getUpcoming())
-      if (Access access = Access::of(tile); !access.isIota())
-        prefetchLines(*this, address(access, index),
-                      elements * access.elementBytes(), CacheLevel::L2);
+    for (StatementOp part : parts)
+      for (Value tile : part.getMove().getUpcoming())
+        if (Access access = Access::of(tile); !access.isIota())
+          prefetchLines(*this, address(access, index),
+                        elements * access.elementBytes(), CacheLevel::L2);
   }
 
   /// LLVM splits a vector of several registers into interleaved instructions,
@@ -408,6 +425,7 @@ private:
 
   /// The statements of the nest, and the first of them.
   SmallVector<StatementOp> parts;
+  bool areWoven;
   StatementOp statement;
   const Choices &choices;
   Access dest;

@@ -1,4 +1,4 @@
-//===- Siblings.h - Statements that write alternate elements ----*- C++ -*-===//
+//===- Siblings.h - Statements that share one loop nest ---------*- C++ -*-===//
 
 #ifndef FRACTILE_COMPILER_CPU_PASSES_SIBLINGS_H
 #define FRACTILE_COMPILER_CPU_PASSES_SIBLINGS_H
@@ -7,15 +7,18 @@
 
 namespace fractile {
 
-/// Neighbours whose results are woven together in registers, as those of
-/// `out[::2] = a` and `out[1::2] = b` are.
+/// Neighbours that take their vectors in step. Either their results are woven
+/// together in registers, as those of `out[::2] = a` and `out[1::2] = b` are,
+/// or they use the same memory, and so go over it once.
 struct Siblings {
   /// The first of the statements, with any that go with it.
   static Siblings startOf(llvm::ArrayRef<tile::StatementOp> all);
 
   llvm::SmallVector<tile::StatementOp> statements;
-  /// Along it, each steps over one element of all the others.
+  /// That of their vectors.
   unsigned axis = 0;
+  /// Whether each steps over one element of all the others.
+  bool areWoven = false;
 };
 
 } // namespace fractile
