@@ -128,10 +128,20 @@ void ReductionBuilder::forEachVector(const Columns &columns, Carried &sums,
   }
 }
 
+int64_t ReductionBuilder::rowsInRun() const {
+  // Rows that are whole pages apart share one set of L1, which holds eight.
+  bool areCrowded = llvm::any_of(leaves, [&](const Access &leaf) {
+    int64_t pitch = leaf.pitchAlong(reduced);
+    return pitch > 0 && pitch % 4096 == 0;
+  });
+  return areCrowded ? kRun / 2 : kRun;
+}
+
 void ReductionBuilder::forEachRun(function_ref<void(const Span &)> body) {
   const LinearForm &height = sizes[reduced];
-  loop(max(ceilDivide(height, kRun), 1), [&](const LinearForm &run) {
-    body({run * kRun, min(kRun, height - run * kRun)});
+  int64_t rows = rowsInRun();
+  loop(max(ceilDivide(height, rows), 1), [&](const LinearForm &run) {
+    body({run * rows, min(rows, height - run * rows)});
   });
 }
 

@@ -50,6 +50,7 @@ protected:
                       llvm::function_ref<void(const Columns &)> body);
   void forEachVector(const Columns &columns, Carried &sums,
                      llvm::function_ref<void(mlir::Value &)> visit);
+  int64_t rowsInRun() const;
   /// Builds `body` for each run of rows. With no rows there is still one.
   void forEachRun(llvm::function_ref<void(const Span &)> body);
   /// Applies `join` to each sum, unless its rows are the first.

@@ -37,6 +37,7 @@ SUITES: dict[str, Suite] = {
     "deepbench": matmul.deepbench_cases,
     "float64": matmul.float64_cases,
     "small": matmul.small_cases,
+    "layers": matmul.layer_cases,
     "batches": matmul.batch_cases,
     "scaling": matmul.scaling_cases,
     "loops": loops.cases,

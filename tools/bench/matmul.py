@@ -104,6 +104,12 @@ def small_cases(threads: int) -> Iterator[Case]:
     return _cases(np.random.default_rng(0).integers(8, 201, (40, 3)).tolist(), [False], ["fp32"])
 
 
+def layer_cases(threads: int) -> Iterator[Case]:
+    """A few rows times a layer's weights, whose round widths crowd the sets of a cache."""
+    widths = [(384, 1536), (768, 3072), (3072, 768), (2048, 2048)]
+    return _cases([(m, *own) for own in widths for m in (8, 24, 64)], (False, True), ["fp32"])
+
+
 def batch_cases(threads: int) -> Iterator[Case]:
     return _cases([(192, 128, 64, 128), (4096, 16, 16, 16)], [False], ["fp32"])
 

@@ -72,7 +72,8 @@ private:
   }
 
   double bytesOf(Packing packing, const Problem::Operand &operand) const {
-    return packing == Packing::InPlace ? operand.bytes : 4 / real(row.group());
+    return packing == Packing::InPlace ? operand.bytes
+                                       : sumBytes / real(row.group());
   }
 
   /// The room that a block of B takes in a cache. Rows whose pitch divides by a
@@ -84,6 +85,13 @@ private:
     return real(c.kc) * across;
   }
 
+  /// The cycles that a line takes from beyond L1, where each step along K has
+  /// one of its own: those that fall in one set are fetched one after another.
+  double crowdedLineCycles(int64_t pitch) const {
+    double crowding = real(std::gcd(pitch, kPageBytes)) / kPageBytes;
+    return 10 * crowding * std::min(real(c.kc) * crowding / 16, 1.0);
+  }
+
   Streams streams() const {
     double fromL2 = real(isa.lanes) / isa.core.l2BytesPerCycle;
     bool isDot = c.scheme == Scheme::Dot;
@@ -91,7 +99,7 @@ private:
     // One strip alone finds nothing of an earlier one.
     double room =
         m > c.rows.front() ? rhsRoom() : real(k) * real(n) * rhs.bytes;
-    double right = bytesOf(c.rhs, rhs) * word * fromL2 * missed(room, isa.l1);
+    double right = bytesOf(c.rhs, rhs) * word * fromL2 * missed(room, l1);
     if (isRhsStrided())
       right *= 1.5 + 0.3 * std::min(real(rhs.pitch) / kPageBytes, 1.0) *
                          std::clamp(real(c.kc) / 56 - 1, 0.0, 1.0);
@@ -101,22 +109,30 @@ private:
       right *=
           real(static_cast<int64_t>(llvm::alignTo(width, 64))) / real(width);
     if (m > c.rows.front())
-      right *= 1 + 3 * missed(room, isa.l2);
+      right *= 1 + 3 * missed(room, l2);
+    if (isRhsStrided()) {
+      // An unaligned row of a tile reaches into one more line.
+      double lines = real(c.columns.front()) * rhs.bytes / 64 + 0.75;
+      right = std::max(
+          right, crowdedLineCycles(rhs.pitch) * lines *
+                     missed(real(k) * real(n) * rhs.bytes, l1) /
+                     real(divideCeilSigned(c.columns.front(), isa.lanes)));
+    }
     // A strip of A shares L1 with the part of B that passes by.
     double strip = real(c.rows.front() * c.kc) * bytesOf(c.lhs, lhs);
-    double left =
-        4 * fromL2 * missed(2.5 * strip, isa.l1) / real(isDot ? 1 : isa.lanes);
+    double left = sumBytes * fromL2 * missed(2.5 * strip, l1) /
+                  real(isDot ? 1 : isa.lanes);
     // Along M, each step has a line of its own.
     if (!isDot && c.lhs == Packing::InPlace && !lhs.runsAlongK && !lhs.image)
-      left += 16 * fromL2 / real(c.rows.front()) *
-              missed(real(k) * real(m) * lhs.bytes, isa.l1);
+      left += std::max(4 * sumBytes * fromL2, crowdedLineCycles(lhs.pitch)) /
+              real(c.rows.front()) * missed(real(k) * real(m) * lhs.bytes, l1);
     // So it has in an image, and those lines may fall in few sets.
     if (isImage() && lhs.image->stepBytes >= 64)
       left += 32 * fromL2 / real(c.rows.front()) *
               missed(real(c.kc) *
                          real(std::max<int64_t>(
                              std::gcd(lhs.image->stepBytes, kPageBytes), 64)),
-                     isa.l1);
+                     l1);
     return {left, right};
   }
 
@@ -195,7 +211,8 @@ private:
     // Short of these limits, fewer loads still mean fewer stalls.
     double step = std::max({arithmetic / 2, loads / 2, isa.core.fmaLatency,
                             (arithmetic + loads + 2) / 4, streaming}) +
-                  isa.core.loadStall * loads + 0.08 * streaming;
+                  isa.core.loadStall * loads + 0.08 * streaming +
+                  (isRhsStrided() ? 0.4 * columns * streams.rhs : 0);
     double steps =
         real(divideCeilSigned(k, (isDot ? isa.lanes : 1) * row.group()));
     double walking = c.unit > 1 || isImage() ? 2 * steps / real(c.unit) : 0;
@@ -232,12 +249,12 @@ private:
     if (isImage())
       pass += 3 * real(m) * across;
     pass += 10 * strips * real(divideCeilSigned(n, c.nc));
-    double band = 4 * real(m) * real(std::min(c.nc, n));
+    double band = sumBytes * real(m) * real(std::min(c.nc, n));
     double again =
-        real(m) * real(n) * 4 *
-        (0.7 / real(4 * isa.lanes) +
-         missed(band + rhsRoom(), isa.l1) / isa.core.l2BytesPerCycle +
-         0.3 * missed(band + rhsRoom(), isa.l2) / isa.core.memoryBytesPerCycle);
+        real(m) * real(n) * sumBytes *
+        (0.7 / (sumBytes * real(isa.lanes)) +
+         missed(band + rhsRoom(), l1) / isa.core.l2BytesPerCycle +
+         0.3 * missed(band + rhsRoom(), l2) / isa.core.memoryBytesPerCycle);
     // Narrow blocks write each row of the result in short pieces.
     double pieces =
         real(m) * real(divideCeilSigned(n, c.nc) - 1) * (1 + 60 * farShare());
@@ -247,8 +264,8 @@ private:
   /// The part of the operands that comes from beyond L2.
   double farShare() const {
     return missed(real(k) * (real(m) * lhs.bytes + real(n) * rhs.bytes) +
-                      4 * real(m) * real(n),
-                  isa.l2);
+                      sumBytes * real(m) * real(n),
+                  l2);
   }
 
   /// The prefetcher takes some lines to find each run.
@@ -264,12 +281,12 @@ private:
       bytes = std::min(bytes, lhs.image->reach * lhs.bytes *
                                   std::max(real(k) / real(c.kc) / 3, 1.0));
     double passes = real(divideCeilSigned(n, c.nc));
-    double far = farShare() + (passes - 1) * missed(bytes + rhsRoom(), isa.l2);
+    double far = farShare() + (passes - 1) * missed(bytes + rhsRoom(), l2);
     double run = lhs.image         ? 1024
                  : !lhs.runsAlongK ? real(c.mc) * lhs.bytes
                  : c.kc < k        ? real(c.kc) * lhs.bytes
                                    : bytes;
-    return 0.2 * bytes * passes * missed(bytes + rhsRoom(), isa.l1) /
+    return 0.2 * bytes * passes * missed(bytes + rhsRoom(), l1) /
                isa.core.l2BytesPerCycle +
            (c.prefetch && lhs.runsAlongK ? 0.55 : 0.7) * far *
                fromMemory(bytes, run + 1);
@@ -283,11 +300,11 @@ private:
     bool isWhole = rhs.panel > 0 || (isAlongK ? c.kc >= k : c.nc >= n);
     double run = real(isAlongK ? c.kc : c.nc) * rhs.bytes;
     double wait = farShare() * fromMemory(bytes, (isWhole ? bytes : run) + 1);
-    double near = bytes * missed(bytes, isa.l1) / isa.core.l2BytesPerCycle;
+    double near = bytes * missed(bytes, l1) / isa.core.l2BytesPerCycle;
     if (c.rhs != Packing::InPlace)
       return (isAlongK ? 1 + 0.5 : 1) * wait + 0.5 * near +
-             real(k) * real(n) * bytesOf(c.rhs, rhs) *
-                 missed(rhsRoom(), isa.l1) / isa.core.l2BytesPerCycle;
+             real(k) * real(n) * bytesOf(c.rhs, rhs) * missed(rhsRoom(), l1) /
+                 isa.core.l2BytesPerCycle;
     if (isRhsStrided()) {
       double pages = real(c.kc) * std::min(real(rhs.pitch) / kPageBytes, 1.0);
       double lost =
@@ -296,7 +313,7 @@ private:
     }
     double first = multiplying / real(divideCeilSigned(m, c.rows.front()));
     return std::max(wait - first, 0.0) + 0.5 * std::min(wait, first) +
-           0.15 * near * (1 - missed(rhsRoom(), isa.l1));
+           0.15 * near * (1 - missed(rhsRoom(), l1));
   }
 
   double vectorsIn(int64_t rows, int64_t columns) const {
@@ -314,9 +331,13 @@ private:
     double cycles = 0;
     if (isImage())
       cycles += vectorsIn(lhs.image->copied, 1) * 4;
+    bool keepsGrain =
+        lhs.loadsAlongOwn && canKeepGrain(c.scheme, c.mc, c.kc, isa);
     // Each block of B has A packed again.
     if (c.lhs == Packing::PerBlock)
-      cycles += (vectorsIn(m, k) * pack(lhs, 1.2 * lhs.copy.alongK) /
+      cycles += (vectorsIn(m, k) *
+                     pack(lhs, 1.2 * (keepsGrain ? lhs.copy.alongOwn
+                                                 : lhs.copy.alongK)) /
                      real(row.group()) +
                  2 * real(m) * real(divideCeilSigned(k, c.kc))) *
                 real(divideCeilSigned(n, c.nc));
@@ -339,6 +360,10 @@ private:
   const Plan &c;
   const Instruction &row = *c.multiplier.instruction;
   const Problem::Operand &lhs = problem.lhs, &rhs = problem.rhs;
+  double sumBytes = real(problem.sumBytes);
+  /// In bytes, whatever the elements.
+  int64_t l1 = isa.l1 * problem.sumBytes / kFloatBytes;
+  int64_t l2 = isa.l2 * problem.sumBytes / kFloatBytes;
   int64_t m = problem.m.size, k = problem.k.size, n = problem.n.size;
 };
 

@@ -89,11 +89,14 @@ struct Problem {
   };
 
   Store alongM, alongN;
+  int64_t sumBytes;
 
   static Problem of(tile::StatementOp statement, const VectorIsa &isa);
 
   /// The problem of computing the result's transpose.
-  Problem transposed() const { return {n, k, m, rhs, lhs, alongN, alongM}; }
+  Problem transposed() const {
+    return {n, k, m, rhs, lhs, alongN, alongM, sumBytes};
+  }
 };
 
 /// The makings of a `#cpu.plan`.
@@ -123,6 +126,13 @@ struct Plan {
   cpu::PlanAttr toAttr(mlir::MLIRContext *context) const;
   Fields toFields() const;
 };
+
+/// Broadcasts load from any stride, so a strip of A that runs along M is packed
+/// without a transpose if it fits L1.
+inline bool canKeepGrain(cpu::Scheme scheme, int64_t mc, int64_t kc,
+                         const VectorIsa &isa) {
+  return scheme == cpu::Scheme::Outer && mc >= isa.lanes && isa.fitsL1(mc, kc);
+}
 
 double estimateCycles(const Problem &problem, const VectorIsa &isa,
                       const Plan &plan);

@@ -224,7 +224,8 @@ Problem Problem::of(StatementOp statement, const VectorIsa &isa) {
                   describeOperand(builder, matmul.getLhs(), 1, isa, group),
                   describeOperand(builder, matmul.getRhs(), 0, isa, group),
                   describeStore(builder, statement.getDest(), 0, isa.lanes),
-                  describeStore(builder, statement.getDest(), 1, isa.lanes)};
+                  describeStore(builder, statement.getDest(), 1, isa.lanes),
+                  sumTypeOf(matmul).getIntOrFloatBitWidth() / 8};
   problem.lhs.multipliers = multipliersOf(matmul.getLhs(), matmul.getRhs());
   problem.rhs.multipliers = multipliersOf(matmul.getRhs(), matmul.getLhs());
   addScaled(problem, matmul, isa);

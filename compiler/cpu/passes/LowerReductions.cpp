@@ -193,7 +193,7 @@ private:
         forEachVector(columns, totals, [&](Value &total) {
           storeBits(total, slot(), Lanes::full(width));
         });
-        when(atMost(sizes[reduced], rows.offset + kRun), [&] {
+        when(atMost(sizes[reduced], rows.offset + rowsInRun()), [&] {
           forEachVector(columns, totals, [&](Value &total) {
             write(narrowed(total), columns.lanes);
           });

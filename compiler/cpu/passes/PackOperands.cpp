@@ -14,6 +14,7 @@
 #include "compiler/analysis/Bounds.h"
 #include "compiler/cpu/Passes.h"
 #include "compiler/cpu/matmul/Packs.h"
+#include "compiler/cpu/matmul/Planner.h"
 #include "compiler/cpu/matmul/Scales.h"
 #include "compiler/vector/VectorBuilder.h"
 
@@ -41,12 +42,9 @@ static Operation *placeToPack(Value tile, MmaOp mma) {
   return place;
 }
 
-/// Broadcasts load from any stride, so a strip of A that runs along M needs no
-/// transpose if it fits L1.
 static bool keepsItsGrain(MmaOp mma, const VectorIsa &isa) {
   PlanAttr plan = mma.getPlan();
-  return plan.getScheme() == Scheme::Outer && plan.getMc() >= isa.lanes &&
-         plan.getMc() * plan.getKc() * 4 <= isa.l1 &&
+  return canKeepGrain(plan.getScheme(), plan.getMc(), plan.getKc(), isa) &&
          llvm::all_of(leavesOf(mma.getLhs()), [](const Node &leaf) {
            return !isStridedAlong(Access::of(leaf.tile), 0);
          });

@@ -18,3 +18,16 @@ func.func @one_loop(%x: !t, %out: !t) {
   }
   return
 }
+
+// CHECK-LABEL: @neighbours_share_a_loop_and_its_loads
+// CHECK: tile.loop
+// CHECK: %[[V:.*]] = llvm.load
+// CHECK-NOT: llvm.load
+// CHECK: llvm.store %[[V]]
+// CHECK-NOT: tile.loop
+// CHECK: llvm.store %[[V]]
+func.func @neighbours_share_a_loop_and_its_loads(%x: !t, %a: !t, %b: !t) {
+  tile.statement { tile.move %x to %a : !t to !t }
+  tile.statement { tile.move %a to %b : !t to !t }
+  return
+}

@@ -50,3 +50,18 @@ func.func @column_major_is_computed_transposed(%a: !t {tile.layout = #columns},
   }
   return
 }
+
+// -----
+
+// Rows 8 KiB apart would all fall in one set of L1.
+// CHECK-LABEL: @crowded_rows_are_packed
+// CHECK-NOT: lhs = in_place, rhs = in_place
+// CHECK: per_block
+func.func @crowded_rows_are_packed(%a: !tile.tile<48x2048xf32>,
+    %b: !tile.tile<2048x2048xf32>, %out: !tile.tile<48x2048xf32>) {
+  tile.statement {
+    %c = tile.matmul %a, %b : <48x2048xf32>, <2048x2048xf32> -> <48x2048xf32>
+    tile.move %c to %out : <48x2048xf32> to <48x2048xf32>
+  }
+  return
+}

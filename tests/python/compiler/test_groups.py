@@ -51,3 +51,33 @@ def test_explain_names_temporaries_axes_and_scalar_loops():
     assert "a temporary of 64 x 64 is stored, in 16384 bytes, since one product gives it" in said
     assert "the reduction of axis 0 has vectors along axis 1" in said
     assert "a loop runs as scalar code" in said
+
+
+def neighbours(x, y, z):
+    y[...] = x * 3
+    z[...] = y + x
+    x[...] = z - y * 2
+
+
+def shifted_neighbours(x, y, z):
+    y[:, 1:] = x[:, 1:] * 3
+    z[:, 1:] = y[:, :-1] + x[:, 1:]
+    x[:, :-1] = z[:, 1:] + y[:, 1:]
+
+
+def broadcast_neighbours(x, y, z):
+    y[...] = x + 1
+    z[...] = y[:, -1:] + y[-1] + x
+    y[...] = z + x
+
+
+@pytest.mark.parametrize("plain", [neighbours, shifted_neighbours, broadcast_neighbours])
+@pytest.mark.parametrize("shape", [(3, 21), (700, 133)])
+@pytest.mark.parametrize("dtypes", ["ff", "fe", "df", "ib"])
+def test_statements_in_one_nest_see_each_others_writes(plain, shape, dtypes):
+    x = np.random.default_rng(0).integers(-5, 6, shape).astype(dtypes[0])
+    ours, theirs = ([x.copy(), np.ones(shape, dtypes[1]), x * 0] for _ in range(2))
+    ft.jit(plain)(*ours)
+    plain(*theirs)
+    for own, expected in zip(ours, theirs, strict=True):
+        assert_same(own, expected)
