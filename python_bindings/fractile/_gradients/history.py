@@ -34,11 +34,8 @@ class History:
                 self._whole.append(root)
         self._moves.sort(key=lambda step: step.number)
         state = [*self._whole, *(step.args[1] for step in self._moves)]
-        self._results = [
-            var
-            for var in (analysis.costly_results(loop.body) if carried else ())
-            if self._has_room(var) and _nominal(var) <= _MOST_SHARE * sum(map(_nominal, state))
-        ]
+        self._allowance = _MOST_SHARE * sum(map(_nominal, state))
+        self._results = list(filter(self.can_afford, analysis.costly_results(loop.body)))
         keys: list[Step | Var] = [*self._whole, *self._moves, *self._results]
         self._logs = {key: self._allocate(player, self._var(key)) for key in keys}
 
@@ -50,11 +47,15 @@ class History:
     def logged_in_parts(self) -> list[Var]:
         return list(dict.fromkeys(step.args[1].root for step in self._moves))
 
+    def can_afford(self, var: Var) -> bool:
+        """To write it down in each iteration."""
+        return self._has_room(var) and 0 < _nominal(var) <= self._allowance
+
     def _has_room(self, var: Var) -> bool:
         varying = [size for size in var.shape if self._program.varies_in(self._loop, size)]
-        return self._is_at_hand(var.shape) and all(bounds(own)[1] <= _MOST_ROOM for own in varying)
+        return self.is_at_hand(var.shape) and all(bounds(own)[1] <= _MOST_ROOM for own in varying)
 
-    def _is_at_hand(self, value: object) -> bool:
+    def is_at_hand(self, value: object) -> bool:
         """Before anything of an iteration has run."""
         return not any(map(self._loop.holds, self._program.needs(value)[1]))
 
@@ -62,10 +63,7 @@ class History:
         dest = move.args[1]
         is_direct = move.around[-1] is self._loop
         return (
-            is_direct
-            and dest.parent is not None
-            and self._is_at_hand(dest)
-            and self._has_room(dest)
+            is_direct and dest.parent is not None and self.is_at_hand(dest) and self._has_room(dest)
         )
 
     def _allocate(self, player: Player, var: Var) -> Tile:

@@ -12,11 +12,12 @@ from fractile._gradients.adjoints import Adjoints, holder_of, is_part, is_stable
 from fractile._gradients.analysis import Analysis, Use
 from fractile._gradients.history import History
 from fractile._gradients.player import Player, at
+from fractile._gradients.products import LateProducts
 from fractile._gradients.program import READ_ONLY, VIEWS, Step, Var, mapped, vars_in, walk
 from fractile._gradients.recorder import with_flags
 from fractile._language.elementwise import in_dtype
 from fractile._language.index import Size, require_equal
-from fractile._language.sizes import can_broadcast
+from fractile._language.sizes import can_broadcast, is_one
 from fractile._language.tile import Tile, show
 from fractile._types.dtypes import is_float, working_dtype
 from fractile._types.errors import CompileError
@@ -30,6 +31,16 @@ def _wide(x: Any, dtype: Any) -> Any:
     return in_dtype(x, working_dtype(dtype) if is_float(dtype) else dtype)
 
 
+def _only_gains_a_batch(view: Var) -> bool:
+    """Whether it is one matrix, broadcast along new axes alone."""
+    if not view.parent or not view.step or view.step.name != "broadcast":
+        return False
+    shape = view.parent.shape
+    return len(shape) == 2 < len(view.shape) and all(
+        is_one(own) == is_one(size) for own, size in zip(shape, view.shape[-2:], strict=True)
+    )
+
+
 class Sweep:
     def __init__(
         self,
@@ -37,10 +48,11 @@ class Sweep:
         player: Player,
         region: Step | None,
         known: dict[Var, Tile] | None = None,
+        late: LateProducts | None = None,
     ) -> None:
         """``known`` has results that need not be computed again."""
         self._analysis, self._player, self._region = analysis, player, region
-        self._known = known or {}
+        self._known, self._late = known or {}, late
         self._backward: list[tuple[Step, _Backward]] = []
 
     def forward(self) -> None:
@@ -106,8 +118,9 @@ class Sweep:
         def backward(adjoints: Adjoints) -> None:
             g = adjoints.take(step.result) if step.result else None
             if g is not None and any(map(self._is_wanted, vars_in(step.args))):
+                late = self._late.put_off(step, self._player, g, args) if self._late else []
                 for var, gradient in self._gradients(step, g, y, args):
-                    if self._is_wanted(var) and is_float(var.dtype):
+                    if self._is_wanted(var) and is_float(var.dtype) and var not in late:
                         adjoints.add(var, gradient())
 
         return backward
@@ -121,11 +134,7 @@ class Sweep:
             return [(step.args[1], functools.partial(rule, g, y, *args))]
         if step.name == "matmul":
             a, b, _ = step.args
-            b = (
-                b.parent
-                if b.step and b.step.name == "broadcast" and len(b.parent.shape) == 2
-                else b
-            )
+            b = b.parent if _only_gains_a_batch(b) else b
             return [
                 (var, functools.partial(rules.of_matmul, g, args[0], args[1], side, var.shape))
                 for side, var in enumerate((a, b))
@@ -214,8 +223,8 @@ class Sweep:
             player.tiles[root] = +tile if self._analysis.writes_in(region, root) else tile
         return player
 
-    def _again(self, region: Step, player: Player, adjoints: Adjoints, known: Any = None) -> None:
-        sweep = Sweep(self._analysis, player, region, known)
+    def _again(self, region: Step, player: Player, adjoints: Adjoints, *at_hand: Any) -> None:
+        sweep = Sweep(self._analysis, player, region, *at_hand)
         sweep.forward()
         sweep.backward(Adjoints(player, adjoints))
 
@@ -246,14 +255,17 @@ class Sweep:
         state |= {root: self._kept(root, step.end) for root in history.logged_in_parts}
 
         def backward(adjoints: Adjoints) -> None:
+            late = LateProducts(analysis, history, self._player, step)
+
             def iteration(player: Player, number: Size) -> None:
                 known = history.rewind(player, number)
-                self._again(step, player, adjoints, known)
+                self._again(step, player, adjoints, known, late)
                 history.undo_parts(player, number)
 
             if self._share(step, adjoints):
                 history.explain()
                 self._resumed(step, state).repeat(step, iteration, is_reversed=bool(carried))
+                late.finish(adjoints)
 
         return backward
 

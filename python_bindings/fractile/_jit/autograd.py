@@ -234,6 +234,12 @@ class _Call:
                 strict=True,
             )
         ]
+        if not all(map(torch._C._has_storage, cotangents)):
+            raise AutogradError._at(
+                f"the gradient of {self._name} takes one cotangent at a time, not a batch",
+                "Leave out vectorize=True or is_grads_batched=True.",
+                self._place,
+            )
         with target(self._target), torch.no_grad():
             gradients = plan.backward(*saved, *cotangents, *self._sizes)
         gradients = tuple(own if is_torch(own) else _as_torch(own) for own in gradients)

@@ -145,6 +145,12 @@ class Kernel(Cached):
         argument. It stands for this kernel's own lines wherever they are differentiated."""
         if not callable(rule):
             raise ArgumentError._at(f"defvjp takes a function, not {rule!r}")
+        try:
+            signature_of(rule).bind("args", "results", "cotangents")
+        except TypeError as error:
+            raise ArgumentError._at(
+                f"a rule takes (args, results, cotangents), and this one cannot: {error}"
+            ) from None
         self._rule = rule
         forget_calls()
         return rule

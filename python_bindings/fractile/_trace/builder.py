@@ -55,8 +55,8 @@ class Trace:
     def __init__(self, place: Place, reads: Reads, frame: FrameType) -> None:
         self.scopes = [Scope(None, place)]
         self.reads = reads
-        # The frames inside this one are the kernel's.
-        self.frame = frame
+        # The frames inside this one are the kernel's. To hold it would keep its callers' variables.
+        self.frame_id = id(frame)
         self.counter = 0
         self._ops = 0
         self._is_checking = False

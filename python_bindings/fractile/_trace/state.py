@@ -29,7 +29,7 @@ class Change(NamedTuple):
 
 def _kernel_frames(trace: Trace) -> Iterator[FrameType]:
     frame: FrameType | None = sys._getframe()
-    while frame is not None and frame is not trace.frame:
+    while frame is not None and id(frame) != trace.frame_id:
         if not is_ours(frame):
             yield frame
         frame = frame.f_back

@@ -105,7 +105,7 @@ def matmul(
     elif c is not None:
         # A finite ``c`` stays in the product, where it is the gradient of ``beta``.
         addend = ft.cast(c, working)
-        y = y + converted(beta) * ft.where((beta == 0) & (addend - addend != 0), 0, addend)
+        y = y + converted(beta) * ft.where((beta == 0) & ~ft.isfinite(addend), 0, addend)
     y = activate(in_dtype(y, working))
 
     if out is None:

@@ -1,6 +1,8 @@
 """Kernels take part in autograd, and never let ``backward()`` succeed without a gradient."""
 
+import gc
 import warnings
+import weakref
 
 import numpy as np
 import pytest
@@ -211,3 +213,24 @@ def test_a_kernel_with_a_rule_gives_the_same_with_and_without_a_gradient(kind):
 
     assert kernel(torch.ones(2)).tolist() == [1, 1]
     assert kernel(torch.ones(2, requires_grad=True)).tolist() == [1, 1]
+
+
+def test_a_batch_of_cotangents_is_refused():
+    with pytest.raises(ft.Error, match="one cotangent at a time"):
+        torch.autograd.functional.jacobian(square, torch.ones(2), vectorize=True)
+
+
+@pytest.mark.parametrize("requires_grad", [False, True])
+def test_a_first_call_keeps_no_tensor_until_a_collection(requires_grad):
+    def call():
+        x = torch.ones(3, 3, requires_grad=requires_grad)
+        y = ft.jit(lambda x: ft.exp(x) @ x.T)(x)
+        if requires_grad:
+            y.sum().backward()
+        return weakref.ref(x), weakref.ref(y)
+
+    gc.disable()
+    try:
+        assert [own() for own in call()] == [None, None]
+    finally:
+        gc.enable()

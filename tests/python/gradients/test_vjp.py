@@ -168,3 +168,18 @@ def test_a_bad_rule_names_the_call(rule, message):
     (inner := ft.jit(lambda x: x + 1)).defvjp(rule)
     with raises_here(ft.CompileError, message):
         ft.grad(lambda x: ft.sum(inner(x)))(X)  # here
+
+
+@pytest.mark.parametrize("shape", [(3, 4), (2, 3, 4)])
+@pytest.mark.parametrize("w", [W[:1], W[:, :1], W[0]])
+def test_a_broadcast_operand_of_a_product(kind, shape, w):
+    whole = X.sum(0)[:, None] * np.ones(shape)
+    axes = [i for i, n in enumerate((1,) * (len(shape) - w.ndim) + w.shape) if n == 1]
+    found = ft.grad(lambda x, w: ft.sum(x @ ft.broadcast_to(w, shape)), 1)(X, w)
+    assert found.shape == w.shape
+    assert_close(found, whole.sum(tuple(axes)).reshape(w.shape))
+
+
+def test_a_rule_takes_three_arguments():
+    with pytest.raises(ft.Error, match=r"a rule takes \(args, results, cotangents\)"):
+        ft.jit(lambda x: x).defvjp(lambda result, cotangent: cotangent)

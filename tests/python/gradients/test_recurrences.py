@@ -1,0 +1,53 @@
+"""Loops that carry state and multiply by fixed weights, whose gradients follow the loop."""
+
+import pytest
+import torch
+
+import fractile as ft
+from support.checks import assert_close
+
+STEPS = {
+    "plain": lambda h, x, w, u, t: x[t] @ w + h @ u,
+    "weights on the left": lambda h, x, w, u, t: (w.T @ x[t].T + u @ h.T).T,
+    "shared weights": lambda h, x, w, u, t: (h @ u) * (h @ u.T) + x[t] @ w + x[0] @ w,
+    "a square of the weights": lambda h, x, w, u, t: h @ (u @ u) + (x[t] * 2) @ w,
+    "parts of the weights": lambda h, x, w, u, t: h[:, :3] @ u[1:4] + x[t // 2, :, 1:] @ w[1:],
+    "weights that vary": lambda h, x, w, u, t: (h[:, :2] @ x[t]) @ w + u[0],
+    "a product that is not used": lambda h, x, w, u, t: (h @ u, h + x[t] @ w + u[1])[1],
+}
+
+
+@pytest.mark.parametrize("name", STEPS)
+@pytest.mark.parametrize("count", [0, 1, 5])
+def test_gradients_are_those_of_pytorch(kind, name, count):
+    step = STEPS[name]
+
+    @ft.jit
+    def ours(x, w, u, h0, count: ft.Scalar):
+        h = +h0
+        for t in ft.loop(count):
+            h[...] = ft.tanh(step(h, x, w, u, t))
+        return h
+
+    torch.manual_seed(0)
+    leaves = [torch.randn(s).requires_grad_() for s in [(5, 2, 3), (3, 4), (4, 4), (2, 4)]]
+    h, g = leaves[3], torch.randn(2, 4)
+    for t in range(count):
+        h = torch.tanh(step(h, *leaves[:3], t))
+    expected = torch.autograd.grad(h, leaves, g, materialize_grads=True)
+    found = torch.autograd.grad(ours(*leaves, count), leaves, g)
+    for own, theirs in zip(found, expected, strict=True):
+        assert_close(own.numpy(), theirs.numpy(), 1e-4)
+
+
+def test_the_backward_loop_has_only_the_product_that_it_waits_for():
+    def loss(x, w, u):
+        h = ft.zeros((2, 4))
+        for t in ft.loop(5):
+            h[...] = ft.tanh(x[t] @ w + h @ u)
+        return ft.sum(h)
+
+    shapes = [(5, 2, 3), (3, 4), (4, 4)]
+    text = ft.grad(loss, (0, 1, 2)).compile(*(ft.Tensor(s, ft.DT_FP32) for s in shapes)).ir("tile")
+    products = [line for line in text.splitlines() if "tile.matmul" in line]
+    assert [line.startswith("    ") for line in products] == [True] * 3 + [False] * 3
