@@ -9,10 +9,12 @@ from fractile._language.index import folded
 from fractile._language.sizes import is_one
 from fractile._language.tile import Shape, Tile
 from fractile._types.dtypes import is_float
-from fractile.ops._attending.columns import KEYS, QUERIES, for_each_block
+from fractile.ops._attending.columns import QUERIES, for_each_block
 from fractile.ops._attending.heads import Head, block, for_each
 from fractile.ops._attending.problem import Problem
 
+# Five products share each block of scores, so it is longer than the forward pass's.
+_KEYS = 96
 # Up to here a log-sum-exp in fp32 gives the weights to five digits.
 _LARGEST_EXACT = 64
 
@@ -49,7 +51,7 @@ def _totals(head: Head, first: Any, queries: Tile, lse: Tile) -> Tile:
         totals[...] = totals + ft.sum(flushing_exp(scores - lse), 0, keepdim=True)
 
     for _ in ft.loop(ft.max(ft.cast(is_rounded, ft.DT_INT32)), name="totals"):
-        for_each_block(head, first, queries, KEYS, add)
+        for_each_block(head, first, queries, _KEYS, add)
     return ft.where(is_rounded, totals, 1)
 
 
@@ -77,7 +79,7 @@ def _add_from(head: Head, first: Any, scale: Any, cotangents: Any, sums: Gradien
         if sums.mask is not None:
             _add_spread(sums.mask, rows, keys, dscores.T)
 
-    for_each_block(head, first, columns, KEYS, take)
+    for_each_block(head, first, columns, _KEYS, take)
     sums.q[rows] += dq.T * scale
     if sums.scale is not None:
         sums.scale[...] = sums.scale + ft.sum(dq.T * head.q[rows])
