@@ -3,6 +3,7 @@
 #include "python_bindings/module/Results.h"
 
 #include "python_bindings/module/Tensors.h"
+#include "runtime/os/Pages.h"
 
 #include <numeric>
 #include <pybind11/numpy.h>
@@ -40,6 +41,12 @@ static std::pair<Sizes, Sizes> layOut(const Result &type, const Sizes &sizes,
   return {isPlain ? sizes : stored, strides};
 }
 
+static int64_t bytesOf(const Result &type, const Sizes &sizes) {
+  Sizes stored = type.storageShape(sizes);
+  return std::reduce(stored.begin(), stored.end(),
+                     runtime::byteSize(type.dtype), std::multiplies());
+}
+
 static py::object label(py::object stored, const Result &type,
                         const Sizes &sizes) {
   return isBlocked(type) ? callHook("as_blocked", stored, sizes, type.format)
@@ -73,6 +80,8 @@ void *TorchResults::make(size_t number, const Sizes &sizes) {
   if (TensorInfo info; !describeTensor(tensor, Kind::Torch, argument, info))
     raise(runtime::Failure{runtime::Status::NoMemory,
                            "torch gives a result no memory here"});
+  runtime::os::adviseHugePages(static_cast<std::byte *>(argument.data),
+                               bytesOf(type, sizes));
   return argument.data != nullptr ? argument.data : &nothing;
 }
 
@@ -88,12 +97,9 @@ void *TorchResults::allocate(size_t number, const Sizes &sizes) noexcept {
 py::object TorchResults::take(size_t number, const runtime::NewArray &array) {
   const Result &type = signature.results[number];
   // An exported library allocates for itself.
-  if (array.memory) {
-    Sizes stored = type.storageShape(array.sizes);
+  if (array.memory)
     std::memcpy(make(number, array.sizes), array.memory.get(),
-                std::reduce(stored.begin(), stored.end(),
-                            runtime::byteSize(type.dtype), std::multiplies()));
-  }
+                bytesOf(type, array.sizes));
   return label(tensors[number], type, array.sizes);
 }
 

@@ -117,6 +117,7 @@ public:
   }
 
   void reset() override { session->reset(); }
+  void trim() { session->trim(); }
 
   /// Has `step(number, the bits of each argument)` run in place of each kernel.
   py::list callThrough(const py::sequence &values, bool asTorch,
@@ -232,6 +233,7 @@ void bindSessions(py::module_ &module) {
   py::class_<OwnSession, AnySession>(module, "OwnSession")
       .def(py::init<std::string, py::tuple, py::tuple>())
       .def("call_through", &OwnSession::callThrough)
+      .def("trim", &OwnSession::trim)
       .def("measure", &OwnSession::measure);
   py::class_<LoadedSession, AnySession>(module, "LoadedSession")
       .def(py::init<uintptr_t, std::string, std::string>());

@@ -44,6 +44,13 @@ void Session::reset() {
   }
 }
 
+void Session::trim() {
+  constexpr int64_t mostKept = 1 << 20;
+  if (std::unique_lock lock(turn, std::try_to_lock);
+      lock && arenaBytes > mostKept)
+    arena.reset();
+}
+
 ArenaPlan Session::plan(std::span<const int64_t> values) const {
   // No machine has more, and the sums of many stay in range.
   constexpr int64_t most = int64_t{1} << 46;

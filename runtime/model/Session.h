@@ -35,6 +35,9 @@ public:
   /// Gives the state its first values.
   void reset();
 
+  /// Frees a large arena until the next call, unless a call is using it.
+  void trim();
+
   /// For inputs of these sizes, if they will do.
   std::optional<ArenaPlan> planFor(std::span<const Argument> inputs) const;
 

@@ -62,13 +62,11 @@ static double bytesOf(Value tile, size_t rank = kMaxRank) {
 /// Whether blocks along `axis` each take a short piece of many rows.
 static bool cutsLines(const Access &access, unsigned axis) {
   int64_t pitch = access.pitchAlong(axis);
-  return pitch > 0 && pitch < kLeastRun &&
-         llvm::any_of(
-             llvm::seq(access.rank()),
-             [&](unsigned other) {
-               return access.pitchAlong(other) > pitch &&
-                      !provablyAtMost(access.sizes[other], 16);
-             });
+  double rows = 1;
+  for (unsigned other : llvm::seq(access.rank()))
+    if (access.pitchAlong(other) > pitch)
+      rows *= static_cast<double>(guess(access.sizes[other]));
+  return pitch > 0 && pitch < kLeastRun && rows > 16;
 }
 
 /// The sizes of a statement's loops.

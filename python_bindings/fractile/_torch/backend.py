@@ -6,6 +6,7 @@ import operator
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import torch
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.partitioners import min_cut_rematerialization_partition
@@ -14,7 +15,8 @@ from torch._subclasses.fake_tensor import unset_fake_temporarily
 from fractile._torch.aten.importer import name_of_op
 from fractile._torch.aten.substitutes import SUBSTITUTES
 from fractile._torch.calls import NativeCall
-from fractile._torch.segments import ANY_ORDER, Cutter, is_number, is_view
+from fractile._torch.segments import ANY_ORDER, Cutter, is_image, is_number, is_view
+from fractile._torch.stages import first_nodes
 from fractile._types.errors import ArgumentError
 from fractile._types.logs import log
 
@@ -34,23 +36,27 @@ def _census(ops: Iterable[tuple[fx.Node, str]]) -> str:
 class CompiledGraph:
     """PyTorch passes it a list of the inputs, which it empties."""
 
-    def __init__(self, module: fx.GraphModule, _: object = None, freeze: bool = False) -> None:
+    def __init__(
+        self,
+        module: fx.GraphModule,
+        _: object = None,
+        freeze: bool = False,
+        is_training: bool = False,
+    ) -> None:
         module.graph.eliminate_dead_code()
         self.calls: list[NativeCall] = []
 
         def wrap(part: fx.GraphModule) -> NativeCall:
-            self.calls.append(NativeCall(part, freeze))
+            self.calls.append(NativeCall(part, freeze, is_training))
             return self.calls[-1]
 
         with unset_fake_temporarily():
-            cutter = Cutter(module, wrap)
+            cutter = Cutter(module, wrap, first_nodes(module.graph) if is_training else set())
             self._forward, self.kept = cutter.cut().forward, cutter.kept
         self._is_reported, self._boxed_call = False, True
 
     def __call__(self, inputs: list[Any]) -> Any:
-        args = tuple(inputs)
-        inputs.clear()
-        results = self._forward(*args)
+        results = self._forward(inputs)
         if not self._is_reported:
             self._report()
         return results
@@ -74,12 +80,17 @@ def _partition(module: fx.GraphModule, inputs: Any, *, num_fwd_outputs: int, **o
     forward, backward = min_cut_rematerialization_partition(
         module, inputs, num_fwd_outputs=num_fwd_outputs, **options
     )
-    results: Any = forward.graph.output_node().args[0]
-    for node in set(results[num_fwd_outputs:]) - set(results[:num_fwd_outputs]):
-        is_image = getattr(node.meta.get("val"), "ndim", 0) == 4
-        node.meta[ANY_ORDER] = is_image and node.op == "call_function" and not is_view(node)
+    results: Any = [*forward.graph.output_node().args[0]]  # type: ignore[misc]
+    for number in range(num_fwd_outputs, len(results)):
+        node = results[number]
+        while node.target is torch.ops.aten.detach.default:
+            node = node.args[0]
+        is_computed = node.op == "call_function" and not is_view(node)
+        if is_image(node) and is_computed and node not in results[:num_fwd_outputs]:
+            results[number], node.meta[ANY_ORDER] = node, True
+    forward.graph.output_node().args = (tuple(results),)
     for node in backward.graph.find_nodes(op="placeholder"):
-        node.meta = node.meta | {ANY_ORDER: getattr(node.meta.get("val"), "ndim", 0) == 4}
+        node.meta = node.meta | {ANY_ORDER: is_image(node)}
     return forward, backward
 
 
@@ -95,7 +106,7 @@ def compile_graph(
     if settings:
         raise ArgumentError(f"the back end's one option is 'freeze', not {next(iter(settings))!r}")
     backend = aot_autograd(
-        fw_compiler=CompiledGraph,
+        fw_compiler=functools.partial(CompiledGraph, is_training=True),
         inference_compiler=functools.partial(CompiledGraph, freeze=freeze),
         keep_inference_input_mutations=True,
         decompositions=SUBSTITUTES,

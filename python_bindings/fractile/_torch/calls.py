@@ -1,11 +1,12 @@
 """One run of a graph's ops as a native call."""
 
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from torch import fx
 
+from fractile._models.plan import Plan
 from fractile._targets.choice import resolve_target
 from fractile._targets.target import Target
 from fractile._torch import freezing
@@ -33,11 +34,11 @@ class _Compiled:
         self.marks = freezing.Marks([args[i] for i in frozen])
         self.frozen, self.kernels = frozen, 0
         self.passed: list[int] = []
-        self.run: Callable[[Sequence[Any], bool], list[Any]] | None = None
+        self.plan: Plan | None = None
         self.problem = ""
         try:
             scheduler = Scheduler(self._graph_of(module, args), target)
-            self.run, self.kernels = scheduler.plan("a graph").run, len(scheduler.calls)
+            self.plan, self.kernels = scheduler.plan("a graph"), len(scheduler.calls)
             self._constants = scheduler.constants
         except (UnsupportedError, Error) as error:
             self.problem = str(error).partition("\n")[0].rpartition(": ")[2]
@@ -70,8 +71,8 @@ class NativeCall:
 
     __name__ = __qualname__ = "fractile"
 
-    def __init__(self, module: fx.GraphModule, freeze: bool) -> None:
-        self.module = module
+    def __init__(self, module: fx.GraphModule, freeze: bool, is_training: bool) -> None:
+        self.module, self._is_training = module, is_training
         written = {node.args[0] for node in module.graph.nodes if node.is_impure() and node.args}
         self._may_freeze = [
             i
@@ -103,18 +104,24 @@ class NativeCall:
         return compiled
 
     def _in_pytorch(self, args: Sequence[Any]) -> Any:
-        orders = map(expected_order, self.module.graph.find_nodes(op="placeholder"))
-        given = (in_order(x, order) if order else x for x, order in zip(args, orders, strict=True))
+        given = (
+            in_order(x, expected_order(node)) if node.meta.get(ANY_ORDER) else x
+            for x, node in zip(args, self.module.graph.find_nodes(op="placeholder"), strict=True)
+        )
         return self.module.forward(*given)
 
     def __call__(self, *args: Any) -> Any:
         compiled = self._find(args)
-        if compiled.run is None:
+        if compiled.plan is None:
             return self._in_pytorch(args)
         try:
-            return compiled.run([args[i] for i in compiled.passed], True)
+            return compiled.plan.run([args[i] for i in compiled.passed], True)
         except Error as error:
             refusal = str(error)
+        finally:
+            # The rest of a training step has a use for the memory.
+            if self._is_training:
+                compiled.plan.session.trim()
         # Nothing has been written, so eager can raise its own error.
         results = self._in_pytorch(args)
         warn_once(f"PyTorch ran a graph that its kernels refused: {refusal}")

@@ -26,10 +26,12 @@ _COPY = torch.ops.aten.copy_.default
 ANY_ORDER = "fractile_any_order"
 
 
-def expected_order(node: fx.Node) -> list[int] | None:
-    """For a marked input, which PyTorch's own ops must be given in this order."""
-    if node.op != "placeholder" or not node.meta.get(ANY_ORDER):
-        return None
+def is_image(node: fx.Node) -> bool:
+    return getattr(node.meta.get("val"), "ndim", 0) == 4
+
+
+def expected_order(node: fx.Node) -> list[int]:
+    """That in which PyTorch's own ops must be given it."""
     example = node.meta["val"]
     return sorted(range(example.ndim), key=lambda axis: -hint(example.stride(axis)))
 
@@ -104,12 +106,22 @@ class Judge:
 
 
 class Cutter:
-    """Builds the new graph. ``wrap`` makes the callable for a run, from a module of its ops."""
+    """Builds the new graph, which takes a list of its inputs and empties it. ``wrap`` makes the
+    callable for a run, from a module of its ops. A new run begins at each of the ``starts``."""
 
-    def __init__(self, module: fx.GraphModule, wrap: Callable[[fx.GraphModule], Any]) -> None:
-        self._module, self._wrap = module, wrap
+    def __init__(
+        self, module: fx.GraphModule, wrap: Callable[[fx.GraphModule], Any], starts: set[fx.Node]
+    ) -> None:
+        self._module, self._wrap, self._starts = module, wrap, starts
         self._graph, self._judge = fx.Graph(), Judge(module.graph)
-        self._new: dict[fx.Node, fx.Node] = {}
+        given = self._graph.placeholder("inputs")
+        self._new: dict[fx.Node, fx.Node] = {
+            node: self._graph.call_function(operator.getitem, (given, number))
+            for number, node in enumerate(module.graph.find_nodes(op="placeholder"))
+        }
+        self._graph.call_method("clear", (given,))
+        # The images that are in whichever order they were computed in.
+        self._unordered = {node for node in self._new if node.meta.get(ANY_ORDER)}
         self._run: dict[fx.Node, None] = {}
         self._symbols = {
             node.meta["val"].node.expr: node
@@ -127,8 +139,14 @@ class Cutter:
         return self._new[node]
 
     def _operand(self, node: fx.Node) -> fx.Node:
-        own, order = self._outside(node), expected_order(node)
-        return self._graph.call_function(in_order, (own, order)) if order else own
+        own = self._outside(node)
+        if node not in self._unordered:
+            return own
+        return self._graph.call_function(in_order, (own, expected_order(node)))
+
+    def _result(self, node: fx.Node) -> fx.Node:
+        is_saved = node.op != "placeholder" and node.meta.get(ANY_ORDER)
+        return self._outside(node) if is_saved else self._operand(node)
 
     def _is_needed(self, node: fx.Node, run: dict[fx.Node, None]) -> bool:
         return any(
@@ -138,7 +156,7 @@ class Cutter:
             for user in node.users
         )
 
-    def _close(self) -> None:
+    def _close(self, ends_stage: bool = False) -> None:
         run, self._run = self._run, {}
         if not run:
             return
@@ -155,7 +173,7 @@ class Cutter:
             else:
                 with graph.inserting_after(inner[given[-1]]) if given else graph.inserting_before():
                     inner[node] = graph.placeholder(node.name)
-                inner[node].meta = node.meta
+                inner[node].meta = node.meta | {ANY_ORDER: node in self._unordered}
                 given.append(node)
             return inner[node]
 
@@ -173,8 +191,11 @@ class Cutter:
         ]
         graph.output([inner[node] for node in results])
         for node in results:
-            is_free = all(user in run or user.op == "output" for user in node.users)
-            inner[node].meta[ANY_ORDER] = is_free and node.meta.get(ANY_ORDER)
+            users = {user.op == "output" for user in node.users if user not in run}
+            is_hidden = node.meta.get(ANY_ORDER) or True not in users
+            is_free = is_image(node) and is_hidden and (ends_stage or users == {True})
+            inner[node].meta[ANY_ORDER] = is_free
+            self._unordered |= {node} if is_free else set()
         function = self._wrap(fx.GraphModule(self._module, graph))
         call = self._graph.call_function(
             function, tuple(map(self._outside, given)), name="fractile"
@@ -187,10 +208,12 @@ class Cutter:
 
     def cut(self) -> fx.GraphModule:
         for node in self._module.graph.nodes:
-            if node.op in ("placeholder", "output"):
+            if node in self._starts:
+                self._close(ends_stage=True)
+            if node.op == "output":
                 self._close()
-                self._outside(node)
-            elif node.op == "get_attr":
+                self._graph.node_copy(node, self._result)
+            elif node.op in ("placeholder", "get_attr"):
                 continue
             elif is_number(node):
                 if free_symbols(node.meta["val"]) - self._symbols.keys() or node.is_impure():
