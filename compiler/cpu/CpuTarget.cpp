@@ -60,6 +60,8 @@ public:
     passes.addPass(createRoundSharedHalves());
     passes.addPass(createRaiseGathers());
     addFusion(passes, /*explains=*/true, /*mayStop=*/true);
+    passes.addPass(createLengthenReductions());
+    passes.addPass(createSplitReductions());
     passes.addPass(createSplitConcatenations());
     passes.addPass(createFollowGrain());
     passes.addPass(createFuseProducts());

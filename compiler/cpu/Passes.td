@@ -55,6 +55,8 @@ def LowerScans : CpuPass<"cpu-lower-scans",
 def LowerSorts : CpuPass<"cpu-lower-sorts",
     "Generate sorting networks">;
 
+def LengthenReductions : CpuPass<"cpu-lengthen-reductions",
+    "Join the short rows that a reduction reads">;
 def LengthenRows : CpuPass<"cpu-lengthen-rows",
     "Give the moves that have short rows a longer axis for their vectors">;
 

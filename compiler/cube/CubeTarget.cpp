@@ -69,6 +69,7 @@ public:
     passes.addPass(createInsertCubeChecks());
     passes.addPass(createBindPlaces());
     addFusion(passes, /*explains=*/false);
+    passes.addPass(createSplitReductions());
     passes.addPass(createFinishProducts());
     passes.addPass(createForwardTemporaries({/*explains=*/false}));
     passes.addPass(createAddInPlace());

@@ -33,7 +33,6 @@ void addFusion(OpPassManager &passes, bool explains, bool mayStop) {
   passes.addPass(createMergeLoops());
   passes.addPass(createForwardTemporaries({explains}));
   passes.addPass(createMergeLoops());
-  passes.addPass(createSplitReductions());
 }
 
 void addMatrixForm(OpPassManager &passes) {

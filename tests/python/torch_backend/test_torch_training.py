@@ -8,10 +8,12 @@ import pytest
 import torch
 import transformers
 from torch import nn
+from torch.multiprocessing.reductions import StorageWeakRef
 from torch.nn import functional
 
 from bench.resnet import ResNet18
 from bench.training import stepper
+from fractile._torch.calls import NativeCall
 from support.models import SIZES, assert_matches, built
 
 
@@ -94,3 +96,64 @@ def test_norms_under_autocast(norm):
         return torch.autograd.grad(y.float().exp().sum(), [layers[0].weight, norm.weight])
 
     assert_matches(gradients(torch.compile(layers, backend="fractile")), gradients(layers), 5e-2)
+
+
+def mixed():
+    """PyTorch keeps an op of each direction, and images that cross stages are also returned."""
+    layers = nn.ModuleList(nn.Conv2d(4, 4, 3, padding=1) for _ in range(4))
+    x = torch.randn(2, 4, 6, 5)
+
+    def loss(own):
+        a = own[0](x).relu()
+        b = own[1](a).sigmoid()
+        c = own[3](own[2](b) + a)
+        return (b + 1).lgamma().mean() + (c.flatten(1) * a.flatten(1)).mean() + b.mT.sum() / 99
+
+    return layers, loss
+
+
+@pytest.mark.parametrize("make", [text, images, mixed])
+def test_stages_give_the_same_gradients(make, caplog, monkeypatch):
+    monkeypatch.setattr("fractile._torch.stages._LEAST_BYTES", 1)
+    model, loss_of = make()
+    actual, expected = (
+        torch.autograd.grad(own(model), list(model.parameters()))
+        for own in (torch.compile(loss_of, backend="fractile"), loss_of)
+    )
+    torch.testing.assert_close(actual, expected, rtol=1e-2, atol=1e-3)
+    counts = re.findall(r"in (\d+) native calls", caplog.text)
+    assert len(counts) == 2 and min(map(int, counts)) > 2
+
+
+def test_an_image_that_crosses_stages_is_returned_in_eagers_order(monkeypatch):
+    monkeypatch.setattr("fractile._torch.stages._LEAST_BYTES", 1)
+    first, second = nn.Conv2d(3, 4, 3), nn.Conv2d(4, 4, 3)
+
+    def features(x):
+        return (y := first(x).relu()), y[:, 1:], second(y)
+
+    fast = torch.compile(features, backend="fractile")
+    for batch in (2, 3, 5):
+        x = torch.randn(batch, 3, 8, 7)
+        torch.testing.assert_close(fast(x), features(x), check_stride=True)
+
+
+def test_saved_values_are_freed_during_the_backward_pass(monkeypatch):
+    monkeypatch.setattr("fractile._torch.stages._LEAST_BYTES", 1)
+    layers = nn.Sequential(*(own for _ in range(6) for own in (nn.Linear(8, 8), nn.Tanh())))
+    saved, alive, call = [], [], NativeCall.__call__
+
+    def note(x):
+        saved.append(StorageWeakRef(x.untyped_storage()))
+        return x
+
+    def count(self, *args):
+        alive.append(sum(not own.expired() for own in saved))
+        return call(self, *args)
+
+    monkeypatch.setattr(NativeCall, "__call__", count)
+    with torch.autograd.graph.saved_tensors_hooks(note, lambda x: x):
+        loss = torch.compile(lambda x: layers(x).sum(), backend="fractile")(torch.ones(64, 8))
+    alive.clear()
+    loss.backward()
+    assert alive[-1] <= alive[0] - 4
