@@ -44,8 +44,9 @@ namespace {
 
 class Estimator {
 public:
-  Estimator(const Problem &problem, const VectorIsa &isa, const Plan &plan)
-      : problem(problem), isa(isa), c(plan) {}
+  Estimator(const Problem &problem, const VectorIsa &isa, const Plan &plan,
+            int64_t m, int64_t n)
+      : problem(problem), isa(isa), c(plan), m(m), n(n) {}
 
   /// With every operand in L1, and one block.
   double least() const { return multiplyCycles({}); }
@@ -87,9 +88,9 @@ private:
 
   /// The cycles that a line takes from beyond L1, where each step along K has
   /// one of its own: those that fall in one set are fetched one after another.
-  double crowdedLineCycles(int64_t pitch) const {
+  double crowdedLineCycles(int64_t pitch, int64_t rows) const {
     double crowding = real(std::gcd(pitch, kPageBytes)) / kPageBytes;
-    return 10 * crowding * std::min(real(c.kc) * crowding / 16, 1.0);
+    return 10 * crowding * std::clamp(real(rows) * crowding / 16, 0.0, 1.0);
   }
 
   Streams streams() const {
@@ -111,10 +112,12 @@ private:
     if (m > c.rows.front())
       right *= 1 + 3 * missed(room, l2);
     if (isRhsStrided()) {
+      // The rows of the result are as wide, and want the same sets.
+      int64_t rows = c.kc + c.rows.front() - 6;
       // An unaligned row of a tile reaches into one more line.
       double lines = real(c.columns.front()) * rhs.bytes / 64 + 0.75;
       right = std::max(
-          right, crowdedLineCycles(rhs.pitch) * lines *
+          right, crowdedLineCycles(rhs.pitch, rows) * lines *
                      missed(real(k) * real(n) * rhs.bytes, l1) /
                      real(divideCeilSigned(c.columns.front(), isa.lanes)));
     }
@@ -124,8 +127,9 @@ private:
                   real(isDot ? 1 : isa.lanes);
     // Along M, each step has a line of its own.
     if (!isDot && c.lhs == Packing::InPlace && !lhs.runsAlongK && !lhs.image)
-      left += std::max(4 * sumBytes * fromL2, crowdedLineCycles(lhs.pitch)) /
-              real(c.rows.front()) * missed(real(k) * real(m) * lhs.bytes, l1);
+      left +=
+          std::max(4 * sumBytes * fromL2, crowdedLineCycles(lhs.pitch, c.kc)) /
+          real(c.rows.front()) * missed(real(k) * real(m) * lhs.bytes, l1);
     // So it has in an image, and those lines may fall in few sets.
     if (isImage() && lhs.image->stepBytes >= 64)
       left += 32 * fromL2 / real(c.rows.front()) *
@@ -364,19 +368,35 @@ private:
   /// In bytes, whatever the elements.
   int64_t l1 = isa.l1 * problem.sumBytes / kFloatBytes;
   int64_t l2 = isa.l2 * problem.sumBytes / kFloatBytes;
-  int64_t m = problem.m.size, k = problem.k.size, n = problem.n.size;
+  int64_t m, n, k = problem.k.size;
 };
 
 } // namespace
 
+/// One plan serves a whole class of few rows, so both its ends count.
+static double overSizes(const Problem &problem, const VectorIsa &isa,
+                        const Plan &plan, double (Estimator::*cycles)() const) {
+  auto fewest = [](const Problem::Extent &extent) {
+    return extent.isOpen() && extent.size <= 16 ? extent.least : extent.size;
+  };
+  auto at = [&](int64_t m, int64_t n) {
+    return (Estimator(problem, isa, plan, m, n).*cycles)();
+  };
+  double most = at(problem.m.size, problem.n.size);
+  int64_t m = fewest(problem.m), n = fewest(problem.n);
+  return m == problem.m.size && n == problem.n.size
+             ? most
+             : std::sqrt(most * at(m, n));
+}
+
 double leastCycles(const Problem &problem, const VectorIsa &isa,
                    const Plan &plan) {
-  return Estimator(problem, isa, plan).least();
+  return overSizes(problem, isa, plan, &Estimator::least);
 }
 
 double estimateCycles(const Problem &problem, const VectorIsa &isa,
                       const Plan &plan) {
-  return Estimator(problem, isa, plan).all();
+  return overSizes(problem, isa, plan, &Estimator::all);
 }
 
 } // namespace fractile
