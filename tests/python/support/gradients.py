@@ -187,6 +187,11 @@ def compare(number, targets):
             torch.testing.assert_close(own.double(), theirs, rtol=0, atol=tolerance * most)
 
     kernel, reference = ft.jit(function_of(source, ft)), function_of(source, TORCH)
+    # A loop that squares its state can overflow in PyTorch too, which leaves nothing to compare.
+    for _ in range(8):
+        if all(own.abs().max() < 1e30 for own in gradients(reference, cotangents)):
+            break
+        floats = [own / 2 for own in floats]
     check(gradients(kernel, cotangents), gradients(reference, cotangents), 1e-9)
     expected = gradients(reference, cotangents[:2])
     for target in targets:
