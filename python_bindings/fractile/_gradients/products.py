@@ -41,6 +41,7 @@ class _Product:
 
 class LateProducts:
     def __init__(self, analysis: Analysis, history: History, player: Player, loop: Step) -> None:
+        """``player`` has the tiles as the loop saw them, since later steps may overwrite them."""
         self._analysis, self._history, self._player, self._loop = analysis, history, player, loop
         self._products: dict[Step, _Product] = {}
         for step in loop.body:

@@ -255,8 +255,6 @@ class Sweep:
         state |= {root: self._kept(root, step.end) for root in history.logged_in_parts}
 
         def backward(adjoints: Adjoints) -> None:
-            late = LateProducts(analysis, history, self._player, step)
-
             def iteration(player: Player, number: Size) -> None:
                 known = history.rewind(player, number)
                 self._again(step, player, adjoints, known, late)
@@ -264,7 +262,9 @@ class Sweep:
 
             if self._share(step, adjoints):
                 history.explain()
-                self._resumed(step, state).repeat(step, iteration, is_reversed=bool(carried))
+                resumed = self._resumed(step, state)
+                late = LateProducts(analysis, history, resumed, step)
+                resumed.repeat(step, iteration, is_reversed=bool(carried))
                 late.finish(adjoints)
 
         return backward

@@ -51,3 +51,27 @@ def test_the_backward_loop_has_only_the_product_that_it_waits_for():
     text = ft.grad(loss, (0, 1, 2)).compile(*(ft.Tensor(s, ft.DT_FP32) for s in shapes)).ir("tile")
     products = [line for line in text.splitlines() if "tile.matmul" in line]
     assert [line.startswith("    ") for line in products] == [True] * 3 + [False] * 3
+
+
+@pytest.mark.parametrize("outer", [ft.loop, range])
+@pytest.mark.parametrize("term", [lambda w, h: w @ h, lambda w, h: h @ w, lambda w, h: h @ h.T])
+def test_weights_that_are_overwritten_after_the_loop(kind, outer, term):
+    @ft.jit
+    def ours(x, w):
+        h, z = +x, ft.zeros_like(x)
+        for _ in outer(2):
+            for _j in ft.loop(2):
+                z[...] = ft.tanh(z + term(w, h))
+            h[...] = z * z
+        return z
+
+    torch.manual_seed(0)
+    leaves = [torch.randn(3, 3).requires_grad_() for _ in range(2)]
+    (h, w), z, g = leaves, 0, torch.randn(3, 3)
+    for _ in range(2):
+        for _j in range(2):
+            z = torch.tanh(z + term(w, h))
+        h = z * z
+    expected = torch.autograd.grad(z, leaves, g, materialize_grads=True)
+    for own, theirs in zip(torch.autograd.grad(ours(*leaves), leaves, g), expected, strict=True):
+        assert_close(own.numpy(), theirs.numpy(), 1e-4)

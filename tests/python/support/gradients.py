@@ -99,7 +99,7 @@ ft.reshape(ft.unfold((A * B)[None, None], 3, padding=1)[0, 1], A.shape) * B
     .split(";")
 )
 
-# Each writes S, with an index I from 0 to 3.
+# Each writes S, with an expression E, another square Q and an index I from 0 to 3.
 _WRITES = [
     "S[...] = E",
     "S[...] = ft.read(S) + E",
@@ -111,6 +111,8 @@ _WRITES = [
     "S.T[::2] = (E)[::2]",
     "S[order] = E",
     "ft.add_at(S, at, E)",
+    "S[...] = ft.tanh(ft.read(S) @ Q / 4) + E",
+    "S[I] = ft.tanh(Q.T @ ft.read(S) / 4)[0] * (E)[I]",
 ]
 
 
@@ -118,13 +120,13 @@ class _Writer:
     def __init__(self, dice):
         self.dice, self.lines, self.count = dice, [], 0
 
-    def expression(self, names):
-        def operand():
-            name = self.dice.choice(names)
-            return f"ft.read({name})" if name in "st" else name
+    def operand(self, names):
+        name = self.dice.choice(names)
+        return f"ft.read({name})" if name in "st" else name
 
+    def expression(self, names):
         form = self.dice.choice(_FORMS).strip()
-        return form.replace("A", operand()).replace("B", operand())
+        return form.replace("A", self.operand(names)).replace("B", self.operand(names))
 
     def block(self, names, indices, depth):
         names = list(names)
@@ -137,6 +139,7 @@ class _Writer:
             elif kind < 0.75 or depth == 2:
                 write = self.dice.choice(_WRITES).replace("S", self.dice.choice("st"))
                 write = write.replace("I", self.dice.choice(indices))
+                write = write.replace("Q", self.operand(names))
                 self.lines.append(margin + write.replace("E", f"0.5 * ({self.expression(names)})"))
             elif kind < 0.92:
                 bounds = self.dice.choice(
