@@ -75,9 +75,13 @@ static void moveToWorkspace(AllocOp tile, Forms sizes, int64_t slots,
   own.select(0, number * slots + (slot ? LinearForm::ofAtom(slot) : 0));
   own.sizes = sizesOf(tile);
   builder.setInsertionPoint(tile);
-  Value view = builder.view(own);
-  view.setType(tile.getType());
-  tile.replaceAllUsesWith(view);
+  auto view = builder.view(own).getDefiningOp<ViewOp>();
+  // Its users keep their types, though a dynamic size may have become a
+  // constant.
+  view.setStaticSizes(tile.getType().getShape());
+  view.getSizesMutable().assign(tile.getSizes());
+  view.getResult().setType(tile.getType());
+  tile.replaceAllUsesWith(view.getResult());
   tile.erase();
 }
 

@@ -75,3 +75,17 @@ def test_weights_that_are_overwritten_after_the_loop(kind, outer, term):
     expected = torch.autograd.grad(z, leaves, g, materialize_grads=True)
     for own, theirs in zip(torch.autograd.grad(ours(*leaves), leaves, g), expected, strict=True):
         assert_close(own.numpy(), theirs.numpy(), 1e-4)
+
+
+def test_a_count_that_only_the_compiler_finds_to_be_constant(kind):
+    def loss(x, u, loop=ft.loop, tanh=ft.tanh):
+        m = u * 1
+        for t in loop(1, 2):
+            for _ in loop(t):
+                m[...] = 0.9 * m + 0.1 * tanh(x[t // 2].T @ x[0])
+        return m.sum()
+
+    x, u = torch.randn(2, 5, 48, requires_grad=True), torch.randn(48, 48, requires_grad=True)
+    expected = torch.autograd.grad(loss(x, u, range, torch.tanh), (x, u))
+    for own, theirs in zip(ft.grad(loss, (0, 1))(x.detach(), u.detach()), expected, strict=True):
+        assert_close(own.numpy(), theirs.numpy(), 1e-4)
