@@ -118,7 +118,7 @@ Estimates::Work::Work(StatementOp statement)
                                   typeInL0(matmul, node.tile) !=
                                       typeOf(node.tile).getElementType());
     bool isOnCube = node.isContracted() ? isOperand && !isStored : endsOnCube;
-    if (isStored || node.tile == matmul)
+    if (isStored || node.tile.getDefiningOp<MatmulOp>())
       addMove(node, nullptr, isStored, isOnCube);
     if (!isComputed(node.tile))
       addMove(node, rootOf(node.tile), /*writes=*/false, isOnCube);

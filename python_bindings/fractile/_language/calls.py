@@ -48,7 +48,9 @@ def results_of(returned: object, place: Place) -> list[Tile]:
         if not isinstance(result, Tile):
             raise CompileError._at(
                 f"a kernel returns None, a tile or a tuple of tiles, not {type(result).__name__}",
-                "ft.full((), x) makes a tile of a number or an index.",
+                "Return the values as a tuple."
+                if isinstance(result, Mapping)
+                else "ft.full((), x) makes a tile of a number or an index.",
                 place,
             )
         results.append(result)

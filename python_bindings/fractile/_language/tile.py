@@ -13,7 +13,7 @@ from fractile._language.backend import active_backend, backend
 from fractile._language.index import Size
 from fractile._language.operators import Arithmetic
 from fractile._types.dtypes import DataType, as_dtype, is_float, name_of, width_of
-from fractile._types.errors import MemberError, OperandError
+from fractile._types.errors import CompileError, MemberError, OperandError
 from fractile._types.halves import to_storage
 from fractile._types.storage import Format
 
@@ -146,6 +146,17 @@ class Tile(Arithmetic):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return np.array(backend().peek(self), dtype)
+
+    @classmethod
+    def __torch_function__(cls, function: Any, *_: object, **__: object) -> Any:
+        # A tensor's operators go on to the tile's own.
+        if function.__qualname__.startswith("Tensor"):
+            return NotImplemented
+        raise CompileError._at(
+            f"PyTorch's {function.__name__} cannot run inside a kernel",
+            "Use the functions in ft and ft.ops, and pass a layer's weights as arguments. "
+            "ft.compile_model compiles PyTorch's own code.",
+        )
 
     def __bool__(self) -> bool:
         return bool(backend().peek(self))

@@ -208,8 +208,8 @@ class Tracer(Trace):
     def peek(self, x: Tile) -> NoReturn:
         index.refuse_control_flow(
             "a tile's data",
-            " Nor can an array that NumPy made hold a tile: make it with ft.zeros, and look up in "
-            "it with ft.take.",
+            " For math.exp and its kin, use ft.exp. An array that NumPy made cannot hold a tile: "
+            "make it with ft.zeros, and look up in it with ft.take.",
         )
 
     def loop(self, start: Size, stop: Size, step: Size, options: LoopOptions) -> Iterable[Size]:

@@ -12,7 +12,7 @@ NAMES = """
     tril unfold var_mean where __getitem__ nn.functional.adaptive_avg_pool2d
     nn.functional.avg_pool2d nn.functional.batch_norm nn.functional.conv1d
     nn.functional.conv_transpose2d nn.functional.group_norm nn.functional.interpolate.bilinear
-    nn.functional.layer_norm nn.functional.pad.reflect
+    nn.functional.layer_norm nn.functional.pad.reflect scatter_reduce.mean scatter_reduce.sum
 """
 
 

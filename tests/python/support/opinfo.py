@@ -96,7 +96,8 @@ def compare(name, dtype, most=None, route=_through_backend):
 if __name__ == "__main__":
     logging.disable()
     dtypes = [getattr(torch, own[2:]) for own in sys.argv[1:] if own.startswith("--")]
-    names = [own for own in sys.argv[1:] if own in OPS] or OPS
+    given = [own for own in sys.argv[1:] if own[0] != "-" and not own.isdigit() and own != "export"]
+    names = [name for name in OPS if not given or {name, name.partition(".")[0]} & set(given)]
     most = next((int(own) for own in sys.argv[1:] if own.isdigit()), None)
     route = through_export if "export" in sys.argv else _through_backend
     counts, status = collections.Counter(), 0

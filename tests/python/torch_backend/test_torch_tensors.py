@@ -118,3 +118,18 @@ def test_a_first_call_inside_torch_compile(backend):
     compiled = torch.compile(Layer(), backend=backend)
     for size in (4, 4, 5):
         assert (compiled(torch.ones(size, size)) == 8 * size * size).all()
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda x: torch.tanh(x), "PyTorch's tanh cannot run inside a kernel"),
+        (lambda x: torch.nn.functional.softmax(x, 0), "PyTorch's softmax cannot"),
+        (lambda x: torch.cat([x, x]), "PyTorch's cat cannot"),
+        (lambda x: torch.ones(2) * x, "Pass each array to the kernel"),
+        (lambda x: {"y": x + 1}, "Return the values as a tuple"),
+    ],
+)
+def test_habits_from_pytorch_are_explained(function, message):
+    with pytest.raises(ft.CompileError, match=message):
+        ft.jit(function)(torch.ones(2))

@@ -46,6 +46,21 @@ def _batch_norm_functional(
     )
 
 
+@decomposition("scatter_reduce.two")
+def _scatter_reduce(
+    x: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, include_self: bool = True
+) -> Tensor:
+    need(reduce in ("sum", "mean"), "it reduces by other than a sum or a mean")
+    sums = (x if include_self else x.scatter(dim, index, 0)).scatter_add(dim, index, src)
+    if reduce == "sum":
+        return sums
+    need(x.is_floating_point(), "it takes the mean of integers")
+    counts = torch.full_like(x, include_self, dtype=torch.int64).scatter_add(
+        dim, index, torch.ones_like(index, dtype=torch.int64)
+    )
+    return sums / counts.clamp(min=1)
+
+
 @decomposition("_weight_norm_interface")
 def _weight_norm(v: Tensor, g: Tensor, dim: int = 0) -> tuple[Tensor, Tensor]:
     norm = (v * v).sum([axis for axis in range(v.ndim) if axis != dim], keepdim=True).sqrt()
