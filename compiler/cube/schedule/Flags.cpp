@@ -120,7 +120,8 @@ private:
       return;
     const Passage &passage = handover.passages.front();
     if (passage.round != nullptr) {
-      moveTo({passage.round, false, passage.set.lag}, from.unit);
+      // A condition may span several lags, and is entered at the least.
+      moveTo({passage.round, false, passage.wait.lag}, from.unit);
       set(from, to, id, passage.slot);
       moveTo({passage.round, true, passage.set.lag}, to.unit);
       wait(from, to, id, passage.slot);
@@ -170,7 +171,7 @@ private:
     for (const Passage &passage : handover.passages) {
       shake(passage.set);
       if (passage.round != nullptr)
-        shake({passage.round, false, passage.set.lag});
+        shake({passage.round, false, passage.wait.lag});
     }
   }
 

@@ -183,3 +183,33 @@ def test_a_broadcast_operand_of_a_product(kind, shape, w):
 def test_a_rule_takes_three_arguments():
     with pytest.raises(ft.Error, match=r"a rule takes \(args, results, cotangents\)"):
         ft.jit(lambda x: x).defvjp(lambda result, cotangent: cotangent)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_condition_that_spans_the_stages_of_a_pipeline(count):
+    """On the cube, a sum passes from the vector cores to a later stage of the cube core in it."""
+
+    def kernel(x, y, s, at, n):
+        t = ft.zeros_like(x) + 1
+        s[2] = (0.5 * y**2)[2]
+
+        @ft.when(n[0] > 2)
+        def _():
+            w = ft.rsqrt(y * y + 1)
+            either = ft.where(x > 0, w, w)
+
+            @ft.when(n[0] > 2)
+            def _():
+                s[...] = ft.tanh(s @ w / 4) + 0.5 * (s.T.reshape(-1)[::1].reshape(s.shape) * 1)
+                s.T[::2] = (0.5 * (s * ft.amin(either)))[::2]
+
+        return s * t, t * t[at, at]
+
+    x, y, s, *cotangents = np.random.default_rng(0).random((5, 5, 5), np.float32)
+    found = []
+    for name in ("cube", "interpret"):
+        with ft.target(name):
+            arguments = x, y, s, np.arange(5), np.array([count, 1]), *cotangents
+            found.append(ft.vjp(kernel, (0, 1, 2))(*arguments))
+    for own, expected in zip(*found, strict=True):
+        assert_close(own, expected, 1e-4)
