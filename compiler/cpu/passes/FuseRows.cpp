@@ -301,6 +301,10 @@ private:
              static_cast<double>(costOfMaps(statement.getSource()));
     };
     auto [busiest, axis] = std::ranges::max(block, {}, work);
+    // The next block would evict one that is this large.
+    if (busiest.getDest().getType().hasStaticShape() &&
+        bytesOf(busiest.getDest()) > kFarBytes / 2)
+      return;
     Forms sizes = sizesOf(busiest.getDest());
     SmallVector<Access, 2> upcoming;
     auto add = [&](Value tile, unsigned rowAxis, int64_t ahead) {
