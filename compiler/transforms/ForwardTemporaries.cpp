@@ -43,7 +43,7 @@ static StatementOp findConsumer(StatementOp producer, AllocOp buffer) {
       StatementOp statement =
           dyn_cast<StatementOp>(use.getOwner()->getParentOp());
       if (!statement || (consumer && statement != consumer) ||
-          !isWholeInSomeShape(alias))
+          !isWholeInSomeShape(alias) || isTableOf(alias, statement.getSource()))
         return {};
       consumer = statement;
     }

@@ -92,7 +92,10 @@ private:
     Place place = placeBelow(*op->use_begin());
     for (OpOperand &use : op->getUses()) {
       Place other = placeBelow(use);
-      if (other.statement != place.statement || other.side != place.side)
+      // A table is picked from in memory.
+      auto map = dyn_cast<MapOp>(use.getOwner());
+      if (other.statement != place.statement || other.side != place.side ||
+          (map && isTableOf(tile, map)))
         return std::nullopt;
       place.depth = std::max(place.depth, other.depth);
     }

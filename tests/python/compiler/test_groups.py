@@ -81,3 +81,10 @@ def test_statements_in_one_nest_see_each_others_writes(plain, shape, dtypes):
     plain(*theirs)
     for own, expected in zip(ours, theirs, strict=True):
         assert_same(own, expected)
+
+
+@pytest.mark.parametrize("table", ["x[0] * 2", "x[0] @ x", "x.sum(0)", "(x[:1] > 0)[:, 2] * 1.0"])
+def test_one_element_of_a_gather_from_a_computed_tile(table):
+    plain = eval(f"lambda x, p, q: np.take_along_axis(({table})[p], q, 0)")
+    operands = reals(5, 5), np.zeros(3, np.int64), np.int32([2])
+    assert_close(ft.jit(plain)(*operands), plain(*operands), 1e-5)
